@@ -1,0 +1,5 @@
+//! The `resverify` program.
+
+fn main() -> std::process::ExitCode {
+    resverify::__main()
+}
