@@ -1,4 +1,26 @@
 //! Checks that a value a worker reports arrives, unchanged, at every layer of a scheduler.
+//!
+//! The `resverify` program runs a system and judges it. This library is the judge alone, for
+//! unit tests and for reading what a run stored. With `default-features = false` it needs no
+//! runtime and builds on any platform.
+//!
+//! ```
+//! use resverify::{Outcome, Record, Verdict};
+//!
+//! let verdict = Verdict::of([
+//!     Record::accepted("mem", "8.5").observed("controller", "8.500000").unreachable("scheduler"),
+//!     Record::rejected("bogus", "1", "unknown resource"),
+//! ]);
+//! assert_eq!(verdict.outcome(), Outcome::Fail);
+//! assert_eq!((verdict.mismatches(), verdict.unreachable(), verdict.rejected()), (0, 1, 1));
+//! println!("{verdict}"); // the FAILURE, VERDICT and closing lines
+//! ```
+
+// Part of the checker's interface serves only a live run.
+#[cfg_attr(not(feature = "cli"), allow(dead_code))]
+mod verdict;
+
+pub use verdict::{Outcome, Record, Verdict};
 
 /// The program's entry point. It is no part of the library's API.
 #[cfg(feature = "cli")]

@@ -1,0 +1,239 @@
+//! Opens a check, feeds it the looks, and closes it into the verdict's cells.
+
+use super::check::{LayerCheck, Pending};
+use super::ledger::Goal;
+use super::view::{Seen, View};
+use super::{Checker, Claim};
+use crate::verdict::event::{CheckTerms, Look, Times};
+use crate::verdict::result::{Cell, Outcome, Problem, Status, mark_loss};
+use crate::verdict::{Micros, Text};
+
+pub(super) struct OpenCheck {
+    began: Micros,
+    /// In the target's order.
+    layers: Vec<LayerCheck>,
+}
+
+/// A cell that a layer is asked about.
+pub(crate) struct Question {
+    pub(crate) worker: Text,
+    pub(crate) resource: Text,
+    /// `None` if it should be absent, or as it was.
+    pub(crate) value: Option<Text>,
+}
+
+impl Checker {
+    /// What the layer's cells still wait for; `None` if all of them can end.
+    pub(crate) fn pending(&self, layer: &str) -> Option<Pending> {
+        let check = self.layer_check(layer)?;
+        check.pending(self.view(check)?)
+    }
+
+    pub(crate) fn check_can_end(&self) -> bool {
+        self.layers.iter().all(|layer| self.pending(&layer.name).is_none())
+    }
+
+    /// The layer's cells in the check that is going on.
+    pub(crate) fn questions(&self, layer: &str) -> Vec<Question> {
+        let slots = self.layer_check(layer).into_iter().flat_map(LayerCheck::slots);
+        let ask = |id: usize| {
+            let slot = &self.ledger.slots[id];
+            let value = slot.want.as_ref().and_then(|want| want.goal.value().cloned());
+            Question { worker: slot.worker.clone(), resource: slot.resource.clone(), value }
+        };
+        slots.map(ask).collect()
+    }
+
+    /// Whether `look` can change anything. The history keeps only those that can.
+    pub(super) fn is_news(&self, look: &Look) -> bool {
+        let view =
+            self.layer_index(&look.layer).and_then(|layer| self.views[layer].get(&look.instance));
+        let Some(view) = view.filter(|view| look.sightings.is_empty() && !view.turns(look)) else {
+            return true;
+        };
+        // With an unfinished line, any look may bring the confirmation that a cell lacks.
+        let confirms = look.whole_until > view.confirmed;
+        self.pending(&look.layer).is_some_and(|pending| confirms || look.began >= pending.first)
+    }
+
+    pub(super) fn start_check(
+        &mut self,
+        at: Micros,
+        terms: CheckTerms,
+    ) -> Result<(), &'static str> {
+        if self.check.is_some() || !self.prepared.is_answered() {
+            return Err("a check starts inside another step");
+        }
+        if terms.layers.keys().any(|layer| self.layer_index(layer).is_none()) {
+            return Err("a check names an unknown layer");
+        }
+        self.forget_queries();
+        let mut layers = Vec::new();
+        for (index, rules) in self.layers.iter().enumerate() {
+            let Some(instance) = terms.layers.get(&rules.name) else {
+                continue;
+            };
+            let times = Times {
+                settle: rules.times.settle.max(terms.hold.unwrap_or_default()),
+                grace: rules.times.grace,
+                timeout: terms.timeout.unwrap_or(rules.times.timeout),
+            };
+            let mut check =
+                LayerCheck::new((index, rules), instance.clone(), times, &self.ledger, |want| {
+                    if terms.follows_injection && want.epoch == self.epoch {
+                        want.answered
+                    } else {
+                        at
+                    }
+                });
+            check.down = self.exit_of(instance.as_deref()).is_some();
+            let view = self.views[index]
+                .entry(instance.clone().filter(|_| rules.is_tailed()))
+                .or_default();
+            // A line stands only until its instance ends.
+            if check.down {
+                *view = View::default();
+            }
+            for id in 0..self.ledger.slots.len() {
+                check.follow(id, view, &self.ledger, rules);
+            }
+            layers.push(check);
+        }
+        self.check = Some(OpenCheck { began: at, layers });
+        Ok(())
+    }
+
+    pub(super) fn look(&mut self, at: Micros, look: Look) -> Result<(), &'static str> {
+        let index = self.layer_index(&look.layer).ok_or("a look names an unknown layer")?;
+        let rules = &self.layers[index];
+        let mut check = None;
+        if let Some(open) = &mut self.check {
+            let watched = |check: &&mut LayerCheck| {
+                check.layer == index && (!rules.is_tailed() || check.instance == look.instance)
+            };
+            check = open.layers.iter_mut().find(watched);
+            let too_early = !rules.is_tailed() && look.began < open.began;
+            if too_early || check.as_ref().is_some_and(|check| check.down) {
+                return Ok(());
+            }
+        }
+        let view = self.views[index].entry(look.instance.clone()).or_default();
+        view.look(&look);
+        for sighting in look.sightings {
+            let epoch = self.epoch.saturating_sub(sighting.before_mark.into());
+            let mut slots = self.ledger.worker(&sighting.worker);
+            let shows: Vec<_> = sighting
+                .shows
+                .into_iter()
+                .map(|(name, shown)| (slots.slot(&name), shown))
+                .collect();
+            for (id, shown) in shows {
+                view.see(id, Seen { shown, at, epoch, evidence: sighting.evidence.clone() });
+                if let Some(check) = &mut check {
+                    check.follow(id, view, &self.ledger, rules);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn layers_go_down(&mut self, instance: &Text) {
+        for check in self.check.iter_mut().flat_map(|open| &mut open.layers) {
+            check.down |= check.instance.as_ref() == Some(instance);
+        }
+    }
+
+    /// Moves the open check's cells, and the answers since the last one, into the findings.
+    pub(super) fn close_check(&mut self) {
+        let layers = self.check.take().map(|open| open.layers).unwrap_or_default();
+        let mut answers = std::mem::take(&mut self.answer_cells);
+        answers.sort_by_key(|(rank, _)| *rank);
+        let mut answers = answers.into_iter().peekable();
+        let mut cells = std::mem::take(&mut self.findings.cells);
+        let mut claims = std::mem::take(&mut self.claims);
+        let first = cells.len();
+        cells.reserve(self.ledger.order.len() * layers.len());
+
+        let watched: Vec<_> = layers
+            .iter()
+            .filter_map(|check| {
+                Some((check, self.view(check)?, self.exit_of(check.instance.as_deref())))
+            })
+            .collect();
+        let mut failed_at = vec![false; watched.len()];
+        for &id in &self.ledger.order {
+            let slot = &self.ledger.slots[id];
+            while let Some((_, cell)) = answers.next_if(|(rank, _)| *rank == slot.rank) {
+                cells.push(cell);
+            }
+            let Some(want) = slot.want.as_ref().filter(|_| !watched.is_empty()) else {
+                continue;
+            };
+            let row = cells.len();
+            for ((check, view, exit), failed) in watched.iter().zip(&mut failed_at) {
+                let cell = check.close(id, slot, view, &self.layers[check.layer], *exit);
+                *failed |= cell.failed();
+                cells.push(Cell { step: self.step(), ..cell });
+            }
+            mark_loss(&mut cells[row..]);
+            if want.goal != Goal::AsBefore {
+                claims[want.claim].weigh(&cells[row..], row);
+            }
+        }
+
+        let blamed = layers.iter().zip(failed_at).filter(|(_, failed)| *failed);
+        self.blamed.extend(blamed.filter_map(|(check, _)| check.instance.clone()));
+        if cells[first..].iter().any(Cell::failed) {
+            self.end_step_as(Outcome::Fail);
+        }
+        (self.findings.cells, self.claims) = (cells, claims);
+    }
+
+    /// A problem for each value that was checked, failed nowhere, and was proven nowhere.
+    pub(super) fn unproven(&self) -> impl Iterator<Item = Problem> {
+        self.claims.iter().filter_map(|claim| match claim {
+            Claim::Unproven { cell } => {
+                self.findings.cells.get(*cell).map(|cell| Problem::Unproven {
+                    worker: cell.worker.clone(),
+                    resource: cell.resource.clone(),
+                    injected: cell.injected.clone(),
+                    step: cell.step,
+                })
+            }
+            Claim::Unchecked | Claim::Decided => None,
+        })
+    }
+
+    /// What a query said in one check, or before one injection, does not carry over.
+    pub(super) fn forget_queries(&mut self) {
+        for views in &mut self.views {
+            views.shift_remove(&None);
+        }
+    }
+
+    fn layer_index(&self, name: &str) -> Option<usize> {
+        self.layers.iter().position(|layer| &*layer.name == name)
+    }
+
+    fn layer_check(&self, name: &str) -> Option<&LayerCheck> {
+        let index = self.layer_index(name)?;
+        self.check.as_ref()?.layers.iter().find(|check| check.layer == index)
+    }
+
+    fn view(&self, check: &LayerCheck) -> Option<&View> {
+        let tailed = self.layers[check.layer].is_tailed();
+        self.views[check.layer].get(&check.instance.clone().filter(|_| tailed))
+    }
+}
+
+impl Claim {
+    /// Takes one check's cells for the claim, which start at `first` among all cells.
+    fn weigh(&mut self, row: &[Cell], first: usize) {
+        let open = |cell: &Cell| cell.unproven || cell.status == Status::NotChecked;
+        if !row.iter().all(open) {
+            *self = Self::Decided;
+        } else if let Self::Unchecked = self {
+            *self = Self::Unproven { cell: first };
+        }
+    }
+}

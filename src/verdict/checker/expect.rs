@@ -1,0 +1,74 @@
+//! The rules for an `expect` step: when it can end, and as what.
+
+use crate::verdict::Micros;
+use crate::verdict::condition::{Condition, Try};
+use crate::verdict::event::Evidence;
+
+pub(super) struct OpenExpect {
+    condition: Condition,
+    deadline: Micros,
+    /// Since when every try with an answer has met the condition.
+    met_since: Option<Micros>,
+    /// The last try, and the last that had an answer.
+    last: Option<Try>,
+    last_answer: Option<Evidence>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Expecting {
+    Met,
+    Unmet {
+        reason: String,
+        evidence: Evidence,
+    },
+    /// A try begun at this moment or later can end the step.
+    Until(Micros),
+}
+
+impl OpenExpect {
+    pub(super) fn new(condition: Condition, at: Micros) -> Self {
+        let deadline = at.saturating_add(condition.timeout);
+        Self { condition, deadline, met_since: None, last: None, last_answer: None }
+    }
+
+    pub(super) fn tried(&mut self, seen: Try, at: Micros) {
+        if seen.failed.is_none() {
+            let met = self.condition.unmet(&seen).is_none();
+            self.met_since = self.met_since.or(Some(at)).filter(|_| met);
+            self.last_answer = Some(seen.evidence.clone());
+        }
+        self.last = Some(seen);
+    }
+
+    /// Whether `seen` could change anything.
+    pub(super) fn is_news(&self, seen: &Try) -> bool {
+        let same = self
+            .last
+            .as_ref()
+            .is_some_and(|last| *last == Try { began: last.began, ..seen.clone() });
+        !same || matches!(self.standing(), Expecting::Until(due) if seen.began >= due)
+    }
+
+    pub(super) fn standing(&self) -> Expecting {
+        let Some(last) = &self.last else {
+            return Expecting::Until(self.deadline);
+        };
+        let held_at = self.met_since.map(|since| since.saturating_add(self.condition.hold));
+        match (self.condition.unmet(last), held_at) {
+            (None, Some(held_at))
+                if self.condition.hold > 0 && !last.last && last.began < held_at =>
+            {
+                Expecting::Until(held_at)
+            }
+            (None, _) => Expecting::Met,
+            (Some(reason), _) => {
+                let deadline = self.deadline.max(held_at.unwrap_or_default());
+                if last.began < deadline && !self.condition.is_hopeless(last) {
+                    return Expecting::Until(deadline);
+                }
+                let evidence = self.last_answer.as_ref().unwrap_or(&last.evidence).clone();
+                Expecting::Unmet { reason, evidence }
+            }
+        }
+    }
+}

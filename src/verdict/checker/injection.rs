@@ -1,0 +1,147 @@
+//! Follows an injection from its announcement to the answers, and updates the ledger.
+
+use std::collections::HashMap;
+
+use indexmap::IndexMap;
+
+use super::Checker;
+use super::ledger::{Goal, Past, SlotId, Want};
+use crate::verdict::event::{Change, Shown};
+use crate::verdict::record::rejection;
+use crate::verdict::result::{Answer, Cell, INJECTION, Injection, Status};
+use crate::verdict::{Micros, Text};
+
+/// An injection that has been announced, and that not every worker has had answered.
+#[derive(Default)]
+pub(super) struct Prepared {
+    unanswered: HashMap<Text, Vec<Sent>>,
+    must_refuse: Vec<Text>,
+    marked: bool,
+}
+
+struct Sent {
+    slot: SlotId,
+    value: Option<Text>,
+    /// What each layer showed at the mark.
+    before: Vec<Option<Shown>>,
+}
+
+impl Prepared {
+    pub(super) fn is_answered(&self) -> bool {
+        self.unanswered.is_empty()
+    }
+}
+
+impl Checker {
+    pub(super) fn prepare(&mut self, changes: Vec<Change>, must_refuse: Vec<Text>) {
+        self.forget_queries();
+        self.prepared = Prepared { must_refuse, ..Prepared::default() };
+        for change in changes {
+            let mut slots = self.ledger.worker(&change.worker);
+            let send =
+                |(resource, value)| Sent { slot: slots.slot(&resource), value, before: Vec::new() };
+            let sent: Vec<_> = change.values.into_iter().map(send).collect();
+            sent.iter().for_each(|sent| self.ledger.rank(sent.slot));
+            self.prepared.unanswered.insert(change.worker, sent);
+        }
+    }
+
+    pub(super) fn mark(&mut self) {
+        self.epoch = self.epoch.saturating_add(1);
+        self.prepared.marked = true;
+        for sent in self.prepared.unanswered.values_mut().flatten() {
+            // Of several instances' logs, the newest that shows the slot speaks.
+            let shown = |views: &IndexMap<_, super::View>| {
+                views.values().rev().find_map(|view| view.shown(sent.slot)).cloned()
+            };
+            sent.before = self.views.iter().map(shown).collect();
+        }
+    }
+
+    pub(super) fn answer(
+        &mut self,
+        at: Micros,
+        worker: &str,
+        rejected: &IndexMap<Text, String>,
+        unanswered: &[Text],
+    ) -> Result<(), &'static str> {
+        let sent = self.prepared.unanswered.remove(worker).filter(|_| self.prepared.marked);
+        for sent in sent.ok_or("an answer has no injection")? {
+            let slot = &self.ledger.slots[sent.slot];
+            let answer = match rejected.get(&slot.resource) {
+                _ if unanswered.contains(&slot.resource) => Answer::Unanswered,
+                Some(reason) => Answer::Rejected(rejection(reason)),
+                None => Answer::Accepted,
+            };
+            let must_refuse = self.prepared.must_refuse.contains(&slot.resource);
+            let (status, detail) = match (&answer, must_refuse) {
+                (Answer::Accepted, false) => (None, None),
+                (Answer::Accepted, true) => (Some(Status::Accepted), None),
+                (Answer::Rejected(why), false) => (Some(Status::Rejected), Some(why.clone())),
+                (Answer::Rejected(why), true) => (Some(Status::Refused), Some(why.clone())),
+                (Answer::Unanswered, _) => (Some(Status::Unfinished), None),
+            };
+            let injection = Injection {
+                worker: slot.worker.clone(),
+                resource: slot.resource.clone(),
+                value: sent.value.clone(),
+                answer,
+                step: self.step(),
+                at_us: at,
+            };
+            if let Some(status) = status {
+                self.answer_cells.push((slot.rank, answer_cell(&injection, status, detail)));
+            }
+            let goal = match injection.answer {
+                Answer::Accepted => Some(sent.value.clone().map_or(Goal::Absent, Goal::Value)),
+                Answer::Rejected(_) if must_refuse && slot.want.is_none() => Some(Goal::AsBefore),
+                Answer::Rejected(_) | Answer::Unanswered => None,
+            };
+            if let Some(goal) = goal {
+                self.want(sent, goal, at);
+            }
+            self.findings.injections.push(injection);
+        }
+        Ok(())
+    }
+
+    fn want(&mut self, sent: Sent, goal: Goal, answered: Micros) {
+        let slot = &mut self.ledger.slots[sent.slot];
+        let layers = sent.before.into_iter().zip(&self.layers);
+        let mut past: Vec<_> =
+            layers.map(|(shown, layer)| Past::new(shown, &goal, &slot.resource, layer)).collect();
+        let same = |old: &Want| match (&old.goal, &goal, self.layers.first()) {
+            (Goal::Value(old), Goal::Value(new), Some(layer)) => {
+                layer.comparison.same(&slot.resource, old, new)
+            }
+            (old, new, _) => old == new,
+        };
+        let (claim, previous) = match slot.want.take() {
+            // The layers hold it already because we put it there, which is no lack of proof.
+            Some(old) if same(&old) => {
+                past.iter_mut().zip(old.past).for_each(|(new, old)| new.proves |= old.proves);
+                (old.claim, old.previous)
+            }
+            old => {
+                self.claims.push(super::Claim::default());
+                (self.claims.len() - 1, old.and_then(|old| old.goal.value().cloned()))
+            }
+        };
+        slot.want = Some(Want { goal, previous, epoch: self.epoch, answered, claim, past });
+    }
+}
+
+fn answer_cell(injection: &Injection, status: Status, detail: Option<Text>) -> Cell {
+    let mut cell = Cell {
+        worker: injection.worker.clone(),
+        resource: injection.resource.clone(),
+        layer: INJECTION.into(),
+        injected: injection.value.clone(),
+        step: injection.step,
+        status,
+        detail,
+        ..Cell::default()
+    };
+    cell.lost_here = cell.failed();
+    cell
+}

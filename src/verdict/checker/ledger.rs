@@ -1,0 +1,132 @@
+//! What each worker should hold: the injections that the system has accepted so far.
+
+use indexmap::IndexMap;
+
+use crate::verdict::event::{LayerRules, Shown};
+use crate::verdict::{Micros, Text};
+
+/// Stands for one resource of one worker.
+pub(super) type SlotId = usize;
+
+/// How many marks have been set. A line counts for an injection of its own epoch or before.
+pub(super) type Epoch = u32;
+
+#[derive(Default)]
+pub(super) struct Ledger {
+    ids: IndexMap<Text, IndexMap<Text, SlotId>>,
+    pub(super) slots: Vec<Slot>,
+    /// The slots that were ever injected, in the order given.
+    pub(super) order: Vec<SlotId>,
+}
+
+pub(super) struct Slot {
+    pub(super) worker: Text,
+    pub(super) resource: Text,
+    /// Its place in [`Ledger::order`].
+    pub(super) rank: Option<usize>,
+    pub(super) want: Option<Want>,
+}
+
+/// What the layers should show for one slot.
+pub(super) struct Want {
+    pub(super) goal: Goal,
+    /// The value that was injected before this one.
+    pub(super) previous: Option<Text>,
+    pub(super) epoch: Epoch,
+    pub(super) answered: Micros,
+    /// Shared by the injections of one value in a row, which one proof serves.
+    pub(super) claim: usize,
+    /// One for each layer.
+    pub(super) past: Vec<Past>,
+}
+
+#[derive(Clone, PartialEq)]
+pub(super) enum Goal {
+    Value(Text),
+    Absent,
+    /// Whatever each layer held before a refused injection.
+    AsBefore,
+}
+
+/// What one layer held before an injection.
+pub(super) struct Past {
+    /// `None` if it did not say.
+    pub(super) shown: Option<Shown>,
+    /// Seeing the goal there shows that this very injection arrived.
+    pub(super) news: bool,
+    /// Seeing the goal there shows that this injection, or an equal one before it, arrived.
+    pub(super) proves: bool,
+}
+
+impl Ledger {
+    /// The slots of `worker`, to look many resources up in.
+    pub(super) fn worker(&mut self, worker: &Text) -> WorkerSlots<'_> {
+        let entry = self.ids.entry(worker.clone());
+        let name = entry.key().clone();
+        WorkerSlots { name, ids: entry.or_default(), slots: &mut self.slots }
+    }
+
+    pub(super) fn resources_of(&self, worker: &str) -> impl Iterator<Item = SlotId> {
+        self.ids.get(worker).into_iter().flat_map(|ids| ids.values().copied())
+    }
+
+    /// Gives the slot its place in the reports, unless it has one.
+    pub(super) fn rank(&mut self, id: SlotId) {
+        if self.slots[id].rank.is_none() {
+            self.slots[id].rank = Some(self.order.len());
+            self.order.push(id);
+        }
+    }
+}
+
+pub(super) struct WorkerSlots<'a> {
+    name: Text,
+    ids: &'a mut IndexMap<Text, SlotId>,
+    slots: &'a mut Vec<Slot>,
+}
+
+impl WorkerSlots<'_> {
+    pub(super) fn slot(&mut self, resource: &Text) -> SlotId {
+        if let Some(id) = self.ids.get(resource) {
+            return *id;
+        }
+        self.ids.insert(resource.clone(), self.slots.len());
+        self.slots.push(Slot {
+            worker: self.name.clone(),
+            resource: resource.clone(),
+            rank: None,
+            want: None,
+        });
+        self.slots.len() - 1
+    }
+}
+
+impl Goal {
+    pub(super) fn value(&self) -> Option<&Text> {
+        match self {
+            Self::Value(value) => Some(value),
+            Self::Absent | Self::AsBefore => None,
+        }
+    }
+}
+
+impl Past {
+    pub(super) fn new(
+        shown: Option<Shown>,
+        goal: &Goal,
+        resource: &str,
+        layer: &LayerRules,
+    ) -> Self {
+        let is_goal = |held: &Text| {
+            goal.value().is_some_and(|value| layer.comparison.matches(resource, value, held))
+        };
+        let news = match &shown {
+            // A query that failed may have hidden the value. A log that is silent hides nothing.
+            None | Some(Shown::Unknown) => layer.is_tailed(),
+            Some(Shown::Absent) => *goal != Goal::Absent,
+            Some(Shown::Value(held)) => !is_goal(held),
+            Some(Shown::Conflict(held)) => !held.iter().any(is_goal),
+        };
+        Self { shown, news, proves: news || layer.is_tailed() }
+    }
+}

@@ -1,0 +1,275 @@
+//! What a run records: the lines of `history.jsonl`.
+//!
+//! These types are a stored format. A field may be added with a default; anything else
+//! needs a new [`FORMAT`](super::FORMAT) and a migration.
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use super::compare::Comparison;
+use super::condition::{Condition, Try};
+use super::names::Names;
+use super::{Micros, Text};
+
+/// One line of a history.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Entry {
+    /// On the first line only.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) format: Option<u32>,
+    pub(crate) at: Micros,
+    pub(crate) event: Event,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Event {
+    RunStarted {
+        about: Box<About>,
+        layers: Vec<LayerRules>,
+    },
+    /// `step` counts from 1, on through the `finally` steps.
+    StepStarted {
+        step: usize,
+        kind: Text,
+        name: Option<Text>,
+    },
+    StepEnded {},
+
+    InstanceStarted {
+        instance: Text,
+        component: Text,
+        pid: Option<i32>,
+    },
+    InstanceReady {
+        instance: Text,
+    },
+    /// A step has named this instance's end, before or after it came.
+    ExitExpected {
+        instance: Text,
+    },
+    InstanceExited {
+        instance: Text,
+        status: String,
+        last_lines: Vec<String>,
+    },
+
+    /// Announces an injection. The looks up to [`Event::Marked`] show what was held before.
+    InjectionPrepared {
+        changes: Vec<Change>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        must_refuse: Vec<Text>,
+    },
+    /// For the announced values, only lines that begin after this count.
+    Marked {},
+    /// The system's answer to one worker. A name that is not listed was accepted.
+    Answered {
+        worker: Text,
+        #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+        rejected: IndexMap<Text, String>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        unanswered: Vec<Text>,
+    },
+
+    CheckStarted(CheckTerms),
+    Looked(Look),
+    CheckEnded {},
+
+    ExpectStarted(Condition),
+    Tried(Try),
+    ExpectEnded {},
+
+    /// Something that a reader should know, and that decides nothing.
+    Noted {
+        message: String,
+    },
+    /// The run could not do its work.
+    Erred(RunError),
+    Interrupted {
+        signal: i32,
+    },
+    /// `entries` is the number of lines before this one.
+    RunEnded {
+        entries: u64,
+    },
+}
+
+/// What was run, for the reports.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct About {
+    /// Tells a run from the others of one command, and is the name of its folder.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) name: Option<String>,
+    pub(crate) target: String,
+    /// What stands in brackets before each line, if not `resverify`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) label: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) scenario: Option<String>,
+    /// What a PASS of the scenario does not show.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) not_covered: Option<String>,
+    /// The arguments that repeat the run, the program's name first.
+    pub(crate) command: Vec<String>,
+    pub(crate) dir: String,
+    /// In RFC 3339.
+    pub(crate) started: String,
+    pub(crate) version: String,
+    pub(crate) workers: usize,
+    /// How many steps judge.
+    pub(crate) judging_steps: usize,
+}
+
+/// All that is needed to judge one layer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct LayerRules {
+    pub(crate) name: Text,
+    pub(crate) watch: Watch,
+    pub(crate) times: Times,
+    /// The layer takes an injection in one piece.
+    pub(crate) whole: bool,
+    /// The resources that it holds, if not all.
+    pub(crate) only: Option<Names>,
+    pub(crate) skip: Names,
+    pub(crate) comparison: Comparison,
+}
+
+/// How a layer is observed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Watch {
+    /// `removals`: the log also says when a resource is gone.
+    Tail {
+        removals: bool,
+    },
+    Poll,
+    Probe,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Times {
+    pub(crate) settle: Micros,
+    pub(crate) grace: Micros,
+    pub(crate) timeout: Micros,
+}
+
+/// Names and values, in the order given. `None` removes a resource.
+pub(crate) type Values = IndexMap<Text, Option<Text>>;
+
+/// What one worker injects.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Change {
+    pub(crate) worker: Text,
+    pub(crate) values: Values,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct CheckTerms {
+    /// The layers to check, each with the instance behind it where one is known.
+    pub(crate) layers: IndexMap<Text, Option<Text>>,
+    /// The check comes straight after an injection, so times run from its answers.
+    pub(crate) follows_injection: bool,
+    /// Lengthens `settle` to this.
+    pub(crate) hold: Option<Micros>,
+    /// Replaces the layers' `timeout`.
+    pub(crate) timeout: Option<Micros>,
+}
+
+/// One round of queries, or a log read to its end. It lists only what has changed since
+/// the look before, in the same check.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Look {
+    pub(crate) layer: Text,
+    /// Whose log was read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) instance: Option<Text>,
+    pub(crate) began: Micros,
+    /// The log ends in an unfinished line, which began after this moment.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) whole_until: Option<Micros>,
+    /// The query failed, for all cells.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) failed: Option<Evidence>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) sightings: Vec<Sighting>,
+}
+
+/// What one line or reply shows of one worker.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Sighting {
+    pub(crate) worker: Text,
+    pub(crate) shows: IndexMap<Text, Shown>,
+    pub(crate) evidence: Evidence,
+    /// The line was begun before the latest mark.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) before_mark: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Shown {
+    Value(Text),
+    /// The layer says that it has no such resource.
+    Absent,
+    /// One reply gave several values.
+    Conflict(Vec<Text>),
+    /// The query for this cell failed.
+    Unknown,
+}
+
+/// Where something was seen: a file and line, or a query; and the line or the answer.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Evidence {
+    pub(crate) source: Text,
+    pub(crate) text: Text,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+pub(crate) struct RunError {
+    pub(crate) message: String,
+    /// Output or log lines that show the cause.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) detail: Vec<String>,
+}
+
+impl RunError {
+    pub(crate) fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), detail: Vec::new() }
+    }
+
+    pub(crate) fn with_detail(mut self, lines: impl IntoIterator<Item = String>) -> Self {
+        self.detail.extend(lines);
+        self
+    }
+
+    /// Puts what was being done in front of the message.
+    pub(crate) fn during(mut self, work: impl std::fmt::Display) -> Self {
+        self.message = format!("{work}: {}", self.message);
+        self
+    }
+}
+
+impl Default for Times {
+    fn default() -> Self {
+        Self { settle: 250_000, grace: 1_000_000, timeout: 15_000_000 }
+    }
+}
+
+impl LayerRules {
+    /// Whether the layer can show `value` for `resource`, or with `None`, its removal.
+    pub(crate) fn can_show(&self, resource: &str, value: Option<&str>) -> bool {
+        let held = self.only.as_ref().is_none_or(|only| only.contains(resource));
+        let visible = match (self.watch, value) {
+            (Watch::Tail { removals }, None) => removals,
+            (Watch::Probe, Some(value)) => self.comparison.injected(resource, value).is_ok(),
+            _ => true,
+        };
+        held && visible && !self.skip.contains(resource)
+    }
+
+    pub(crate) fn is_tailed(&self) -> bool {
+        matches!(self.watch, Watch::Tail { .. })
+    }
+}

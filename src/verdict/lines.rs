@@ -1,0 +1,157 @@
+//! The FAILURE, VERDICT and closing lines, which programs parse.
+
+use std::fmt::{self, Write};
+
+use super::result::{Cell, Outcome, Problem, Verdict};
+
+/// Displays text on one line, and with nothing that a terminal would obey.
+pub(crate) struct Plain<'a>(pub(crate) &'a str);
+
+impl fmt::Display for Plain<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.chars().try_for_each(|c| {
+            if is_unprintable(c) { write!(f, "{}", c.escape_default()) } else { f.write_char(c) }
+        })
+    }
+}
+
+/// Control characters, and Unicode's own ways to break or reverse a line.
+pub(crate) fn is_unprintable(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+fn quoted(text: &str) -> String {
+    format!("\"{}\"", Plain(&text.replace('\\', "\\\\").replace('"', "\\\"")))
+}
+
+fn or_none(value: Option<&str>) -> Plain<'_> {
+    Plain(value.unwrap_or("<none>"))
+}
+
+/// What each line starts with.
+pub(crate) fn prefix(label: Option<&str>) -> String {
+    format!("[{}] ", Plain(label.unwrap_or("resverify")))
+}
+
+impl Verdict {
+    pub(crate) fn prefix(&self) -> String {
+        prefix(self.findings.about.label.as_deref())
+    }
+
+    /// What follows `FAILURE: ` on each such line.
+    pub(crate) fn failures(&self) -> impl Iterator<Item = String> {
+        self.runs().iter().flat_map(|run| {
+            let cells = run.findings.cells.iter().filter(|cell| cell.failed());
+            let problems = run.findings.problems.iter();
+            cells
+                .map(|cell| run.cell_failure(cell))
+                .chain(problems.filter_map(|problem| run.problem_failure(problem)))
+        })
+    }
+
+    pub(crate) fn cell_failure(&self, cell: &Cell) -> String {
+        use super::result::Status::{Mismatch, Rejected, Unreachable};
+
+        let injected = or_none(cell.injected.as_deref());
+        let facts = match cell.status {
+            Rejected => format!("detail={}", quoted(cell.detail.as_deref().unwrap_or_default())),
+            Unreachable => format!("injected={injected} observed=<none>"),
+            Mismatch => {
+                let observed = Plain(cell.observed.as_deref().unwrap_or_default());
+                format!("injected={injected} observed={observed}")
+            }
+            _ => format!("injected={injected}"),
+        };
+        format!(
+            "resource={} layer={} status={} {facts}{}",
+            Plain(&cell.resource),
+            Plain(&cell.layer),
+            cell.status,
+            self.place(Some(&cell.worker), Some(cell.step)),
+        )
+    }
+
+    /// `None` for a problem that the lines of its cells already tell.
+    pub(crate) fn problem_failure(&self, problem: &Problem) -> Option<String> {
+        Some(match problem {
+            Problem::Unproven { worker, resource, injected, step } => format!(
+                "resource={} layer=all status=UNPROVEN injected={}{}",
+                Plain(resource),
+                or_none(injected.as_deref()),
+                self.place(Some(worker), Some(*step)),
+            ),
+            Problem::Exited { in_cells: true, .. } => return None,
+            Problem::Exited { instance, status, .. } => format!(
+                "component={} status=EXITED detail={}{}",
+                Plain(instance),
+                quoted(status),
+                self.place(None, None),
+            ),
+            Problem::Unmet { step, reason, evidence } => format!(
+                "expect={} status=UNMET detail={}{}",
+                quoted(&evidence.source),
+                quoted(reason),
+                self.place(None, Some(*step)),
+            ),
+            Problem::NothingChecked {} => {
+                format!("no resources were checked -- nothing to verify{}", self.place(None, None))
+            }
+        })
+    }
+
+    /// The fields that tell one worker, step or run from the others, where there are others.
+    fn place(&self, worker: Option<&str>, step: Option<usize>) -> String {
+        let about = &self.findings.about;
+        let worker =
+            worker.filter(|_| about.workers > 1).map(|name| format!(" worker={}", Plain(name)));
+        let step = step.filter(|_| about.judging_steps > 1).map(|step| format!(" step={step}"));
+        let run = about.name.as_ref().map(|name| format!(" run={}", Plain(name)));
+        [worker, step, run].into_iter().flatten().collect()
+    }
+
+    fn error_lines(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        for run in self.findings.runs.iter().chain([self]) {
+            for error in &run.findings.errors {
+                lines.push(format!("FAIL: {}{}", Plain(&error.message), run.place(None, None)));
+                lines.extend(error.detail.iter().map(|line| format!("  | {}", Plain(line))));
+            }
+        }
+        lines
+    }
+
+    fn result_lines(&self) -> impl Iterator<Item = String> {
+        let (resources, layers) = (self.resources(), self.layers_checked());
+        let (mismatches, unreachable, rejected) =
+            (self.mismatches(), self.unreachable(), self.rejected());
+        let result = self.outcome();
+        let verdict = format!(
+            "VERDICT resources={resources} layers_checked={layers} mismatches={mismatches} \
+             unreachable={unreachable} rejected={rejected} result={result}"
+        );
+        let counts = if result == Outcome::Pass {
+            "zero mismatches, zero unreachable, zero rejected".into()
+        } else {
+            format!(
+                "{mismatches} mismatch(es), {unreachable} unreachable, {rejected} rejected \
+                 -- see FAILURE lines above"
+            )
+        };
+        let closing =
+            format!("{result}: {resources} resource(s), {layers} layers checked, {counts}");
+        self.failures().map(|failure| format!("FAILURE: {failure}")).chain([verdict, closing])
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let prefix = self.prefix();
+        let mut separator = "";
+        let mut write =
+            |line: String| write!(f, "{}{prefix}{line}", std::mem::replace(&mut separator, "\n"));
+        match self.outcome() {
+            Outcome::Error => self.error_lines().into_iter().try_for_each(&mut write),
+            _ => self.result_lines().try_for_each(&mut write),
+        }
+    }
+}

@@ -1,0 +1,27 @@
+//! Judges what a run recorded. Nothing here does I/O or reads a clock.
+//!
+//! A history is a list of [`event::Entry`]. The [`checker::Checker`] folds it into a
+//! [`Verdict`], both while the run goes on and when a stored history is read again.
+
+pub(crate) mod checker;
+pub(crate) mod compare;
+pub(crate) mod condition;
+pub(crate) mod event;
+pub(crate) mod history;
+pub(crate) mod lines;
+pub(crate) mod names;
+pub(crate) mod number;
+pub(crate) mod record;
+pub(crate) mod result;
+
+pub use record::Record;
+pub use result::{Outcome, Verdict};
+
+/// The version of `history.jsonl` and `verdict.json`.
+pub(crate) const FORMAT: u32 = 1;
+
+/// A span of time, or a moment counted from the start of the run.
+pub(crate) type Micros = u64;
+
+/// A name or value. Many cells share one, so a copy must be cheap.
+pub(crate) type Text = std::sync::Arc<str>;

@@ -1,0 +1,156 @@
+//! Exact decimal numbers, with or without a unit.
+
+use std::fmt;
+use std::ops::{Add, Mul};
+use std::str::FromStr;
+
+use bigdecimal::{BigDecimal, Zero};
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+/// The largest exponent, of either sign. Arithmetic on a larger one could fill the memory.
+pub(crate) const EXPONENT_LIMIT: u32 = 1000;
+
+/// The most digits that a number may have.
+pub(crate) const DIGIT_LIMIT: usize = 1000;
+
+/// What each suffix multiplies by.
+pub(crate) type Units = IndexMap<String, Number>;
+
+/// A decimal that never passes through a float.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub(crate) struct Number(BigDecimal);
+
+/// Why a text does not compare as a number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum NoNumber {
+    #[error("it is not a number")]
+    Text,
+    #[error(
+        "a number may have at most {DIGIT_LIMIT} digits and an exponent of at most {EXPONENT_LIMIT}"
+    )]
+    PastLimit,
+}
+
+impl Number {
+    /// Reads `text` as a number followed by one of `units` or by nothing.
+    pub(crate) fn with_unit(text: &str, units: &Units) -> Result<Self, NoNumber> {
+        let (digits, unit) = Self::split(text);
+        if unit.is_empty() {
+            return digits.parse();
+        }
+        let factor = units.get(unit).ok_or(NoNumber::Text)?;
+        Ok(&digits.parse()? * factor)
+    }
+
+    /// Splits `text` after its longest start that has the form of a number.
+    pub(crate) fn split(text: &str) -> (&str, &str) {
+        let digit = |c: char| c.is_ascii_digit();
+        let mut rest = unsigned(text).trim_start_matches(digit);
+        if let Some(fraction) = rest.strip_prefix('.') {
+            rest = fraction.trim_start_matches(digit);
+        }
+        // An `E` with no digit after it is a unit: exa.
+        if let Some(exponent) = rest.strip_prefix(['e', 'E']).map(unsigned)
+            && exponent.starts_with(digit)
+        {
+            rest = exponent.trim_start_matches(digit);
+        }
+        text.split_at(text.len() - rest.len())
+    }
+
+    pub(crate) fn is_zero(&self) -> bool {
+        self.0.is_zero()
+    }
+
+    pub(crate) fn abs(&self) -> Self {
+        Self(self.0.abs())
+    }
+
+    pub(crate) fn distance(&self, other: &Self) -> Self {
+        Self((&self.0 - &other.0).abs())
+    }
+
+    /// `self / other`, if that is a power of ten or of 1024: the sign of a wrong unit.
+    pub(crate) fn unit_ratio(&self, other: &Self) -> Option<Self> {
+        let powers = |base: u64, most: u32| (1..=most).map(move |power| base.pow(power));
+        powers(10, 18).chain(powers(1024, 6)).find_map(|factor| {
+            let factor = Self::from(factor);
+            if *self == other * &factor {
+                Some(factor)
+            } else {
+                (self * &factor == *other).then(|| Self(BigDecimal::from(1) / factor.0))
+            }
+        })
+    }
+}
+
+fn unsigned(text: &str) -> &str {
+    text.strip_prefix(['+', '-']).unwrap_or(text)
+}
+
+impl FromStr for Number {
+    type Err = NoNumber;
+
+    fn from_str(text: &str) -> Result<Self, NoNumber> {
+        let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
+        let digits = mantissa.bytes().filter(u8::is_ascii_digit).count();
+        if digits == 0 || !Self::split(text).1.is_empty() {
+            return Err(NoNumber::Text);
+        }
+        let in_range = unsigned(exponent).parse().is_ok_and(|size: u32| size <= EXPONENT_LIMIT);
+        if digits > DIGIT_LIMIT || !in_range {
+            return Err(NoNumber::PastLimit);
+        }
+        text.parse().map(Self).map_err(|_| NoNumber::Text)
+    }
+}
+
+impl fmt::Display for Number {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.normalized().write_plain_string(f)
+    }
+}
+
+impl From<u64> for Number {
+    fn from(whole: u64) -> Self {
+        Self(whole.into())
+    }
+}
+
+impl TryFrom<String> for Number {
+    type Error = NoNumber;
+
+    fn try_from(text: String) -> Result<Self, NoNumber> {
+        text.parse()
+    }
+}
+
+impl From<Number> for String {
+    /// With an exponent where the plain form would be too long to read back.
+    fn from(number: Number) -> Self {
+        let plain = number.to_string();
+        if plain.len() <= DIGIT_LIMIT {
+            plain
+        } else {
+            number.0.normalized().to_scientific_notation()
+        }
+    }
+}
+
+impl Add for &Number {
+    type Output = Number;
+
+    fn add(self, other: Self) -> Number {
+        Number(&self.0 + &other.0)
+    }
+}
+
+impl Mul for &Number {
+    type Output = Number;
+
+    fn mul(self, other: Self) -> Number {
+        Number(&self.0 * &other.0)
+    }
+}
