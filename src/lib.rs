@@ -22,6 +22,10 @@ mod verdict;
 
 pub use verdict::{Outcome, Record, Verdict};
 
+#[cfg(feature = "cli")]
+#[allow(dead_code)]
+mod follow;
+
 /// The program's entry point. It is no part of the library's API.
 #[cfg(feature = "cli")]
 #[doc(hidden)]

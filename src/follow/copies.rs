@@ -1,0 +1,196 @@
+//! Tells the copy that a rotation makes from a new log, so that no line is given twice.
+//!
+//! Content alone cannot tell: two logs may well start alike. So a file that repeats another is a
+//! copy if its name says so, or if the other is truncated at about the same time.
+
+use std::collections::VecDeque;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use super::cursor::{Cursor, sample_before};
+use super::log_file::{Arrival, FileId, LogFile, Role};
+
+/// How far apart a copy under an unrelated name and the truncation of its original may be.
+pub(super) const COPY_WINDOW: Duration = Duration::from_millis(500);
+const REMEMBERED: usize = 16;
+
+/// Content that was truncated away, and may turn up in a copy.
+struct Vanished {
+    from: FileId,
+    first_path: PathBuf,
+    at: Instant,
+    cursor: Cursor,
+    /// A copy has taken over the reading of it.
+    continued: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Copies {
+    /// Newest first.
+    vanished: VecDeque<Vanished>,
+}
+
+impl Copies {
+    /// Remembers how far `file` was read before it was truncated.
+    pub fn remember(&mut self, file: &LogFile, cursor: Cursor, now: Instant) {
+        self.vanished.push_front(Vanished {
+            from: file.id,
+            first_path: file.first_path.clone(),
+            at: now,
+            cursor,
+            continued: false,
+        });
+    }
+
+    /// All content that has vanished by now was written before the mark.
+    pub fn mark(&mut self) {
+        for vanished in &mut self.vanished {
+            vanished.cursor.mark(u64::MAX);
+        }
+    }
+
+    /// Gives a role to each file that has content and no final role, and puts copies before their originals.
+    ///
+    /// A suspect is held back for `patience`.
+    pub fn decide(&mut self, files: &mut [LogFile], now: Instant, patience: Duration) {
+        let mut open: Vec<_> = (0..files.len())
+            .filter(|&index| !files[index].is_decided() && files[index].end > 0)
+            .collect();
+        // An original's name is shorter than its rotated forms, and it must be decided first.
+        open.sort_by_key(|&index| files[index].path.as_os_str().len());
+        let mut continuations = Vec::new();
+        for index in open {
+            let role = match mirrored(&files[index], files) {
+                Ok(Likeness::Rotated(original)) => Ok(Role::Mirror(original)),
+                Ok(Likeness::Unknown) => Ok(Role::Undecided),
+                Ok(likeness) => self.continue_in(&mut files[index], now).map(|from| {
+                    continuations.extend(from.map(|from| (files[index].id, from)));
+                    let since = match files[index].role {
+                        Role::Suspect { since } => since,
+                        _ => now,
+                    };
+                    match (from, likeness) {
+                        (Some(_), _) => Role::Copy,
+                        (None, Likeness::Alike) if now - since < patience => {
+                            Role::Suspect { since }
+                        }
+                        (None, _) => Role::Original,
+                    }
+                }),
+                Err(error) => Err(error),
+            };
+            // The survey reports a file that cannot be read.
+            files[index].role = role.unwrap_or(Role::Undecided);
+        }
+        for (copy, original) in continuations {
+            let position = |id| files.iter().position(|file| file.id == id);
+            if let (Some(copy), Some(original)) = (position(copy), position(original))
+                && original < copy
+            {
+                files[original..=copy].rotate_right(1);
+            }
+        }
+        self.vanished.truncate(REMEMBERED);
+    }
+
+    /// If `file` holds vanished content, moves its cursor past what was read, and names the original.
+    fn continue_in(&mut self, file: &mut LogFile, now: Instant) -> io::Result<Option<FileId>> {
+        for vanished in &mut self.vanished {
+            let plausible = is_rotated_name(&file.path, &vanished.first_path)
+                || (may_be_any_copy(file, &vanished.first_path) && now - vanished.at < COPY_WINDOW);
+            if vanished.from == file.id
+                || !plausible
+                || !vanished.cursor.starts_like(&file.cursor)
+                || !vanished.cursor.tail_agrees(&file.handle, file.end)?
+            {
+                continue;
+            }
+            if vanished.continued || file.end < vanished.cursor.offset() {
+                file.cursor = Cursor::after(&file.handle, file.end)?;
+            } else {
+                file.cursor = vanished.cursor.clone();
+                // The head may have been seen further than the copy goes.
+                file.cursor.forget_head_past(file.end);
+                vanished.continued = true;
+            }
+            return Ok(Some(vanished.from));
+        }
+        Ok(None)
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Likeness {
+    Unique,
+    /// It repeats the start of a file with an unrelated name.
+    Alike,
+    /// It repeats the start of this file, under a rotated name.
+    Rotated(FileId),
+    /// A file that it may repeat was truncated just now; the next survey will tell.
+    Unknown,
+}
+
+/// Compares `file` with the logs that are being read.
+fn mirrored(file: &LogFile, files: &[LogFile]) -> io::Result<Likeness> {
+    let mut likeness = Likeness::Unique;
+    for other in files {
+        if !other.is_decided() || !other.cursor.starts_like(&file.cursor) {
+            continue;
+        }
+        // Among files that were there at the start, a rotated name may as well be an earlier log.
+        let rotated =
+            file.arrival != Arrival::Present && is_rotated_name(&file.path, &other.first_path);
+        if !rotated && !may_be_any_copy(file, &other.first_path) {
+            continue;
+        }
+        if sample_before(&file.handle, file.end)? == sample_before(&other.handle, file.end)? {
+            if rotated {
+                return Ok(Likeness::Rotated(other.id));
+            }
+            likeness = Likeness::Alike;
+        } else if !other.cursor.clone().recognises(&other.handle)? {
+            return Ok(Likeness::Unknown);
+        }
+    }
+    Ok(likeness)
+}
+
+/// Whether `file` could be a copy of the log at `original`, if its name need not say so.
+fn may_be_any_copy(file: &LogFile, original: &Path) -> bool {
+    match file.arrival {
+        Arrival::Appeared => file.path != original && !is_rotated_name(original, &file.path),
+        Arrival::Present => is_rotated_name(&file.path, original),
+        // Some rotations shift the generations by copying each over the next.
+        Arrival::Truncated => {
+            file.path.file_stem() == original.file_stem()
+                && generation(&file.path) > generation(original)
+        }
+        Arrival::Skipped => false,
+    }
+}
+
+/// Whether `path` is named as a rotation of `original`: `app.log.1` or `app-old.log` for `app.log`.
+pub(super) fn is_rotated_name(path: &Path, original: &Path) -> bool {
+    let (Some(name), Some(base), Some(stem)) =
+        (path.file_name(), original.file_name(), original.file_stem())
+    else {
+        return false;
+    };
+    let [name, base, stem] = [name, base, stem].map(|part| part.as_encoded_bytes());
+    let extends = |name: &[u8], start: &[u8]| {
+        matches!(
+            name.strip_prefix(start),
+            Some([b'.' | b'-' | b'_' | b'~', ..])
+        )
+    };
+    extends(name, base)
+        || name
+            .strip_suffix(&base[stem.len()..])
+            .is_some_and(|name| extends(name, stem))
+}
+
+/// The 2 of `app.log.2`. A higher number is an older file.
+pub(super) fn generation(path: &Path) -> Option<u32> {
+    path.extension()?.to_str()?.parse().ok()
+}

@@ -1,0 +1,61 @@
+//! Whole lines from files that grow and rotate.
+//!
+//! A [`Follower`] reads in passes. Each begins with a survey, which finds new files, truncations
+//! and copies and fixes the end of every file, and then reads up to those ends.
+//!
+//! What leaves no trace between two passes cannot be noticed: a file that comes and goes, lines
+//! written to an empty file and truncated away, or a file refilled with the very same bytes.
+
+mod block;
+mod clean;
+mod copies;
+mod cursor;
+mod follower;
+mod log_file;
+mod source;
+mod survey;
+#[cfg(test)]
+mod tests;
+mod wakeups;
+
+use std::path::Path;
+use std::time::Instant;
+
+#[allow(unused_imports)]
+pub(crate) use self::{
+    block::Block,
+    clean::clean,
+    follower::Follower,
+    source::Source,
+    wakeups::{Listener, Wakeups},
+};
+
+/// The most bytes in a line, without its newline. A longer one is never delivered.
+pub(crate) const LINE_LIMIT: usize = 512 * 1024;
+
+/// How far a call of [`Follower::read`] got.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Progress {
+    /// Call again.
+    More,
+    /// The pass has reached the end that every file had at `began`.
+    Done {
+        began: Instant,
+        /// Every byte written before this moment has been delivered in whole lines. It is earlier
+        /// than `began` while a line is unfinished, or a file that may be a copy is held back.
+        whole_until: Instant,
+    },
+}
+
+/// What a [`Follower`] gives to its caller.
+#[derive(Debug)]
+pub(crate) enum Found<'a> {
+    /// Whole lines, each with its newline.
+    Lines(Block<'a>),
+    /// A last line that never got its newline.
+    Unfinished(Block<'a>),
+    /// A line longer than [`LINE_LIMIT`], of which nothing is delivered.
+    Cut { file: &'a Path, line: u64 },
+    /// Lines of this file may have been missed.
+    Lost { file: &'a Path, why: String },
+}

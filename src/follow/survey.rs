@@ -1,0 +1,204 @@
+//! Keeps the set of open files in step with the disk: new names, truncations, files to let go of.
+
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
+use std::fs::Metadata;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use super::copies::{Copies, generation, is_rotated_name};
+use super::cursor::Cursor;
+use super::log_file::{Arrival, FileId, LogFile, Role};
+use super::source::{Listing, Source, is_absent, unreadable};
+
+/// How many renamed or deleted files stay open for a writer that still holds them.
+pub(super) const UNLISTED_LIMIT: usize = 32;
+
+pub(super) struct Survey {
+    pub sources: Vec<Source>,
+    /// In the order of reading: a file comes before its successor.
+    pub files: Vec<LogFile>,
+    /// Possible losses that the caller has not been told of yet.
+    pub losses: Vec<(PathBuf, String)>,
+    /// When the last finished pass began.
+    pub read_until: Instant,
+    copies: Copies,
+    /// The places that are known, and reported, to be unreadable.
+    unreadable: HashSet<PathBuf>,
+    /// The bytes to skip in files that could not be opened at the start.
+    old_lengths: HashMap<FileId, u64>,
+}
+
+impl Survey {
+    pub fn new(sources: Vec<Source>, arrival: Arrival) -> Self {
+        let mut survey = Self {
+            sources,
+            files: Vec::new(),
+            losses: Vec::new(),
+            read_until: Instant::now(),
+            copies: Copies::default(),
+            unreadable: HashSet::new(),
+            old_lengths: HashMap::new(),
+        };
+        // One listing can miss a file that is being renamed, whose content would then pass for new.
+        survey.list(arrival);
+        survey.list(arrival);
+        survey
+    }
+
+    /// Brings names, lengths and roles up to date. A possible copy is held back for `patience`.
+    pub fn update(&mut self, patience: Duration) {
+        let now = Instant::now();
+        self.list(Arrival::Appeared);
+        if self.measure(now) {
+            // A copy is complete before its original is truncated, so it is there by now.
+            self.list(Arrival::Appeared);
+            self.measure(now);
+        }
+        self.copies.decide(&mut self.files, now, patience);
+    }
+
+    /// Sets the mark at the ends that the latest update found.
+    pub fn mark(&mut self) {
+        self.copies.mark();
+        for file in &mut self.files {
+            file.cursor.mark(file.end);
+        }
+    }
+
+    /// Closes the idlest of the files that no source matches, if there are too many.
+    pub fn close_surplus(&mut self) {
+        let mut unlisted: Vec<_> = self.files.iter().filter(|file| !file.listed).collect();
+        if unlisted.len() <= UNLISTED_LIMIT {
+            return;
+        }
+        // Without its original, a mirror would pass for a new log.
+        unlisted.retain(|file| {
+            !self
+                .files
+                .iter()
+                .any(|other| other.role == Role::Mirror(file.id))
+        });
+        unlisted.sort_by_key(|file| file.active_at);
+        unlisted.truncate(unlisted.len().saturating_sub(UNLISTED_LIMIT));
+        let mut surplus = HashSet::new();
+        for file in unlisted {
+            surplus.insert(file.id);
+            if file.unfinished_after().is_some() || matches!(file.role, Role::Suspect { .. }) {
+                let why = "it was rotated away, and closed before its last line was read";
+                self.losses.push((file.path.clone(), why.to_owned()));
+            }
+        }
+        self.files.retain(|file| !surplus.contains(&file.id));
+    }
+
+    /// Reports, once for each file, that the one at `index` cannot be read, and skips it in this pass.
+    pub fn fail(&mut self, index: usize, error: &io::Error) {
+        let file = &mut self.files[index];
+        file.end = file.cursor.offset();
+        if !std::mem::replace(&mut file.failed, true) {
+            self.losses.push((file.path.clone(), unreadable(error)));
+        }
+    }
+
+    fn list(&mut self, arrival: Arrival) {
+        let Listing {
+            files: listed,
+            mut problems,
+            ..
+        } = Listing::of(&self.sources);
+        let now = Instant::now();
+        let mut known = HashMap::with_capacity(self.files.len());
+        for file in &mut self.files {
+            file.listed = false;
+            known.insert(file.id, file);
+        }
+        let mut new = Vec::new();
+        for (path, metadata) in listed {
+            match known.get_mut(&FileId::of(&metadata)) {
+                Some(file) => {
+                    // Of several names for one file, the first that it had is preferred.
+                    if !file.listed || file.first_path == path {
+                        file.path = path;
+                    }
+                    file.listed = true;
+                    file.active_at = now;
+                }
+                None => new.push((path, metadata)),
+            }
+        }
+        new.sort_by_key(|(path, metadata)| (metadata.modified().ok(), Reverse(generation(path))));
+        for (path, metadata) in new {
+            match self.open(&path, &metadata, arrival) {
+                Err(error) if !is_absent(&error) => problems.push((path, unreadable(&error))),
+                _ => {}
+            }
+        }
+        let reported = std::mem::take(&mut self.unreadable);
+        for (path, why) in problems {
+            if self.unreadable.insert(path.clone()) && !reported.contains(&path) {
+                self.losses.push((path, why));
+            }
+        }
+    }
+
+    fn open(&mut self, path: &Path, listed: &Metadata, arrival: Arrival) -> io::Result<()> {
+        let opened = LogFile::open(path, arrival, self.read_until).inspect_err(|_| {
+            if arrival == Arrival::Skipped {
+                self.old_lengths.insert(FileId::of(listed), listed.len());
+            }
+        });
+        let Some(mut file) = opened? else {
+            return Ok(());
+        };
+        if self.files.iter().any(|other| other.id == file.id) {
+            return Ok(());
+        }
+        let old_length = self.old_lengths.remove(&file.id);
+        if let Some(length) = old_length.or((arrival == Arrival::Skipped).then_some(file.end)) {
+            file.cursor = Cursor::after(&file.handle, length)?;
+        }
+        let successor = self
+            .files
+            .iter()
+            .position(|other| other.listed && is_rotated_name(path, &other.path));
+        self.files
+            .insert(successor.unwrap_or(self.files.len()), file);
+        Ok(())
+    }
+
+    /// Takes every file's length, and says whether one was truncated.
+    fn measure(&mut self, now: Instant) -> bool {
+        let mut truncated = false;
+        // Successors first: what was written before their last line is then within the pass too.
+        for index in (0..self.files.len()).rev() {
+            let result = self.files[index].measure().and_then(|intact| {
+                if intact {
+                    return Ok(true);
+                }
+                truncated = true;
+                self.start_over(index, now);
+                self.files[index].measure()
+            });
+            if let Err(error) = result {
+                self.fail(index, &error);
+            }
+        }
+        truncated
+    }
+
+    fn start_over(&mut self, index: usize, now: Instant) {
+        let file = &mut self.files[index];
+        let cursor = std::mem::take(&mut file.cursor);
+        if !matches!(file.role, Role::Copy | Role::Mirror(_)) {
+            let why = "it was truncated, so lines written just before that may be missing";
+            self.losses.push((file.path.clone(), why.to_owned()));
+        }
+        if file.is_decided() || cursor.offset() > 0 {
+            self.copies.remember(file, cursor, now);
+        }
+        file.arrival = Arrival::Truncated;
+        file.role = Role::Undecided;
+    }
+}
