@@ -26,9 +26,17 @@ pub use verdict::{Outcome, Record, Verdict};
 #[allow(dead_code)]
 mod follow;
 
+#[cfg(feature = "cli")]
+mod sim;
+
 /// The program's entry point. It is no part of the library's API.
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub fn __main() -> std::process::ExitCode {
+    let mut args = std::env::args_os().skip(1);
+    if args.next().is_some_and(|first| first == "__sim") {
+        let args: Vec<String> = args.map(|arg| arg.to_string_lossy().into()).collect();
+        return sim::main(&args);
+    }
     std::process::ExitCode::FAILURE
 }

@@ -1,0 +1,152 @@
+//! The test client: it turns commands on stdin into requests, and prints the controller's answers.
+
+use std::io::{self, BufRead, BufReader, Write};
+use std::net::TcpStream;
+use std::process::ExitCode;
+
+use super::wire;
+
+const UNREACHABLE: &str = "enter_ctx: invalid\n";
+
+/// Lines to print: `Ok` to go on after them, `Err` to exit with a failure.
+type Reply = Result<String, String>;
+
+pub(super) fn run() -> ExitCode {
+    let mut client = Client::default();
+    let mut lines = io::stdin().lock().split(b'\n').map_while(Result::ok);
+    loop {
+        let line = lines.next().unwrap_or_else(|| b"quit".to_vec());
+        let line = String::from_utf8_lossy(&line);
+        let words: Vec<&str> = line.split_ascii_whitespace().collect();
+        let is_last = matches!(*words, ["quit" | ".."]);
+        let reply = if is_last {
+            client.quit()
+        } else {
+            client.obey(&words)
+        };
+
+        let (Ok(text) | Err(text)) = &reply;
+        let mut stdout = io::stdout().lock();
+        let printed = stdout
+            .write_all(text.as_bytes())
+            .and_then(|()| stdout.flush());
+        if reply.is_err() || printed.is_err() {
+            return ExitCode::FAILURE;
+        }
+        if is_last {
+            return ExitCode::SUCCESS;
+        }
+    }
+}
+
+#[derive(Default)]
+struct Client {
+    masters: String,
+    name: Option<String>,
+    is_worker: bool,
+    joined_as: Option<String>,
+    link: Option<Link>,
+}
+
+impl Client {
+    fn obey(&mut self, words: &[&str]) -> Reply {
+        match *words {
+            [] => {}
+            ["set", "masters", masters] => self.masters = masters.into(),
+            ["set", "myname", name] => self.name = Some(name.into()),
+            ["worker"] => self.is_worker = true,
+            ["client"] => self.link = Some(self.connect()?),
+            ["join"] => return self.join(),
+            ["resupdate", ref rest @ ..] => return self.report("update", rest, &["-n", "-v"]),
+            ["resremove", ref rest @ ..] => return self.report("remove", rest, &["-n"]),
+            ["resval", "-n", name, "-m", host] => return self.ask(&format!("value {name} {host}")),
+            ["resall"] => return self.ask("all"),
+            ["refresh"] => return self.ask("refresh"),
+            _ => return Ok(format!("unknown command: {}\n", words.join(" "))),
+        }
+        Ok(String::new())
+    }
+
+    fn join(&mut self) -> Reply {
+        let Some(name) = self.name.clone().filter(|_| self.is_worker) else {
+            return Err("host join failed: give `set myname NAME` and `worker` first\n".into());
+        };
+        let reply = self.ask(&format!("join {name}"))?;
+        self.joined_as = Some(name);
+        Ok(reply)
+    }
+
+    /// Sends the operands of `words`, which must repeat `flags` in order.
+    fn report(&mut self, verb: &str, words: &[&str], flags: &[&str]) -> Reply {
+        let pairs = words.as_chunks::<2>().0;
+        let in_order = pairs
+            .iter()
+            .zip(flags.iter().cycle())
+            .all(|([flag, _], due)| flag == due);
+        if words.is_empty() || !words.len().is_multiple_of(2 * flags.len()) || !in_order {
+            return Ok("usage: resupdate -n NAME -v VALUE ... | resremove -n NAME ...\n".into());
+        }
+        let operands: Vec<&str> = pairs.iter().map(|[_, operand]| *operand).collect();
+        self.ask(&format!("{verb} {}", operands.join(" ")))
+    }
+
+    fn quit(&mut self) -> Reply {
+        match self.joined_as {
+            Some(_) => self.ask("leave"),
+            None => Ok(String::new()),
+        }
+    }
+
+    /// Sends a request once, and never again: a repeat could heal the loss that is looked for.
+    fn ask(&mut self, request: &str) -> Reply {
+        let link = self.connect()?;
+        self.link.insert(link).ask(request)
+    }
+
+    /// The present connection, or a new one if the controller has closed that.
+    fn connect(&mut self) -> Result<Link, String> {
+        if let Some(link) = self.link.take().filter(Link::is_open) {
+            return Ok(link);
+        }
+        let stream = self
+            .masters
+            .split(',')
+            .find_map(|master| wire::connect(master).ok());
+        let mut link = Link(BufReader::new(stream.ok_or(UNREACHABLE)?));
+        if let Some(host) = &self.joined_as {
+            link.ask(&format!("resume {host}"))?;
+        }
+        Ok(link)
+    }
+}
+
+struct Link(BufReader<TcpStream>);
+
+impl Link {
+    /// The controller never speaks unasked, so an open connection is one with nothing to read.
+    fn is_open(&self) -> bool {
+        let stream = self.0.get_ref();
+        let peeked = stream
+            .set_nonblocking(true)
+            .and_then(|()| stream.peek(&mut [0]));
+        peeked.is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
+            && stream.set_nonblocking(false).is_ok()
+    }
+
+    /// Gives a whole answer or none, so that half a list is never printed.
+    fn ask(&mut self, request: &str) -> Reply {
+        let sent = self
+            .0
+            .get_mut()
+            .write_all(format!("{request}\n").as_bytes());
+        sent.map_err(|_| UNREACHABLE)?;
+        let mut text = String::new();
+        loop {
+            match wire::read_line(&mut self.0).ok_or(UNREACHABLE)?.as_str() {
+                wire::DONE => return Ok(text),
+                wire::FAILED => return Err(text),
+                line => text.extend([line, "\n"]),
+            }
+        }
+    }
+}

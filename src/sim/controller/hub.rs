@@ -1,0 +1,276 @@
+//! The controller's true state: it takes requests, and journals and passes on what they change.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::Duration;
+
+use super::Answer;
+use super::journal::Journal;
+use super::view::View;
+use crate::sim::change::{Change, State};
+use crate::sim::config::Mode;
+use crate::sim::fault::{Fault, Faults};
+use crate::sim::value::{self, Refusal, Value};
+use crate::sim::{daemon, wire};
+
+/// How long a crash waits for a subscriber that does not read.
+const FLUSH_LIMIT: Duration = Duration::from_secs(1);
+
+const NOT_JOINED: Answer = Answer::Failed("host is not joined");
+
+/// What a subscriber's thread is given.
+pub(super) enum Feed {
+    Text(Arc<str>),
+    /// To be dropped once all before it is written.
+    Flush(Sender<()>),
+}
+
+/// One client's connection.
+pub(super) struct Session {
+    id: u64,
+    host: Option<String>,
+}
+
+impl Session {
+    pub(super) fn new(id: u64) -> Self {
+        Self { id, host: None }
+    }
+}
+
+pub(super) struct Hub {
+    state: State,
+    journal: Journal,
+    view: View,
+    /// The session that speaks for each host. A host from the journal has none at first.
+    owners: BTreeMap<String, u64>,
+    subscribers: Vec<Sender<Feed>>,
+    exits: bool,
+    had_injection: bool,
+}
+
+impl Hub {
+    pub(super) fn open(dir: &Path, faults: Faults, mode: Mode) -> io::Result<Self> {
+        let (journal, state) = Journal::open(dir)?;
+        Ok(Self {
+            exits: faults.has(&Fault::Exit),
+            view: View::new(faults, mode, state.clone()),
+            state,
+            journal,
+            owners: BTreeMap::new(),
+            subscribers: Vec::new(),
+            had_injection: false,
+        })
+    }
+
+    pub(super) fn answer(&mut self, session: &mut Session, request: &str) -> Answer {
+        let words: Vec<&str> = request.split_ascii_whitespace().collect();
+        match *words.as_slice() {
+            ["join", host] => {
+                self.join(session, host);
+                Answer::Done("host join ok\n".into())
+            }
+            ["resume", host] => self.resume(session, host),
+            ["update", ref pairs @ ..] => self.update(session, pairs),
+            ["remove", ref names @ ..] => self.remove(session, names),
+            ["leave"] => {
+                self.leave(session);
+                Answer::Done(String::new())
+            }
+            ["value", name, host] => self.view.value(host, name),
+            ["all"] => self.view.all(),
+            ["refresh"] => self.view.refresh(),
+            _ => Answer::Failed("unknown request"),
+        }
+    }
+
+    /// Registers a subscriber, whose feed opens with the state as it is now.
+    pub(super) fn subscribe(&mut self) -> Receiver<Feed> {
+        let (sender, feed) = mpsc::channel();
+        let lines = self.state.changes().map(|change| format!("{change}\n"));
+        let text = lines.collect::<String>() + wire::DONE + "\n";
+        if sender.send(Feed::Text(text.into())).is_ok() {
+            self.subscribers.push(sender);
+        }
+        feed
+    }
+
+    /// Removes the session's host, if it has one.
+    pub(super) fn leave(&mut self, session: &mut Session) {
+        if let Some(host) = self.host_of(session) {
+            self.owners.remove(&host);
+            self.commit(Change::Leave { host });
+        }
+        session.host = None;
+    }
+
+    /// Whether the time has come for the fault `exit`.
+    pub(super) fn is_doomed(&self) -> bool {
+        self.exits && self.had_injection
+    }
+
+    /// Waits until every subscriber has been sent every change.
+    pub(super) fn flush(&self) {
+        let (waiter, all_dropped) = mpsc::channel();
+        for subscriber in &self.subscribers {
+            let _ = subscriber.send(Feed::Flush(waiter.clone()));
+        }
+        drop(waiter);
+        let _ = all_dropped.recv_timeout(FLUSH_LIMIT);
+    }
+
+    /// The newest client of a name wins: the old one may be dead without our knowing yet.
+    fn join(&mut self, session: &mut Session, host: &str) {
+        self.leave(session);
+        if self.state.hosts.contains_key(host) {
+            self.commit(Change::Leave { host: host.into() });
+        }
+        self.commit(Change::Join { host: host.into() });
+        self.bind(session, host);
+    }
+
+    /// Takes back a client that joined an earlier controller.
+    fn resume(&mut self, session: &mut Session, host: &str) -> Answer {
+        if self.owners.contains_key(host) {
+            return NOT_JOINED;
+        }
+        if !self.state.hosts.contains_key(host) {
+            self.commit(Change::Join { host: host.into() });
+        }
+        self.bind(session, host);
+        Answer::Done(String::new())
+    }
+
+    fn bind(&mut self, session: &mut Session, host: &str) {
+        self.owners.insert(host.into(), session.id);
+        session.host = Some(host.into());
+    }
+
+    fn host_of(&self, session: &Session) -> Option<String> {
+        let host = session.host.clone();
+        host.filter(|host| self.owners.get(host) == Some(&session.id))
+    }
+
+    fn update(&mut self, session: &Session, pairs: &[&str]) -> Answer {
+        let Some(host) = self.host_of(session) else {
+            return NOT_JOINED;
+        };
+        let (mut lines, mut values) = (String::new(), Vec::new());
+        for &[name, text] in pairs.as_chunks().0 {
+            let taken = Value::parse(name, text).map(|value| values.push((name.into(), value)));
+            lines += &result_line(name, taken.err());
+        }
+        if !values.is_empty() {
+            self.had_injection = true;
+            self.commit(Change::Update { host, values });
+        }
+        Answer::Done(lines)
+    }
+
+    fn remove(&mut self, session: &Session, asked: &[&str]) -> Answer {
+        let Some(host) = self.host_of(session) else {
+            return NOT_JOINED;
+        };
+        let (mut lines, mut names) = (String::new(), Vec::new());
+        for &name in asked {
+            let refusal = (!value::is_known(name)).then_some(Refusal::UnknownResource);
+            if refusal.is_none() {
+                names.push(name.into());
+            }
+            lines += &result_line(name, refusal);
+        }
+        if !names.is_empty() {
+            self.commit(Change::Remove { host, names });
+        }
+        Answer::Done(lines)
+    }
+
+    fn commit(&mut self, change: Change) {
+        let line: Arc<str> = format!("{change}\n").into();
+        if let Err(error) = self.journal.append(&line) {
+            daemon::exit(1, format_args!("cannot write the journal: {error}"));
+        }
+        let is_listening = |feed: &Sender<Feed>| feed.send(Feed::Text(Arc::clone(&line))).is_ok();
+        self.subscribers.retain(is_listening);
+        self.view.receive(change.clone());
+        self.state.apply(change);
+    }
+}
+
+fn result_line(name: &str, refusal: Option<Refusal>) -> String {
+    let result = match refusal {
+        None => "accepted",
+        Some(Refusal::UnknownResource) => "rejected: unknown resource",
+        Some(Refusal::ValueMismatch) => "rejected: value mismatch",
+    };
+    format!("{name}: {result}\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sim::fault::Layer;
+
+    fn open(dir: &Path, spec: &str) -> Hub {
+        let faults = Faults::parse(spec, Layer::Controller).unwrap();
+        Hub::open(dir, faults, Mode::Eager).unwrap()
+    }
+
+    fn sent(feed: &Receiver<Feed>) -> String {
+        let texts = feed.try_iter().map(|item| match item {
+            Feed::Text(text) => text.to_string(),
+            Feed::Flush(_) => String::new(),
+        });
+        texts.collect()
+    }
+
+    #[test]
+    fn a_fault_spoils_queries_but_not_what_is_passed_on() {
+        let dir = tempfile::tempdir().unwrap();
+        let mut hub = open(dir.path(), "controller:corrupt:mem");
+        let (feed, worker) = (hub.subscribe(), &mut Session::new(1));
+        hub.answer(worker, "join a");
+        assert_eq!(
+            hub.answer(worker, "update mem 1e1 io x nosuch 1"),
+            Answer::Done(
+                "mem: accepted\nio: rejected: value mismatch\nnosuch: rejected: unknown resource\n"
+                    .into()
+            )
+        );
+        assert_eq!(sent(&feed), ".\njoin a\nupdate a mem 10\n");
+        assert_eq!(
+            hub.answer(worker, "value mem a"),
+            Answer::Done("resource mem@a:\n  value: 110.000000 (110.00 B)\n".into())
+        );
+    }
+
+    #[test]
+    fn a_host_resumes_with_its_values_after_a_restart() {
+        let dir = tempfile::tempdir().unwrap();
+        let (mut hub, worker) = (open(dir.path(), ""), &mut Session::new(1));
+        hub.answer(worker, "join a");
+        hub.answer(worker, "update mem 1");
+        drop(hub);
+
+        let (mut hub, worker) = (open(dir.path(), ""), &mut Session::new(1));
+        assert_eq!(hub.answer(worker, "update io 2"), NOT_JOINED);
+        hub.answer(worker, "resume a");
+        hub.answer(worker, "update io 2");
+        assert_eq!(sent(&hub.subscribe()), "update a io 2 mem 1\n.\n");
+    }
+
+    #[test]
+    fn a_replaced_client_cannot_take_its_successor_along() {
+        let dir = tempfile::tempdir().unwrap();
+        let mut hub = open(dir.path(), "");
+        let (old, new) = (&mut Session::new(1), &mut Session::new(2));
+        hub.answer(old, "join a");
+        hub.answer(old, "update io 1");
+        hub.answer(new, "join a");
+        hub.answer(new, "update mem 2");
+        hub.leave(old);
+        assert_eq!(sent(&hub.subscribe()), "update a mem 2\n.\n");
+    }
+}

@@ -1,0 +1,117 @@
+//! The controller's network side: a thread for each connection, around one [`Hub`].
+
+mod hub;
+mod journal;
+mod lazy;
+mod view;
+
+use std::convert::Infallible;
+use std::io::{self, BufReader, Write};
+use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::path::Path;
+use std::sync::mpsc::Receiver;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread;
+use std::time::Duration;
+
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::socket::{Backlog, listen};
+
+use super::config::Mode;
+use super::fault::Faults;
+use super::{daemon, wire};
+use hub::{Feed, Hub, Session};
+
+/// Small, because every joined worker has a thread.
+const STACK_BYTES: usize = 256 * 1024;
+
+/// The rest after a connection could not be taken, which lasts until something is freed.
+const SHORTAGE_PAUSE: Duration = Duration::from_millis(50);
+
+/// What a request comes to.
+#[derive(Debug, PartialEq, Eq)]
+enum Answer {
+    /// Lines for the client to print.
+    Done(String),
+    /// One line for the client to print before it gives up.
+    Failed(&'static str),
+    /// The client is left waiting.
+    Never,
+}
+
+pub(super) fn run(port: u16, dir: &Path, faults: Faults, mode: Mode) -> Result<Infallible, String> {
+    let listener = bind(port).map_err(|error| format!("cannot listen on port {port}: {error}"))?;
+    let hub = Hub::open(dir, faults, mode)
+        .map_err(|error| format!("cannot use the state in {}: {error}", dir.display()))?;
+    let hub = Arc::new(Mutex::new(hub));
+    daemon::log(format_args!("CTRL_PRIMARY port={port}"));
+
+    let mut last_id = 0;
+    loop {
+        last_id += 1;
+        let (hub, session) = (Arc::clone(&hub), Session::new(last_id));
+        let started = listener.accept().and_then(|(stream, _)| {
+            stream.set_nodelay(true)?;
+            let builder = thread::Builder::new().stack_size(STACK_BYTES);
+            builder.spawn(move || serve(&stream, session, &hub))
+        });
+        if let Err(error) = started {
+            daemon::log(format_args!("cannot take a connection: {error}"));
+            thread::sleep(SHORTAGE_PAUSE);
+        }
+    }
+}
+
+/// Listens with room for thousands of workers, which the usual limits do not leave.
+fn bind(port: u16) -> io::Result<TcpListener> {
+    let (_, most) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    // A small cluster does well without.
+    let _ = setrlimit(Resource::RLIMIT_NOFILE, most, most);
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))?;
+    listen(&listener, Backlog::MAXCONN)?;
+    Ok(listener)
+}
+
+fn serve(mut stream: &TcpStream, mut session: Session, hub: &Mutex<Hub>) {
+    let mut reader = BufReader::with_capacity(1024, stream);
+    while let Some(request) = wire::read_line(&mut reader) {
+        let mut hub = lock(hub);
+        if request == wire::SUBSCRIBE {
+            let feed = hub.subscribe();
+            drop(hub);
+            pass_on(&feed, stream);
+            break;
+        }
+        let reply = match hub.answer(&mut session, &request) {
+            Answer::Done(lines) => format!("{lines}{}\n", wire::DONE),
+            Answer::Failed(line) => format!("{line}\n{}\n", wire::FAILED),
+            Answer::Never => continue,
+        };
+        // A controller that is about to crash keeps the lock, so that no query gets in first.
+        let doomed = hub.is_doomed().then_some(hub);
+        let sent = stream.write_all(reply.as_bytes());
+        if let Some(hub) = doomed {
+            hub.flush();
+            daemon::crash();
+        }
+        if sent.is_err() {
+            break;
+        }
+    }
+    lock(hub).leave(&mut session);
+}
+
+/// Writes from the subscriber's own thread, so that a paused one holds up nobody else.
+fn pass_on(feed: &Receiver<Feed>, mut stream: &TcpStream) {
+    for item in feed {
+        match item {
+            Feed::Text(text) if stream.write_all(text.as_bytes()).is_err() => return,
+            Feed::Text(_) => {}
+            Feed::Flush(waiter) => drop(waiter),
+        }
+    }
+}
+
+fn lock(hub: &Mutex<Hub>) -> MutexGuard<'_, Hub> {
+    hub.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,240 @@
+//! The faults that can be switched on, and their spelling: `LAYER:KIND[:ARG]`, joined by `+`.
+
+use std::time::Duration;
+
+use super::value;
+
+/// How late the message behind `revive` is, unless the fault says.
+const REVIVE_AFTER: Duration = Duration::from_millis(100);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Layer {
+    Controller,
+    Scheduler,
+    Apiserver,
+}
+
+impl Layer {
+    const ALL: [Self; 3] = [Self::Controller, Self::Scheduler, Self::Apiserver];
+
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Controller => "controller",
+            Self::Scheduler => "scheduler",
+            Self::Apiserver => "apiserver",
+        }
+    }
+}
+
+/// One way to misbehave. `docs/sim.md` describes each.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Fault {
+    Corrupt(String),
+    Drop(String),
+    Scale(String),
+    Truncate,
+    Wrap,
+    Swap,
+    Delay(Duration),
+    Blip(Duration),
+    Regress(Duration),
+    Exit,
+    ExitLate,
+    Hang,
+    Freeze,
+    Add,
+    Reorder,
+    Linger,
+    Forget,
+    Inherit,
+    Revive(Duration),
+    StaleConfig,
+    DoubleStart,
+    Noisy,
+    Lenient,
+    Terse,
+    Stuck,
+}
+
+/// What follows a kind's name, and how that makes the fault.
+enum Shape {
+    Bare(Fault),
+    /// Bare, and about queries, which only the controller answers.
+    Queried(Fault),
+    Resource(fn(String) -> Fault),
+    Time(fn(Duration) -> Fault),
+    TimeOr(fn(Duration) -> Fault, Duration),
+}
+
+static KINDS: [(&str, Shape); 25] = [
+    ("corrupt", Shape::Resource(Fault::Corrupt)),
+    ("drop", Shape::Resource(Fault::Drop)),
+    ("scale", Shape::Resource(Fault::Scale)),
+    ("truncate", Shape::Bare(Fault::Truncate)),
+    ("wrap", Shape::Bare(Fault::Wrap)),
+    ("swap", Shape::Bare(Fault::Swap)),
+    ("delay", Shape::Time(Fault::Delay)),
+    ("blip", Shape::Time(Fault::Blip)),
+    ("regress", Shape::Time(Fault::Regress)),
+    ("exit", Shape::Bare(Fault::Exit)),
+    ("exit-late", Shape::Bare(Fault::ExitLate)),
+    ("freeze", Shape::Bare(Fault::Freeze)),
+    ("add", Shape::Bare(Fault::Add)),
+    ("reorder", Shape::Bare(Fault::Reorder)),
+    ("linger", Shape::Bare(Fault::Linger)),
+    ("forget", Shape::Bare(Fault::Forget)),
+    ("inherit", Shape::Bare(Fault::Inherit)),
+    ("revive", Shape::TimeOr(Fault::Revive, REVIVE_AFTER)),
+    ("stale-config", Shape::Bare(Fault::StaleConfig)),
+    ("double-start", Shape::Bare(Fault::DoubleStart)),
+    ("noisy", Shape::Bare(Fault::Noisy)),
+    ("lenient", Shape::Bare(Fault::Lenient)),
+    ("terse", Shape::Bare(Fault::Terse)),
+    ("hang", Shape::Queried(Fault::Hang)),
+    ("stuck", Shape::Queried(Fault::Stuck)),
+];
+
+impl Shape {
+    fn hint(&self) -> &'static str {
+        match self {
+            Self::Bare(_) => "",
+            Self::Queried(_) => " (controller only)",
+            Self::Resource(_) => ":NAME",
+            Self::Time(_) => ":MS",
+            Self::TimeOr(..) => "[:MS]",
+        }
+    }
+
+    fn make(&self, layer: Layer, argument: Option<&str>) -> Result<Fault, &'static str> {
+        match (self, argument) {
+            (Self::Queried(_), _) if layer != Layer::Controller => {
+                Err("only the controller can have this kind")
+            }
+            (Self::Bare(fault) | Self::Queried(fault), None) => Ok(fault.clone()),
+            (Self::Bare(_) | Self::Queried(_), Some(_)) => Err("this kind takes no argument"),
+            (Self::Resource(make), Some(name)) if value::is_known(name) => Ok(make(name.into())),
+            (Self::Resource(_), _) => Err("this kind needs a resource that sim knows, such as mem"),
+            (Self::TimeOr(make, default), None) => Ok(make(*default)),
+            (Self::Time(make) | Self::TimeOr(make, _), _) => argument
+                .and_then(|text| text.parse::<u32>().ok())
+                .map(|ms| make(Duration::from_millis(ms.into())))
+                .ok_or("this kind needs a whole number of milliseconds"),
+        }
+    }
+}
+
+/// The faults of one layer, in the order given.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Faults(Vec<Fault>);
+
+impl Faults {
+    /// Validates all of `spec`, and keeps what it says of `layer`.
+    pub(super) fn parse(spec: &str, layer: Layer) -> Result<Self, String> {
+        let mut faults = Vec::new();
+        for item in spec.split('+').filter(|_| !spec.is_empty()) {
+            let (at, fault) = parse_one(item).map_err(|reason| refusal(item, reason))?;
+            if at == layer {
+                faults.push(fault);
+            }
+        }
+        Ok(Self(faults))
+    }
+
+    pub(super) fn has(&self, fault: &Fault) -> bool {
+        self.0.contains(fault)
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = &Fault> {
+        self.0.iter()
+    }
+
+    /// The time given with the first fault of a kind, such as `Fault::Delay`.
+    pub(super) fn time(&self, kind: fn(Duration) -> Fault) -> Option<Duration> {
+        self.iter().find_map(|fault| match *fault {
+            Fault::Delay(time) | Fault::Blip(time) | Fault::Regress(time) | Fault::Revive(time) => {
+                (kind(time) == *fault).then_some(time)
+            }
+            _ => None,
+        })
+    }
+}
+
+fn parse_one(item: &str) -> Result<(Layer, Fault), &'static str> {
+    let mut parts = item.splitn(3, ':');
+    let (layer, kind, argument) = (parts.next(), parts.next(), parts.next());
+    let layer = Layer::ALL
+        .into_iter()
+        .find(|known| Some(known.name()) == layer);
+    let layer = layer.ok_or("unknown layer")?;
+    let shape = KINDS.iter().find(|(name, _)| Some(*name) == kind);
+    let (_, shape) = shape.ok_or("unknown kind")?;
+    Ok((layer, shape.make(layer, argument)?))
+}
+
+fn refusal(item: &str, reason: &str) -> String {
+    let kinds = KINDS
+        .iter()
+        .map(|(name, shape)| format!("{name}{}", shape.hint()));
+    format!(
+        "bad fault {item:?}: {reason}\n\
+         write LAYER:KIND[:ARG], and join several with +\n\
+         layers: {}\n\
+         kinds: {}",
+        Layer::ALL.map(Layer::name).join(", "),
+        kinds.collect::<Vec<_>>().join(", "),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_layer_keeps_only_its_own_faults() {
+        let spec = "scheduler:corrupt:mem+controller:hang+scheduler:delay:30";
+        let of = |layer| Faults::parse(spec, layer).unwrap();
+        let late = Duration::from_millis(30);
+        assert_eq!(
+            of(Layer::Scheduler).0,
+            [Fault::Corrupt("mem".into()), Fault::Delay(late)]
+        );
+        assert_eq!(of(Layer::Scheduler).time(Fault::Delay), Some(late));
+        assert_eq!(of(Layer::Scheduler).time(Fault::Blip), None);
+        assert_eq!(of(Layer::Controller).0, [Fault::Hang]);
+        assert_eq!(of(Layer::Apiserver).0, []);
+        assert_eq!(Faults::parse("", Layer::Controller).unwrap().0, []);
+    }
+
+    #[test]
+    fn a_bad_fault_is_refused_at_every_layer_with_the_choices() {
+        for (spec, reason) in [
+            ("worker:exit", "unknown layer"),
+            ("scheduler:exit+", "unknown layer"),
+            ("scheduler", "unknown kind"),
+            ("scheduler:melt", "unknown kind"),
+            ("scheduler:hang", "only the controller"),
+            ("apiserver:stuck", "only the controller"),
+            ("scheduler:wrap:mem", "no argument"),
+            ("scheduler:drop", "needs a resource"),
+            ("scheduler:drop:nosuch", "needs a resource"),
+            ("scheduler:delay", "milliseconds"),
+            ("scheduler:delay:-1", "milliseconds"),
+            ("scheduler:revive:1s", "milliseconds"),
+        ] {
+            let message = Faults::parse(spec, Layer::Controller).unwrap_err();
+            assert!(message.contains(reason), "{spec}: {message}");
+            assert!(message.contains("layers: controller, scheduler, apiserver"));
+            assert!(message.contains("kinds: corrupt:NAME, drop:NAME"));
+        }
+    }
+
+    #[test]
+    fn the_manual_lists_every_kind() {
+        let manual = include_str!("../../docs/sim.md");
+        for (name, shape) in &KINDS {
+            let hint = Some(shape.hint()).filter(|hint| !hint.starts_with(' '));
+            let row = format!("| `{name}{}` |", hint.unwrap_or_default());
+            assert!(manual.contains(&row), "docs/sim.md lacks {row}");
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! The built-in reference cluster: processes of this binary that talk over loopback TCP, in XCE's
+//! dialect. It is what the verifier is tested against, so it shares no code with the verifier.
+//!
+//! `resverify __sim ROLE ...` runs one of them:
+//!
+//! | role | options | job |
+//! |---|---|---|
+//! | `controller` | `--port P --state DIR` | takes values, journals them, passes them on, answers queries |
+//! | `scheduler`, `apiserver` | `--controller PORT` | subscribe to the controller, and trace each change |
+//! | `client` | | a worker or a query client, driven through stdin |
+//! | `faults SPEC` | | only validates SPEC |
+//!
+//! The three daemons also take `--fault SPEC` and `--config FILE`, and log to stderr.
+//!
+//! The client's commands are `set masters HOST:PORT`, `set myname NAME`, `worker`, `join`,
+//! `resupdate -n NAME -v VALUE ...`, `resremove -n NAME ...`, `client`, `resval -n NAME -m HOST`,
+//! `resall`, `refresh` and `quit`.
+
+mod change;
+mod client;
+mod config;
+mod controller;
+mod daemon;
+mod fault;
+mod options;
+mod store;
+mod subscriber;
+mod trace;
+mod value;
+mod wire;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use options::Role;
+
+const USAGE_ERROR: u8 = 2;
+
+/// Runs the role that `args`, the words after `__sim`, ask for.
+pub(crate) fn main(args: &[String]) -> ExitCode {
+    match Role::parse(args) {
+        Ok(Role::Controller { port, state, setup }) => daemon::run(setup, |faults, config| {
+            controller::run(port, &state, faults, config.mode)
+        }),
+        Ok(Role::Subscriber { port, trace, setup }) => {
+            daemon::run(setup, |faults, _| subscriber::run(port, trace, faults))
+        }
+        Ok(Role::Client) => client::run(),
+        Ok(Role::Faults) => ExitCode::SUCCESS,
+        Err(message) => {
+            let _ = writeln!(io::stderr(), "{message}");
+            ExitCode::from(USAGE_ERROR)
+        }
+    }
+}

@@ -1,0 +1,366 @@
+//! What one layer holds, once its faults have had their way. It does no I/O and reads no clock.
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::mem;
+use std::ops::Bound;
+use std::time::Instant;
+
+use super::change::{Change, State, Values};
+use super::fault::{Fault, Faults};
+use super::value::Value;
+
+/// The host attribute that goes back to 1 when its host leaves.
+const RESET_ON_LEAVE: &str = "cpuf";
+
+pub(super) enum Input {
+    /// The whole truth, at a start or a reconnection.
+    State(State),
+    Change(Change),
+}
+
+/// Something that happened to the layer's values.
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Event {
+    Stored {
+        host: String,
+        name: String,
+        value: Value,
+    },
+    Removed {
+        host: String,
+        name: String,
+    },
+    HostRemoved {
+        host: String,
+    },
+}
+
+/// A host and one of its resources.
+type Cell = (String, String);
+
+struct Held {
+    value: Value,
+    /// Tells this write from later ones to the same cell.
+    serial: u64,
+}
+
+enum Job {
+    Apply(Input),
+    /// The second half of `blip` or `regress`, void if the cell was written meanwhile.
+    Replace {
+        cell: Cell,
+        serial: u64,
+        value: Value,
+    },
+    Revive {
+        host: String,
+        values: Values,
+    },
+}
+
+pub(super) struct Store {
+    faults: Faults,
+    members: BTreeSet<String>,
+    held: BTreeMap<String, BTreeMap<String, Held>>,
+    jobs: BTreeMap<(Instant, u64), Job>,
+    events: Vec<Event>,
+    serial: u64,
+    had_state: bool,
+    /// For `reorder`: each cell's update that waits for a second one to come after.
+    overtaken: BTreeMap<Cell, Value>,
+    /// For `inherit`: what each host held when it left.
+    estates: BTreeMap<String, Values>,
+    /// For `exit-late`: the cells of the first injection that nobody has been shown.
+    unshown: Option<BTreeSet<Cell>>,
+}
+
+impl Store {
+    pub(super) fn new(faults: Faults) -> Self {
+        Self {
+            faults,
+            members: BTreeSet::new(),
+            held: BTreeMap::new(),
+            jobs: BTreeMap::new(),
+            events: Vec::new(),
+            serial: 0,
+            had_state: false,
+            overtaken: BTreeMap::new(),
+            estates: BTreeMap::new(),
+            unshown: None,
+        }
+    }
+
+    /// Takes `input` at `now`, and tells what happened up to then.
+    pub(super) fn receive(&mut self, input: Input, now: Instant) -> Vec<Event> {
+        let delay = self.faults.time(Fault::Delay).unwrap_or_default();
+        self.schedule(now + delay, Job::Apply(input));
+        self.advance(now)
+    }
+
+    /// Does what is due by `now`, and tells what happened.
+    pub(super) fn advance(&mut self, now: Instant) -> Vec<Event> {
+        while let Some(next) = self.jobs.first_entry().filter(|next| next.key().0 <= now) {
+            let ((due, _), job) = next.remove_entry();
+            self.work(job, due);
+        }
+        mem::take(&mut self.events)
+    }
+
+    pub(super) fn next_due(&self) -> Option<Instant> {
+        self.jobs.keys().next().map(|&(due, _)| due)
+    }
+
+    pub(super) fn get(&self, host: &str, name: &str) -> Option<&Value> {
+        self.cell(host, name).map(|held| &held.value)
+    }
+
+    /// Every host, resource and value.
+    pub(super) fn iter(&self) -> impl Iterator<Item = (&str, &str, &Value)> {
+        self.held.iter().flat_map(|(host, cells)| {
+            cells
+                .iter()
+                .map(|(name, held)| (host.as_str(), name.as_str(), &held.value))
+        })
+    }
+
+    /// Notes that a cell was shown. True once: for the last one that `exit-late` waited for.
+    pub(super) fn is_last_to_show(&mut self, host: &str, name: &str) -> bool {
+        self.unshown.as_mut().is_some_and(|cells| {
+            cells.remove(&(host.to_owned(), name.to_owned())) && cells.is_empty()
+        })
+    }
+
+    fn cell(&self, host: &str, name: &str) -> Option<&Held> {
+        self.held.get(host)?.get(name)
+    }
+
+    fn schedule(&mut self, due: Instant, job: Job) {
+        self.serial += 1;
+        self.jobs.insert((due, self.serial), job);
+    }
+
+    fn work(&mut self, job: Job, now: Instant) {
+        match job {
+            Job::Apply(Input::State(state)) => self.replace_all(state, now),
+            Job::Apply(Input::Change(change)) => match change {
+                Change::Join { host } => self.join(host),
+                Change::Update { host, values } => self.update(&host, values, now),
+                Change::Remove { host, names } => self.remove(&host, names),
+                Change::Leave { host } => self.leave(host, now),
+            },
+            Job::Replace {
+                cell: (host, name),
+                serial,
+                value,
+            } => {
+                if self
+                    .cell(&host, &name)
+                    .is_some_and(|held| held.serial == serial)
+                {
+                    self.hold(&host, &name, Held { value, serial });
+                }
+            }
+            Job::Revive { host, values } => self.write_all(&host, values),
+        }
+    }
+
+    fn replace_all(&mut self, state: State, now: Instant) {
+        let is_first = !mem::replace(&mut self.had_state, true);
+        self.members = state.hosts.keys().cloned().collect();
+        if is_first && self.faults.has(&Fault::Forget) {
+            return;
+        }
+        let before = mem::take(&mut self.held);
+        for (host, values) in state.hosts {
+            let host = self.filed_under(&host);
+            for (name, value) in values {
+                self.put(&host, &name, value, now);
+            }
+        }
+        for (host, cells) in before {
+            for name in cells.into_keys() {
+                if self.get(&host, &name).is_none() {
+                    self.events.push(Event::Removed {
+                        host: host.clone(),
+                        name,
+                    });
+                }
+            }
+            if !self.members.contains(&host) {
+                self.events.push(Event::HostRemoved { host });
+            }
+        }
+    }
+
+    fn join(&mut self, host: String) {
+        if let Some(estate) = self.estates.get(&host).cloned() {
+            self.write_all(&host, estate);
+        }
+        self.members.insert(host);
+    }
+
+    fn update(&mut self, host: &str, values: Vec<(String, Value)>, now: Instant) {
+        let host = self.filed_under(host);
+        for (name, value) in values {
+            self.update_cell(&host, name, value, now);
+        }
+        if self.faults.has(&Fault::ExitLate) && self.unshown.is_none() {
+            let names = self.held.get(&host).into_iter().flat_map(BTreeMap::keys);
+            self.unshown = Some(names.map(|name| (host.clone(), name.clone())).collect());
+        }
+    }
+
+    fn update_cell(&mut self, host: &str, name: String, value: Value, now: Instant) {
+        // An inherited value that the next update healed would be no fault worth finding.
+        if let Some(inherited) = self.estates.get(host).and_then(|estate| estate.get(&name)) {
+            self.write(host, &name, inherited.clone());
+            return;
+        }
+        let value = match self.get(host, &name) {
+            Some(_) if self.faults.has(&Fault::Freeze) => return,
+            Some(held) if self.faults.has(&Fault::Add) => held.plus(&value),
+            _ => value,
+        };
+        self.put(host, &name, value.clone(), now);
+        if self.faults.has(&Fault::Reorder) {
+            let cell = (host.to_owned(), name);
+            if let Some(earlier) = self.overtaken.remove(&cell) {
+                self.put(host, &cell.1, earlier, now);
+            } else {
+                self.overtaken.insert(cell, value);
+            }
+        }
+    }
+
+    fn remove(&mut self, host: &str, names: Vec<String>) {
+        if self.faults.has(&Fault::Linger) {
+            return;
+        }
+        let host = self.filed_under(host);
+        for name in names {
+            if let Some(cells) = self.held.get_mut(&host) {
+                cells.remove(&name);
+            }
+            self.events.push(Event::Removed {
+                host: host.clone(),
+                name,
+            });
+        }
+    }
+
+    fn leave(&mut self, host: String, now: Instant) {
+        if let Some(lateness) = self.faults.time(Fault::Revive) {
+            let values = self.values_of(&host);
+            self.schedule(
+                now + lateness,
+                Job::Revive {
+                    host: host.clone(),
+                    values,
+                },
+            );
+        }
+        if self.faults.has(&Fault::Inherit) {
+            self.estates.insert(host.clone(), self.values_of(&host));
+        }
+        self.put(&host, RESET_ON_LEAVE, Value::number(1.into()), now);
+        for name in self.held.remove(&host).unwrap_or_default().into_keys() {
+            let cell = (host.clone(), name);
+            self.overtaken.remove(&cell);
+            self.events.push(Event::Removed {
+                host: cell.0,
+                name: cell.1,
+            });
+        }
+        self.members.remove(&host);
+        self.events.push(Event::HostRemoved { host });
+    }
+
+    fn values_of(&self, host: &str) -> Values {
+        let cells = self.held.get(host).into_iter().flatten();
+        cells
+            .map(|(name, held)| (name.clone(), held.value.clone()))
+            .collect()
+    }
+
+    /// With `swap`, the next member by name, in a ring: no order of arrival changes that.
+    fn filed_under(&self, host: &str) -> String {
+        if !self.faults.has(&Fault::Swap) {
+            return host.to_owned();
+        }
+        let later = self
+            .members
+            .range::<str, _>((Bound::Excluded(host), Bound::Unbounded));
+        let next = later.chain(&self.members).next();
+        next.map_or(host, String::as_str).to_owned()
+    }
+
+    /// Writes a value by way of the faults that spoil one.
+    fn put(&mut self, host: &str, name: &str, mut value: Value, now: Instant) {
+        for fault in self.faults.iter() {
+            value = match fault {
+                Fault::Drop(victim) if victim == name => return,
+                Fault::Corrupt(victim) if victim == name => value.corrupted(),
+                Fault::Scale(victim) if victim == name => value.scaled(),
+                Fault::Truncate => value.truncated(),
+                Fault::Wrap => value.wrapped(),
+                _ => value,
+            };
+        }
+        let blip = self.faults.time(Fault::Blip);
+        let regress = self.faults.time(Fault::Regress);
+        let right_from = now + blip.unwrap_or_default();
+        let first = if blip.is_some() {
+            value.corrupted()
+        } else {
+            value.clone()
+        };
+        let serial = self.write(host, name, first);
+        let replace = |value| Job::Replace {
+            cell: (host.into(), name.into()),
+            serial,
+            value,
+        };
+        if blip.is_some() {
+            self.schedule(right_from, replace(value.clone()));
+        }
+        if let Some(time) = regress {
+            self.schedule(right_from + time, replace(value.corrupted()));
+        }
+    }
+
+    fn write_all(&mut self, host: &str, values: Values) {
+        for (name, value) in values {
+            self.write(host, &name, value);
+        }
+    }
+
+    /// Writes a value as it is, and gives the serial of that write.
+    fn write(&mut self, host: &str, name: &str, value: Value) -> u64 {
+        self.serial += 1;
+        self.hold(
+            host,
+            name,
+            Held {
+                value,
+                serial: self.serial,
+            },
+        );
+        self.serial
+    }
+
+    fn hold(&mut self, host: &str, name: &str, held: Held) {
+        let value = held.value.clone();
+        self.events.push(Event::Stored {
+            host: host.into(),
+            name: name.into(),
+            value,
+        });
+        self.held
+            .entry(host.into())
+            .or_default()
+            .insert(name.into(), held);
+    }
+}
