@@ -25,6 +25,9 @@ pub use verdict::{Outcome, Record, Verdict};
 #[cfg(feature = "cli")]
 #[allow(dead_code)]
 mod follow;
+#[cfg(feature = "cli")]
+#[allow(dead_code)]
+mod spec;
 
 #[cfg(feature = "cli")]
 mod sim;

@@ -28,11 +28,7 @@ impl<'a> Block<'a> {
         let mut number = self.first_line;
         let mut start = 0;
         // Lines that start before this offset are tried one by one.
-        let mut candidates_end = if needs_single_lines(pattern) {
-            text.len()
-        } else {
-            0
-        };
+        let mut candidates_end = if needs_single_lines(pattern) { text.len() } else { 0 };
         std::iter::from_fn(move || {
             while start < text.len() {
                 if start >= candidates_end {
@@ -60,9 +56,7 @@ impl<'a> Block<'a> {
 fn needs_single_lines(pattern: &Regex) -> bool {
     let source = pattern.as_str();
     let turns_a_flag_off = source.split("(?").skip(1).any(|group| {
-        group
-            .trim_start_matches(|flag: char| flag.is_ascii_alphabetic())
-            .starts_with('-')
+        group.trim_start_matches(|flag: char| flag.is_ascii_alphabetic()).starts_with('-')
     });
     turns_a_flag_off || source.contains(r"\A") || source.contains(r"\z")
 }
@@ -89,27 +83,12 @@ mod tests {
             r"\n",
             "(?s)mem.*8",
         ];
-        let texts = [
-            "mem=\n8\n\nxmem=8\nmem=8\né mem= 8\nlast\n",
-            "a\nmem=8",
-            "\n",
-            "",
-        ];
+        let texts = ["mem=\n8\n\nxmem=8\nmem=8\né mem= 8\nlast\n", "a\nmem=8", "\n", ""];
         for (source, text) in patterns.iter().flat_map(|p| texts.map(|text| (p, text))) {
-            let pattern = regex::RegexBuilder::new(source)
-                .multi_line(true)
-                .build()
-                .unwrap();
-            let block = Block {
-                file: Path::new("log"),
-                first_line: 7,
-                text,
-                before_mark: false,
-            };
-            let expected: Vec<_> = (7..)
-                .zip(text.lines())
-                .filter(|(_, line)| pattern.is_match(line))
-                .collect();
+            let pattern = regex::RegexBuilder::new(source).multi_line(true).build().unwrap();
+            let block = Block { file: Path::new("log"), first_line: 7, text, before_mark: false };
+            let expected: Vec<_> =
+                (7..).zip(text.lines()).filter(|(_, line)| pattern.is_match(line)).collect();
             let found: Vec<_> = block.matching(&pattern).collect();
             assert_eq!(found, expected, "{source:?} in {text:?}");
         }

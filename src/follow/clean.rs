@@ -54,13 +54,8 @@ fn without_controls(mut rest: &[u8]) -> Vec<u8> {
 /// The length of the ECMA-48 sequence that follows an ESC. It never includes a newline.
 fn escape_length(tail: &[u8]) -> usize {
     let up_to_final = |bytes: &[u8], first_final: u8| {
-        let inner = bytes
-            .iter()
-            .take_while(|byte| (0x20..first_final).contains(*byte))
-            .count();
-        let ended = bytes
-            .get(inner)
-            .is_some_and(|byte| (first_final..0x7f).contains(byte));
+        let inner = bytes.iter().take_while(|byte| (0x20..first_final).contains(*byte)).count();
+        let ended = bytes.get(inner).is_some_and(|byte| (first_final..0x7f).contains(byte));
         inner + usize::from(ended)
     };
     match tail {

@@ -179,15 +179,10 @@ pub(super) fn is_rotated_name(path: &Path, original: &Path) -> bool {
     };
     let [name, base, stem] = [name, base, stem].map(|part| part.as_encoded_bytes());
     let extends = |name: &[u8], start: &[u8]| {
-        matches!(
-            name.strip_prefix(start),
-            Some([b'.' | b'-' | b'_' | b'~', ..])
-        )
+        matches!(name.strip_prefix(start), Some([b'.' | b'-' | b'_' | b'~', ..]))
     };
     extends(name, base)
-        || name
-            .strip_suffix(&base[stem.len()..])
-            .is_some_and(|name| extends(name, stem))
+        || name.strip_suffix(&base[stem.len()..]).is_some_and(|name| extends(name, stem))
 }
 
 /// The 2 of `app.log.2`. A higher number is an older file.

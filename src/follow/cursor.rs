@@ -76,11 +76,7 @@ impl Cursor {
             uncounted: 0..length,
             head: sample_before(file, length.min(SAMPLE as u64))?,
             tail,
-            line: if open_line {
-                Line::Skipped
-            } else {
-                Line::NotBegun
-            },
+            line: if open_line { Line::Skipped } else { Line::NotBegun },
             ..Self::default()
         })
     }
@@ -170,10 +166,7 @@ impl Cursor {
 
     /// Delivers the line that never got its newline, if there is one.
     pub fn flush(&mut self, output: &mut Output<'_>) {
-        if let Line::Begun {
-            bytes, before_mark, ..
-        } = &self.line
-        {
+        if let Line::Begun { bytes, before_mark, .. } = &self.line {
             let text = clean(bytes);
             (output.sink)(Found::Unfinished(Block {
                 file: output.file,
@@ -193,12 +186,7 @@ impl Cursor {
                 return self.extend_line(bytes, before_mark, output);
             };
             self.extend_line(&bytes[..newline], before_mark, output);
-            if let Line::Begun {
-                mut bytes,
-                before_mark,
-                ..
-            } = std::mem::take(&mut self.line)
-            {
+            if let Line::Begun { mut bytes, before_mark, .. } = std::mem::take(&mut self.line) {
                 bytes.push(b'\n');
                 self.deliver(&bytes, before_mark, output);
             }
@@ -220,21 +208,14 @@ impl Cursor {
                 return;
             };
             part = &part[start..];
-            self.line = Line::Begun {
-                bytes: Vec::new(),
-                before_mark,
-                after: output.written_after,
-            };
+            self.line = Line::Begun { bytes: Vec::new(), before_mark, after: output.written_after };
         }
         if let Line::Begun { bytes, after, .. } = &mut self.line {
             if bytes.len() + part.len() <= LINE_LIMIT {
                 bytes.extend_from_slice(part);
             } else {
                 self.line = Line::TooLong { after: *after };
-                (output.sink)(Found::Cut {
-                    file: output.file,
-                    line: self.newlines + 1,
-                });
+                (output.sink)(Found::Cut { file: output.file, line: self.newlines + 1 });
             }
         }
     }

@@ -53,18 +53,9 @@ impl Follower {
     pub(crate) fn finish(&mut self, sink: &mut dyn FnMut(Found<'_>)) {
         self.pass = None;
         while self.advance(Duration::ZERO, sink) == Progress::More {}
-        for file in self
-            .survey
-            .files
-            .iter_mut()
-            .filter(|file| file.role == Role::Original)
-        {
+        for file in self.survey.files.iter_mut().filter(|file| file.role == Role::Original) {
             let written_after = file.read_until;
-            file.cursor.flush(&mut Output {
-                file: &file.path,
-                written_after,
-                sink,
-            });
+            file.cursor.flush(&mut Output { file: &file.path, written_after, sink });
         }
     }
 
@@ -88,9 +79,7 @@ impl Follower {
         self.report_losses(sink);
         self.survey.read_until = began;
         let files = self.survey.files.iter_mut();
-        let whole_until = files
-            .map(|file| file.end_pass(began))
-            .fold(began, Instant::min);
+        let whole_until = files.map(|file| file.end_pass(began)).fold(began, Instant::min);
         Progress::Done { began, whole_until }
     }
 
@@ -107,15 +96,8 @@ impl Follower {
                     buffer = vec![0; BUFFER];
                 }
                 let file = &mut self.survey.files[index];
-                let mut output = Output {
-                    file: &file.path,
-                    written_after: file.read_until,
-                    sink,
-                };
-                match file
-                    .cursor
-                    .step(&file.handle, file.end, &mut buffer, &mut output)
-                {
+                let mut output = Output { file: &file.path, written_after: file.read_until, sink };
+                match file.cursor.step(&file.handle, file.end, &mut buffer, &mut output) {
                     Ok(Step::Read(bytes)) => spent += bytes,
                     Ok(Step::End) => file.end = file.cursor.offset(),
                     Ok(Step::Replaced) => {

@@ -18,10 +18,7 @@ pub(super) struct FileId {
 
 impl FileId {
     pub fn of(metadata: &Metadata) -> Self {
-        Self {
-            device: metadata.dev(),
-            inode: metadata.ino(),
-        }
+        Self { device: metadata.dev(), inode: metadata.ino() }
     }
 }
 
@@ -76,10 +73,7 @@ impl LogFile {
     pub fn open(path: &Path, arrival: Arrival, read_until: Instant) -> io::Result<Option<Self>> {
         // A FIFO may have taken the name since it was listed, and must not block.
         let flags = OFlag::O_NONBLOCK | OFlag::O_NOCTTY;
-        let handle = OpenOptions::new()
-            .read(true)
-            .custom_flags(flags.bits())
-            .open(path)?;
+        let handle = OpenOptions::new().read(true).custom_flags(flags.bits()).open(path)?;
         let metadata = handle.metadata()?;
         Ok(metadata.is_file().then(|| Self {
             handle,
@@ -128,8 +122,6 @@ impl LogFile {
 
     /// If a line may yet be finished, a moment at which it had not been begun.
     pub fn unfinished_after(&self) -> Option<Instant> {
-        self.cursor
-            .unfinished_after()
-            .filter(|_| self.role == Role::Original)
+        self.cursor.unfinished_after().filter(|_| self.role == Role::Original)
     }
 }

@@ -91,8 +91,7 @@ impl Listing {
         match fs::metadata(path) {
             Ok(metadata) if metadata.is_file() => self.files.push((path.to_owned(), metadata)),
             Ok(_) if named_outright => {
-                self.problems
-                    .push((path.to_owned(), "it is not a regular file".to_owned()));
+                self.problems.push((path.to_owned(), "it is not a regular file".to_owned()));
             }
             Ok(_) => {}
             Err(error) => self.note(path, &error),
@@ -135,9 +134,5 @@ pub(super) fn unreadable(error: &io::Error) -> String {
 }
 
 fn or_current(path: &Path) -> &Path {
-    if path.as_os_str().is_empty() {
-        Path::new(".")
-    } else {
-        path
-    }
+    if path.as_os_str().is_empty() { Path::new(".") } else { path }
 }

@@ -74,12 +74,7 @@ impl Survey {
             return;
         }
         // Without its original, a mirror would pass for a new log.
-        unlisted.retain(|file| {
-            !self
-                .files
-                .iter()
-                .any(|other| other.role == Role::Mirror(file.id))
-        });
+        unlisted.retain(|file| !self.files.iter().any(|other| other.role == Role::Mirror(file.id)));
         unlisted.sort_by_key(|file| file.active_at);
         unlisted.truncate(unlisted.len().saturating_sub(UNLISTED_LIMIT));
         let mut surplus = HashSet::new();
@@ -103,11 +98,7 @@ impl Survey {
     }
 
     fn list(&mut self, arrival: Arrival) {
-        let Listing {
-            files: listed,
-            mut problems,
-            ..
-        } = Listing::of(&self.sources);
+        let Listing { files: listed, mut problems, .. } = Listing::of(&self.sources);
         let now = Instant::now();
         let mut known = HashMap::with_capacity(self.files.len());
         for file in &mut self.files {
@@ -159,12 +150,9 @@ impl Survey {
         if let Some(length) = old_length.or((arrival == Arrival::Skipped).then_some(file.end)) {
             file.cursor = Cursor::after(&file.handle, length)?;
         }
-        let successor = self
-            .files
-            .iter()
-            .position(|other| other.listed && is_rotated_name(path, &other.path));
-        self.files
-            .insert(successor.unwrap_or(self.files.len()), file);
+        let successor =
+            self.files.iter().position(|other| other.listed && is_rotated_name(path, &other.path));
+        self.files.insert(successor.unwrap_or(self.files.len()), file);
         Ok(())
     }
 

@@ -35,9 +35,7 @@ pub(crate) struct Wakeups {
 impl Wakeups {
     /// Must be called within a runtime. If inotify cannot be had, listeners only poll.
     pub(crate) fn new() -> Self {
-        Self {
-            hub: Hub::new().map(Rc::new),
-        }
+        Self { hub: Hub::new().map(Rc::new) }
     }
 
     pub(crate) fn listener(&self) -> Listener {
@@ -65,16 +63,11 @@ impl Listener {
         let Some(hub) = &self.hub else { return };
         let mut kernel = hub.inotify.borrow().watches();
         // A path may lead to a new folder by now. For the same one, the kernel gives the same watch.
-        let watches: HashSet<_> = folders
-            .iter()
-            .filter_map(|folder| kernel.add(folder, CHANGES).ok())
-            .collect();
+        let watches: HashSet<_> =
+            folders.iter().filter_map(|folder| kernel.add(folder, CHANGES).ok()).collect();
         let mut bells = hub.bells.borrow_mut();
         for added in watches.difference(&self.watches) {
-            bells
-                .entry(added.clone())
-                .or_default()
-                .push(Rc::clone(&self.bell));
+            bells.entry(added.clone()).or_default().push(Rc::clone(&self.bell));
             // The folder may have changed between the caller's last read and now.
             self.bell.notify_one();
         }
@@ -155,11 +148,7 @@ impl Hub {
             if event.mask.contains(EventMask::Q_OVERFLOW) {
                 bells.values().flatten().for_each(|bell| bell.notify_one());
             }
-            bells
-                .get(&event.wd)
-                .into_iter()
-                .flatten()
-                .for_each(|bell| bell.notify_one());
+            bells.get(&event.wd).into_iter().flatten().for_each(|bell| bell.notify_one());
         }
         Ok(())
     }
@@ -191,9 +180,7 @@ mod tests {
         assert_eq!(first.changed().now_or_never(), None);
 
         std::fs::write(here.path().join("log"), "line\n").unwrap();
-        tokio::time::timeout(Duration::from_secs(30), first.changed())
-            .await
-            .unwrap();
+        tokio::time::timeout(Duration::from_secs(30), first.changed()).await.unwrap();
         assert_eq!(second.changed().now_or_never(), Some(()));
         assert_eq!(other.changed().now_or_never(), None);
     }
@@ -202,14 +189,8 @@ mod tests {
     async fn without_inotify_the_poll_comes_however_often_the_wait_is_cancelled() {
         let mut listener = Wakeups { hub: None }.listener();
         listener.watch(vec![PathBuf::from(".")]);
-        let polled = async {
-            while tokio::time::timeout(POLL / 10, listener.changed())
-                .await
-                .is_err()
-            {}
-        };
-        tokio::time::timeout(Duration::from_secs(30), polled)
-            .await
-            .unwrap();
+        let polled =
+            async { while tokio::time::timeout(POLL / 10, listener.changed()).await.is_err() {} };
+        tokio::time::timeout(Duration::from_secs(30), polled).await.unwrap();
     }
 }

@@ -8,20 +8,10 @@ use super::value::Value;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Change {
-    Join {
-        host: String,
-    },
-    Update {
-        host: String,
-        values: Vec<(String, Value)>,
-    },
-    Remove {
-        host: String,
-        names: Vec<String>,
-    },
-    Leave {
-        host: String,
-    },
+    Join { host: String },
+    Update { host: String, values: Vec<(String, Value)> },
+    Remove { host: String, names: Vec<String> },
+    Leave { host: String },
 }
 
 impl Change {
@@ -59,9 +49,7 @@ impl fmt::Display for Change {
             Self::Remove { host, names } => write!(f, "remove {host} {}", names.join(" ")),
             Self::Update { host, values } => {
                 write!(f, "update {host}")?;
-                values
-                    .iter()
-                    .try_for_each(|(name, value)| write!(f, " {name} {}", value.as_str()))
+                values.iter().try_for_each(|(name, value)| write!(f, " {name} {}", value.as_str()))
             }
         }
     }

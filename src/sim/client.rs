@@ -19,17 +19,11 @@ pub(super) fn run() -> ExitCode {
         let line = String::from_utf8_lossy(&line);
         let words: Vec<&str> = line.split_ascii_whitespace().collect();
         let is_last = matches!(*words, ["quit" | ".."]);
-        let reply = if is_last {
-            client.quit()
-        } else {
-            client.obey(&words)
-        };
+        let reply = if is_last { client.quit() } else { client.obey(&words) };
 
         let (Ok(text) | Err(text)) = &reply;
         let mut stdout = io::stdout().lock();
-        let printed = stdout
-            .write_all(text.as_bytes())
-            .and_then(|()| stdout.flush());
+        let printed = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush());
         if reply.is_err() || printed.is_err() {
             return ExitCode::FAILURE;
         }
@@ -79,10 +73,7 @@ impl Client {
     /// Sends the operands of `words`, which must repeat `flags` in order.
     fn report(&mut self, verb: &str, words: &[&str], flags: &[&str]) -> Reply {
         let pairs = words.as_chunks::<2>().0;
-        let in_order = pairs
-            .iter()
-            .zip(flags.iter().cycle())
-            .all(|([flag, _], due)| flag == due);
+        let in_order = pairs.iter().zip(flags.iter().cycle()).all(|([flag, _], due)| flag == due);
         if words.is_empty() || !words.len().is_multiple_of(2 * flags.len()) || !in_order {
             return Ok("usage: resupdate -n NAME -v VALUE ... | resremove -n NAME ...\n".into());
         }
@@ -108,10 +99,7 @@ impl Client {
         if let Some(link) = self.link.take().filter(Link::is_open) {
             return Ok(link);
         }
-        let stream = self
-            .masters
-            .split(',')
-            .find_map(|master| wire::connect(master).ok());
+        let stream = self.masters.split(',').find_map(|master| wire::connect(master).ok());
         let mut link = Link(BufReader::new(stream.ok_or(UNREACHABLE)?));
         if let Some(host) = &self.joined_as {
             link.ask(&format!("resume {host}"))?;
@@ -126,19 +114,14 @@ impl Link {
     /// The controller never speaks unasked, so an open connection is one with nothing to read.
     fn is_open(&self) -> bool {
         let stream = self.0.get_ref();
-        let peeked = stream
-            .set_nonblocking(true)
-            .and_then(|()| stream.peek(&mut [0]));
+        let peeked = stream.set_nonblocking(true).and_then(|()| stream.peek(&mut [0]));
         peeked.is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
             && stream.set_nonblocking(false).is_ok()
     }
 
     /// Gives a whole answer or none, so that half a list is never printed.
     fn ask(&mut self, request: &str) -> Reply {
-        let sent = self
-            .0
-            .get_mut()
-            .write_all(format!("{request}\n").as_bytes());
+        let sent = self.0.get_mut().write_all(format!("{request}\n").as_bytes());
         sent.map_err(|_| UNREACHABLE)?;
         let mut text = String::new();
         loop {

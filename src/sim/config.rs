@@ -18,10 +18,7 @@ pub(super) struct Config {
 }
 
 impl Config {
-    pub(super) const DEFAULT: Self = Self {
-        interval: NonZeroU64::MIN,
-        mode: Mode::Eager,
-    };
+    pub(super) const DEFAULT: Self = Self { interval: NonZeroU64::MIN, mode: Mode::Eager };
 
     /// Gives the good settings over the defaults, and the first bad one as `KEY = VALUE`.
     pub(super) fn parse(text: &str) -> (Self, Option<String>) {
@@ -59,27 +56,16 @@ mod tests {
     #[test]
     fn settings_replace_the_defaults() {
         let (config, bad) = Config::parse("# tuned\n\ninterval=5\n  mode = lazy\n");
-        assert_eq!(
-            (config.to_string().as_str(), bad),
-            ("interval=5 mode=lazy", None)
-        );
+        assert_eq!((config.to_string().as_str(), bad), ("interval=5 mode=lazy", None));
         assert_eq!(Config::parse("").0.to_string(), "interval=1 mode=eager");
     }
 
     #[test]
     fn the_first_bad_setting_is_named() {
-        for line in [
-            "interval = 0",
-            "interval = -3",
-            "interval = 1.5",
-            "mode = fast",
-            "speed = 2",
-        ] {
+        for line in ["interval = 0", "interval = -3", "interval = 1.5", "mode = fast", "speed = 2"]
+        {
             let text = format!("{line}\nother = 1\n");
-            assert_eq!(
-                Config::parse(&text),
-                (Config::DEFAULT, Some(line.to_owned()))
-            );
+            assert_eq!(Config::parse(&text), (Config::DEFAULT, Some(line.to_owned())));
         }
     }
 }

@@ -162,9 +162,7 @@ impl Faults {
 fn parse_one(item: &str) -> Result<(Layer, Fault), &'static str> {
     let mut parts = item.splitn(3, ':');
     let (layer, kind, argument) = (parts.next(), parts.next(), parts.next());
-    let layer = Layer::ALL
-        .into_iter()
-        .find(|known| Some(known.name()) == layer);
+    let layer = Layer::ALL.into_iter().find(|known| Some(known.name()) == layer);
     let layer = layer.ok_or("unknown layer")?;
     let shape = KINDS.iter().find(|(name, _)| Some(*name) == kind);
     let (_, shape) = shape.ok_or("unknown kind")?;
@@ -172,9 +170,7 @@ fn parse_one(item: &str) -> Result<(Layer, Fault), &'static str> {
 }
 
 fn refusal(item: &str, reason: &str) -> String {
-    let kinds = KINDS
-        .iter()
-        .map(|(name, shape)| format!("{name}{}", shape.hint()));
+    let kinds = KINDS.iter().map(|(name, shape)| format!("{name}{}", shape.hint()));
     format!(
         "bad fault {item:?}: {reason}\n\
          write LAYER:KIND[:ARG], and join several with +\n\
@@ -194,10 +190,7 @@ mod tests {
         let spec = "scheduler:corrupt:mem+controller:hang+scheduler:delay:30";
         let of = |layer| Faults::parse(spec, layer).unwrap();
         let late = Duration::from_millis(30);
-        assert_eq!(
-            of(Layer::Scheduler).0,
-            [Fault::Corrupt("mem".into()), Fault::Delay(late)]
-        );
+        assert_eq!(of(Layer::Scheduler).0, [Fault::Corrupt("mem".into()), Fault::Delay(late)]);
         assert_eq!(of(Layer::Scheduler).time(Fault::Delay), Some(late));
         assert_eq!(of(Layer::Scheduler).time(Fault::Blip), None);
         assert_eq!(of(Layer::Controller).0, [Fault::Hang]);

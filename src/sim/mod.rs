@@ -39,9 +39,9 @@ const USAGE_ERROR: u8 = 2;
 /// Runs the role that `args`, the words after `__sim`, ask for.
 pub(crate) fn main(args: &[String]) -> ExitCode {
     match Role::parse(args) {
-        Ok(Role::Controller { port, state, setup }) => daemon::run(setup, |faults, config| {
-            controller::run(port, &state, faults, config.mode)
-        }),
+        Ok(Role::Controller { port, state, setup }) => {
+            daemon::run(setup, |faults, config| controller::run(port, &state, faults, config.mode))
+        }
         Ok(Role::Subscriber { port, trace, setup }) => {
             daemon::run(setup, |faults, _| subscriber::run(port, trace, faults))
         }

@@ -26,9 +26,9 @@ pub(super) fn run(port: u16, trace: Trace, faults: Faults) -> Result<Infallible,
     let mut store = Store::new(faults);
     let mut ready = false;
     loop {
-        let patience = store.next_due().map_or(Duration::MAX, |due| {
-            due.saturating_duration_since(Instant::now())
-        });
+        let patience = store
+            .next_due()
+            .map_or(Duration::MAX, |due| due.saturating_duration_since(Instant::now()));
         let events = match inputs.recv_timeout(patience) {
             Ok(input) => store.receive(input, Instant::now()),
             Err(RecvTimeoutError::Timeout) => store.advance(Instant::now()),
@@ -78,9 +78,7 @@ fn follow(port: u16, inputs: &Sender<Input>) {
 
 fn subscribe(port: u16) -> Option<(BufReader<TcpStream>, State)> {
     let mut stream = wire::connect((Ipv4Addr::LOCALHOST, port)).ok()?;
-    stream
-        .write_all(format!("{}\n", wire::SUBSCRIBE).as_bytes())
-        .ok()?;
+    stream.write_all(format!("{}\n", wire::SUBSCRIBE).as_bytes()).ok()?;
     let mut reader = BufReader::new(stream);
     let mut state = State::default();
     loop {

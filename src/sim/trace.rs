@@ -28,10 +28,7 @@ impl Trace {
 fn scheduler_line(event: &Event) -> String {
     match event {
         Event::Stored { host, name, value } => {
-            format!(
-                "resval applied host={host} resource={name} value={}",
-                value.as_str()
-            )
+            format!("resval applied host={host} resource={name} value={}", value.as_str())
         }
         Event::Removed { host, name } => format!("resval removed host={host} resource={name}"),
         Event::HostRemoved { host } => format!("host removed host={host}"),
@@ -66,11 +63,7 @@ mod tests {
     fn the_apiserver_writes_exact_digits_and_escaped_text() {
         let line = |name: &str, text| {
             let value = Value::parse(name, text).unwrap();
-            Trace::Apiserver.line(&Event::Stored {
-                host: "h".into(),
-                name: name.into(),
-                value,
-            })
+            Trace::Apiserver.line(&Event::Stored { host: "h".into(), name: name.into(), value })
         };
         assert_eq!(
             line("mem", "9007199254740993"),

@@ -36,9 +36,7 @@ impl Value {
         if TEXTUAL.contains(&name) {
             Ok(Self::Text(text.to_owned()))
         } else if is_known(name) {
-            decimal(text)
-                .map(Self::number)
-                .ok_or(Refusal::ValueMismatch)
+            decimal(text).map(Self::number).ok_or(Refusal::ValueMismatch)
         } else {
             Err(Refusal::UnknownResource)
         }
@@ -110,11 +108,7 @@ fn decimal(text: &str) -> Option<BigDecimal> {
     }
     let scale = i64::try_from(fraction.len()).ok()? - exponent;
     let size = BigDecimal::new(digits.parse().ok()?, scale);
-    Some(if mantissa.starts_with('-') {
-        -size
-    } else {
-        size
-    })
+    Some(if mantissa.starts_with('-') { -size } else { size })
 }
 
 #[cfg(test)]
@@ -140,23 +134,8 @@ mod tests {
 
     #[test]
     fn a_numeric_resource_refuses_anything_else() {
-        for typed in [
-            "abc",
-            ".",
-            "-",
-            "1e",
-            "e3",
-            "1_0",
-            "--1",
-            "1.2.3",
-            "NaN",
-            "1e999999999",
-        ] {
-            assert_eq!(
-                Value::parse("mem", typed),
-                Err(Refusal::ValueMismatch),
-                "{typed}"
-            );
+        for typed in ["abc", ".", "-", "1e", "e3", "1_0", "--1", "1.2.3", "NaN", "1e999999999"] {
+            assert_eq!(Value::parse("mem", typed), Err(Refusal::ValueMismatch), "{typed}");
         }
     }
 
@@ -164,11 +143,7 @@ mod tests {
     fn names_decide_the_type() {
         assert_eq!(Value::parse("model", "007"), Ok(Value::Text("007".into())));
         for name in ["res", "resx", "res1x", "MEM", "nosuch"] {
-            assert_eq!(
-                Value::parse(name, "1"),
-                Err(Refusal::UnknownResource),
-                "{name}"
-            );
+            assert_eq!(Value::parse(name, "1"), Err(Refusal::UnknownResource), "{name}");
         }
     }
 }

@@ -42,13 +42,7 @@ fn lines_begun_before_the_mark_say_so_whether_or_not_they_were_read() {
     logs.append("b", "f\nlate\n");
     assert_eq!(
         read(&mut follower),
-        [
-            "early a:1 one",
-            "a:2 two",
-            "early b:1 unread",
-            "early b:2 half",
-            "b:3 late"
-        ]
+        ["early a:1 one", "a:2 two", "early b:1 unread", "early b:2 half", "b:3 late"]
     );
 }
 
@@ -85,10 +79,7 @@ fn the_last_line_is_given_once_the_writer_is_gone() {
     let logs = Logs::new();
     let mut follower = Follower::from_start(logs.file("log"));
     logs.append("log", "whole\npanic");
-    assert_eq!(
-        finish(&mut follower),
-        ["log:1 whole", "unfinished log:2 panic"]
-    );
+    assert_eq!(finish(&mut follower), ["log:1 whole", "unfinished log:2 panic"]);
     assert_eq!(finish(&mut follower), NOTHING);
 }
 
@@ -103,10 +94,7 @@ fn a_call_is_bounded_and_a_busy_writer_cannot_starve_a_pass() {
         logs.append("log", megabyte.repeat(2));
         progress
     });
-    assert!(matches!(
-        progress,
-        [Progress::More, Progress::More, Progress::Done { .. }]
-    ));
+    assert!(matches!(progress, [Progress::More, Progress::More, Progress::Done { .. }]));
 }
 
 #[test]

@@ -16,12 +16,7 @@ struct Logs(tempfile::TempDir);
 
 impl Logs {
     fn new() -> Self {
-        Self(
-            tempfile::Builder::new()
-                .prefix("é [a]* ")
-                .tempdir()
-                .unwrap(),
-        )
+        Self(tempfile::Builder::new().prefix("é [a]* ").tempdir().unwrap())
     }
 
     fn path(&self, name: &str) -> PathBuf {
@@ -33,21 +28,14 @@ impl Logs {
     }
 
     fn glob(&self, pattern: &str) -> Vec<Source> {
-        vec![Source::Glob {
-            base: self.0.path().to_owned(),
-            pattern: pattern.to_owned(),
-        }]
+        vec![Source::Glob { base: self.0.path().to_owned(), pattern: pattern.to_owned() }]
     }
 
     /// Appends to the file, and gives the handle for later writes.
     fn append(&self, name: &str, bytes: impl AsRef<[u8]>) -> File {
         let path = self.path(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
-        let mut file = OpenOptions::new()
-            .append(true)
-            .create(true)
-            .open(path)
-            .unwrap();
+        let mut file = OpenOptions::new().append(true).create(true).open(path).unwrap();
         file.write_all(bytes.as_ref()).unwrap();
         file
     }

@@ -63,14 +63,7 @@ struct Writer {
 impl Writer {
     fn new(logs: &Logs) -> Self {
         let file = logs.append("app.log", "");
-        Self {
-            file,
-            lines: 0,
-            held: Vec::new(),
-            open: None,
-            seen: false,
-            seen_filled: false,
-        }
+        Self { file, lines: 0, held: Vec::new(), open: None, seen: false, seen_filled: false }
     }
 
     fn is_empty(&self) -> bool {
@@ -101,11 +94,7 @@ impl World {
             writeln!(current.file, "stale {number}").unwrap();
         }
         current.lines = stale_lines;
-        let pattern = if follows_rotated {
-            "app.log*"
-        } else {
-            "app.log"
-        };
+        let pattern = if follows_rotated { "app.log*" } else { "app.log" };
         Self {
             follower: Follower::from_end(logs.glob(pattern)),
             logs,
@@ -160,22 +149,12 @@ impl World {
     }
 
     fn write(&mut self, late: bool, padding: usize, whole: bool) {
-        let writer = self
-            .previous
-            .as_mut()
-            .filter(|_| late)
-            .unwrap_or(&mut self.current);
+        let writer = self.previous.as_mut().filter(|_| late).unwrap_or(&mut self.current);
         let text = writer.open.take().unwrap_or_else(|| {
             let text = format!("{0:04}{1}{0:04}", self.serial, "x".repeat(padding));
-            let line = Line {
-                number: writer.lines + 1,
-                marks_before: self.marks,
-            };
+            let line = Line { number: writer.lines + 1, marks_before: self.marks };
             self.allowed.insert(text.clone(), line);
-            writer
-                .file
-                .write_all(&text.as_bytes()[..text.len() / 2])
-                .unwrap();
+            writer.file.write_all(&text.as_bytes()[..text.len() / 2]).unwrap();
             text
         });
         if whole {
@@ -200,11 +179,7 @@ impl World {
         for text in self.current.held.drain(..).filter(|_| !copy_is_followed) {
             self.due.remove(&text);
         }
-        (
-            self.current.lines,
-            self.current.open,
-            self.current.seen_filled,
-        ) = (0, None, false);
+        (self.current.lines, self.current.open, self.current.seen_filled) = (0, None, false);
         self.losses_due += 1;
     }
 
@@ -213,10 +188,7 @@ impl World {
         let mut sink = |found: Found<'_>| match found {
             Found::Lines(block) => {
                 for (number, text) in (block.first_line..).zip(block.text.lines()) {
-                    let line = self
-                        .allowed
-                        .remove(text)
-                        .expect("invented, split or given twice");
+                    let line = self.allowed.remove(text).expect("invented, split or given twice");
                     assert_eq!(number, line.number);
                     assert_eq!(block.before_mark, line.marks_before < self.marks);
                     self.due.remove(text);
@@ -232,10 +204,7 @@ impl World {
         };
         assert_eq!(self.due.len(), 0, "lines were lost");
         assert_eq!(losses, std::mem::take(&mut self.losses_due));
-        assert!(
-            !(is_whole && self.current.open.is_some()),
-            "an unfinished line was overlooked"
-        );
+        assert!(!(is_whole && self.current.open.is_some()), "an unfinished line was overlooked");
         self.current.seen = true;
         self.current.seen_filled = !self.current.is_empty();
     }

@@ -12,10 +12,7 @@ fn a_renamed_log_is_read_on_before_its_successor() {
         logs.rename("app.log", "app.log.1");
         logs.append("app.log", "stale\n");
         writer.write_all(b"late\n").unwrap();
-        assert_eq!(
-            read(&mut follower),
-            [&format!("{old_name}:2 late"), "app.log:1 stale"]
-        );
+        assert_eq!(read(&mut follower), [&format!("{old_name}:2 late"), "app.log:1 stale"]);
         writer.write_all(b"later\n").unwrap();
         assert_eq!(read(&mut follower), [format!("{old_name}:3 later")]);
     }
@@ -25,17 +22,10 @@ fn a_renamed_log_is_read_on_before_its_successor() {
 fn generations_that_were_never_seen_are_read_oldest_first() {
     let logs = Logs::new();
     let mut follower = Follower::from_start(logs.glob("app.log*"));
-    for (name, line) in [
-        ("app.log.2", "a\n"),
-        ("app.log", "c\n"),
-        ("app.log.1", "b\n"),
-    ] {
+    for (name, line) in [("app.log.2", "a\n"), ("app.log", "c\n"), ("app.log.1", "b\n")] {
         logs.append(name, line);
     }
-    assert_eq!(
-        read(&mut follower),
-        ["app.log.2:1 a", "app.log.1:1 b", "app.log:1 c"]
-    );
+    assert_eq!(read(&mut follower), ["app.log.2:1 a", "app.log.1:1 b", "app.log:1 c"]);
 }
 
 #[test]
@@ -85,9 +75,7 @@ fn a_truncation_in_the_middle_of_a_pass_joins_no_lines() {
 fn the_hole_left_by_a_writer_that_does_not_append_is_no_line() {
     let logs = Logs::new();
     let mut writer = File::create(logs.path("log")).unwrap();
-    writer
-        .write_all("old\n".repeat(300_000).as_bytes())
-        .unwrap();
+    writer.write_all("old\n".repeat(300_000).as_bytes()).unwrap();
     let mut follower = Follower::from_end(logs.file("log"));
     logs.overwrite("log", "");
     writer.write_all(b"mem=8\n").unwrap();

@@ -17,11 +17,7 @@ impl Journal {
     pub(super) fn open(dir: &Path) -> io::Result<(Self, State)> {
         fs::create_dir_all(dir)?;
         let path = dir.join(FILE_NAME);
-        let mut file = File::options()
-            .read(true)
-            .append(true)
-            .create(true)
-            .open(path)?;
+        let mut file = File::options().read(true).append(true).create(true).open(path)?;
         if let Err(fs::TryLockError::WouldBlock) = file.try_lock() {
             return Err(io::Error::other("another controller has it"));
         }
@@ -58,9 +54,6 @@ mod tests {
         let (mut journal, state) = Journal::open(dir.path()).unwrap();
         assert_eq!(state.hosts["a"]["mem"].as_str(), "8");
         journal.append("leave a\n").unwrap();
-        assert_eq!(
-            fs::read_to_string(path).unwrap(),
-            "update a mem 8\nleave a\n"
-        );
+        assert_eq!(fs::read_to_string(path).unwrap(), "update a mem 8\nleave a\n");
     }
 }

@@ -23,22 +23,11 @@ impl Lazy {
     pub(super) fn admit(&mut self, change: Change) -> Option<Change> {
         match change {
             Change::Update { host, values } => {
-                self.waiting.push(Waiting {
-                    host,
-                    values,
-                    refreshes: 0,
-                });
+                self.waiting.push(Waiting { host, values, refreshes: 0 });
                 return None;
             }
-            Change::Remove {
-                ref host,
-                ref names,
-            } => {
-                for update in self
-                    .waiting
-                    .iter_mut()
-                    .filter(|update| update.host == *host)
-                {
+            Change::Remove { ref host, ref names } => {
+                for update in self.waiting.iter_mut().filter(|update| update.host == *host) {
                     update.values.retain(|(name, _)| !names.contains(name));
                 }
             }
@@ -60,8 +49,6 @@ impl Lazy {
             update.refreshes += 1;
             update.refreshes == REFRESHES_NEEDED
         });
-        Ok(ripe
-            .map(|Waiting { host, values, .. }| Change::Update { host, values })
-            .collect())
+        Ok(ripe.map(|Waiting { host, values, .. }| Change::Update { host, values }).collect())
     }
 }

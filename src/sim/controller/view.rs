@@ -23,12 +23,7 @@ impl View {
         let mut store = Store::new(faults.clone());
         store.receive(Input::State(restored), Instant::now());
         let lazy = (mode == Mode::Lazy).then(Lazy::default);
-        Self {
-            faults,
-            store,
-            lazy,
-            has_shown_a_value: false,
-        }
+        Self { faults, store, lazy, has_shown_a_value: false }
     }
 
     pub(super) fn receive(&mut self, change: Change) {
@@ -65,17 +60,11 @@ impl View {
         if !self.begin_query() {
             return Answer::Never;
         }
-        let entries = self
-            .store
-            .iter()
-            .map(|(host, name, value)| entry(host, name, Some(value)));
+        let entries = self.store.iter().map(|(host, name, value)| entry(host, name, Some(value)));
         let lines: String = entries.collect();
         self.has_shown_a_value |= !lines.is_empty();
         if self.faults.has(&Fault::ExitLate) {
-            let cells = self
-                .store
-                .iter()
-                .map(|(host, name, _)| (host.to_owned(), name.to_owned()));
+            let cells = self.store.iter().map(|(host, name, _)| (host.to_owned(), name.to_owned()));
             for (host, name) in cells.collect::<Vec<_>>() {
                 self.note_shown(&host, &name);
             }
@@ -121,11 +110,7 @@ mod tests {
     use crate::sim::fault::Layer;
 
     fn view(spec: &str, mode: Mode) -> View {
-        View::new(
-            Faults::parse(spec, Layer::Controller).unwrap(),
-            mode,
-            State::default(),
-        )
+        View::new(Faults::parse(spec, Layer::Controller).unwrap(), mode, State::default())
     }
 
     fn send(view: &mut View, line: &str) {
@@ -157,14 +142,8 @@ mod tests {
         assert_eq!(view.all(), done("end of list\n"));
         send(&mut view, "update a type x");
         assert_eq!(view.value("a", "io"), done("resource io@a:\n  no value\n"));
-        assert_eq!(
-            view.value("a", "type"),
-            done("resource type@a:\n  value: x\n")
-        );
-        assert_eq!(
-            (view.value("a", "type"), view.all()),
-            (Answer::Never, Answer::Never)
-        );
+        assert_eq!(view.value("a", "type"), done("resource type@a:\n  value: x\n"));
+        assert_eq!((view.value("a", "type"), view.all()), (Answer::Never, Answer::Never));
     }
 
     #[test]

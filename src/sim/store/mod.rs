@@ -24,18 +24,9 @@ pub(super) enum Input {
 /// Something that happened to the layer's values.
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Event {
-    Stored {
-        host: String,
-        name: String,
-        value: Value,
-    },
-    Removed {
-        host: String,
-        name: String,
-    },
-    HostRemoved {
-        host: String,
-    },
+    Stored { host: String, name: String, value: Value },
+    Removed { host: String, name: String },
+    HostRemoved { host: String },
 }
 
 /// A host and one of its resources.
@@ -120,9 +111,7 @@ impl Store {
     /// Every host, resource and value.
     pub(super) fn iter(&self) -> impl Iterator<Item = (&str, &str, &Value)> {
         self.held.iter().flat_map(|(host, cells)| {
-            cells
-                .iter()
-                .map(|(name, held)| (host.as_str(), name.as_str(), &held.value))
+            cells.iter().map(|(name, held)| (host.as_str(), name.as_str(), &held.value))
         })
     }
 
@@ -151,15 +140,8 @@ impl Store {
                 Change::Remove { host, names } => self.remove(&host, names),
                 Change::Leave { host } => self.leave(host, now),
             },
-            Job::Replace {
-                cell: (host, name),
-                serial,
-                value,
-            } => {
-                if self
-                    .cell(&host, &name)
-                    .is_some_and(|held| held.serial == serial)
-                {
+            Job::Replace { cell: (host, name), serial, value } => {
+                if self.cell(&host, &name).is_some_and(|held| held.serial == serial) {
                     self.hold(&host, &name, Held { value, serial });
                 }
             }
@@ -183,10 +165,7 @@ impl Store {
         for (host, cells) in before {
             for name in cells.into_keys() {
                 if self.get(&host, &name).is_none() {
-                    self.events.push(Event::Removed {
-                        host: host.clone(),
-                        name,
-                    });
+                    self.events.push(Event::Removed { host: host.clone(), name });
                 }
             }
             if !self.members.contains(&host) {
@@ -244,23 +223,14 @@ impl Store {
             if let Some(cells) = self.held.get_mut(&host) {
                 cells.remove(&name);
             }
-            self.events.push(Event::Removed {
-                host: host.clone(),
-                name,
-            });
+            self.events.push(Event::Removed { host: host.clone(), name });
         }
     }
 
     fn leave(&mut self, host: String, now: Instant) {
         if let Some(lateness) = self.faults.time(Fault::Revive) {
             let values = self.values_of(&host);
-            self.schedule(
-                now + lateness,
-                Job::Revive {
-                    host: host.clone(),
-                    values,
-                },
-            );
+            self.schedule(now + lateness, Job::Revive { host: host.clone(), values });
         }
         if self.faults.has(&Fault::Inherit) {
             self.estates.insert(host.clone(), self.values_of(&host));
@@ -269,10 +239,7 @@ impl Store {
         for name in self.held.remove(&host).unwrap_or_default().into_keys() {
             let cell = (host.clone(), name);
             self.overtaken.remove(&cell);
-            self.events.push(Event::Removed {
-                host: cell.0,
-                name: cell.1,
-            });
+            self.events.push(Event::Removed { host: cell.0, name: cell.1 });
         }
         self.members.remove(&host);
         self.events.push(Event::HostRemoved { host });
@@ -280,9 +247,7 @@ impl Store {
 
     fn values_of(&self, host: &str) -> Values {
         let cells = self.held.get(host).into_iter().flatten();
-        cells
-            .map(|(name, held)| (name.clone(), held.value.clone()))
-            .collect()
+        cells.map(|(name, held)| (name.clone(), held.value.clone())).collect()
     }
 
     /// With `swap`, the next member by name, in a ring: no order of arrival changes that.
@@ -290,9 +255,7 @@ impl Store {
         if !self.faults.has(&Fault::Swap) {
             return host.to_owned();
         }
-        let later = self
-            .members
-            .range::<str, _>((Bound::Excluded(host), Bound::Unbounded));
+        let later = self.members.range::<str, _>((Bound::Excluded(host), Bound::Unbounded));
         let next = later.chain(&self.members).next();
         next.map_or(host, String::as_str).to_owned()
     }
@@ -312,17 +275,9 @@ impl Store {
         let blip = self.faults.time(Fault::Blip);
         let regress = self.faults.time(Fault::Regress);
         let right_from = now + blip.unwrap_or_default();
-        let first = if blip.is_some() {
-            value.corrupted()
-        } else {
-            value.clone()
-        };
+        let first = if blip.is_some() { value.corrupted() } else { value.clone() };
         let serial = self.write(host, name, first);
-        let replace = |value| Job::Replace {
-            cell: (host.into(), name.into()),
-            serial,
-            value,
-        };
+        let replace = |value| Job::Replace { cell: (host.into(), name.into()), serial, value };
         if blip.is_some() {
             self.schedule(right_from, replace(value.clone()));
         }
@@ -340,27 +295,13 @@ impl Store {
     /// Writes a value as it is, and gives the serial of that write.
     fn write(&mut self, host: &str, name: &str, value: Value) -> u64 {
         self.serial += 1;
-        self.hold(
-            host,
-            name,
-            Held {
-                value,
-                serial: self.serial,
-            },
-        );
+        self.hold(host, name, Held { value, serial: self.serial });
         self.serial
     }
 
     fn hold(&mut self, host: &str, name: &str, held: Held) {
         let value = held.value.clone();
-        self.events.push(Event::Stored {
-            host: host.into(),
-            name: name.into(),
-            value,
-        });
-        self.held
-            .entry(host.into())
-            .or_default()
-            .insert(name.into(), held);
+        self.events.push(Event::Stored { host: host.into(), name: name.into(), value });
+        self.held.entry(host.into()).or_default().insert(name.into(), held);
     }
 }

@@ -13,24 +13,15 @@ struct Bench {
 impl Bench {
     /// `kinds` is a fault list without its layers.
     fn new(kinds: &str) -> Self {
-        let items = kinds
-            .split_terminator('+')
-            .map(|kind| format!("scheduler:{kind}"));
+        let items = kinds.split_terminator('+').map(|kind| format!("scheduler:{kind}"));
         let faults = Faults::parse(&items.collect::<Vec<_>>().join("+"), Layer::Scheduler);
-        Self {
-            store: Store::new(faults.unwrap()),
-            now: Instant::now(),
-        }
+        Self { store: Store::new(faults.unwrap()), now: Instant::now() }
     }
 
     /// Sends changes, joined by `;`, and gives the trace.
     fn send(&mut self, script: &str) -> Vec<String> {
         let inputs = changes(script).map(Input::Change);
-        traced(
-            inputs
-                .flat_map(|input| self.store.receive(input, self.now))
-                .collect(),
-        )
+        traced(inputs.flat_map(|input| self.store.receive(input, self.now)).collect())
     }
 
     fn sync(&mut self, script: &str) -> Vec<String> {
@@ -54,10 +45,7 @@ fn changes(script: &str) -> impl Iterator<Item = Change> {
 }
 
 fn traced(events: Vec<Event>) -> Vec<String> {
-    events
-        .iter()
-        .map(|event| Trace::Scheduler.line(event))
-        .collect()
+    events.iter().map(|event| Trace::Scheduler.line(event)).collect()
 }
 
 fn held(kinds: &str, script: &str) -> String {
@@ -71,56 +59,16 @@ fn each_untimed_fault_spoils_what_a_healthy_layer_gets_right() {
     let two = "update a io 1 mem 8.5";
     for (kinds, script, healthy, faulty) in [
         ("corrupt:mem", two, "a.io=1 a.mem=8.5", "a.io=1 a.mem=108.5"),
-        (
-            "corrupt:type",
-            "update a type x",
-            "a.type=x",
-            "a.type=x+100",
-        ),
+        ("corrupt:type", "update a type x", "a.type=x", "a.type=x+100"),
         ("drop:mem", two, "a.io=1 a.mem=8.5", "a.io=1"),
         ("scale:mem", two, "a.io=1 a.mem=8.5", "a.io=1 a.mem=8500"),
-        (
-            "scale:mem+corrupt:mem",
-            "update a mem 1",
-            "a.mem=1",
-            "a.mem=1100",
-        ),
-        (
-            "freeze",
-            "update a mem 4; update a mem 8",
-            "a.mem=8",
-            "a.mem=4",
-        ),
-        (
-            "add",
-            "update a mem 4; update a mem 4",
-            "a.mem=4",
-            "a.mem=8",
-        ),
-        (
-            "reorder",
-            "update a mem 8; update a mem 0",
-            "a.mem=0",
-            "a.mem=8",
-        ),
-        (
-            "linger",
-            "update a io 1 mem 2; remove a io",
-            "a.mem=2",
-            "a.io=1 a.mem=2",
-        ),
-        (
-            "inherit",
-            "update a cpuf 8; leave a; join a",
-            "",
-            "a.cpuf=8",
-        ),
-        (
-            "inherit",
-            "update a mem 8; leave a; join a; update a mem 2",
-            "a.mem=2",
-            "a.mem=8",
-        ),
+        ("scale:mem+corrupt:mem", "update a mem 1", "a.mem=1", "a.mem=1100"),
+        ("freeze", "update a mem 4; update a mem 8", "a.mem=8", "a.mem=4"),
+        ("add", "update a mem 4; update a mem 4", "a.mem=4", "a.mem=8"),
+        ("reorder", "update a mem 8; update a mem 0", "a.mem=0", "a.mem=8"),
+        ("linger", "update a io 1 mem 2; remove a io", "a.mem=2", "a.io=1 a.mem=2"),
+        ("inherit", "update a cpuf 8; leave a; join a", "", "a.cpuf=8"),
+        ("inherit", "update a mem 8; leave a; join a; update a mem 2", "a.mem=2", "a.mem=8"),
     ] {
         assert_eq!(held("", script), healthy, "{script}");
         assert_eq!(held(kinds, script), faulty, "{kinds}");
@@ -129,9 +77,7 @@ fn each_untimed_fault_spoils_what_a_healthy_layer_gets_right() {
 
 #[test]
 fn faults_that_need_a_scenario_spare_a_single_injection() {
-    for kinds in [
-        "freeze", "add", "reorder", "linger", "forget", "inherit", "revive", "swap",
-    ] {
+    for kinds in ["freeze", "add", "reorder", "linger", "forget", "inherit", "revive", "swap"] {
         assert_eq!(held(kinds, "join a; update a mem 4"), "a.mem=4", "{kinds}");
     }
 }
@@ -150,10 +96,7 @@ fn narrow_numbers_break_at_their_edges() {
         ("wrap", "4294967296", "0"),
         ("wrap", "-1.9", "-1"),
     ] {
-        assert_eq!(
-            held(kinds, &format!("update a mem {given}")),
-            format!("a.mem={kept}")
-        );
+        assert_eq!(held(kinds, &format!("update a mem {given}")), format!("a.mem={kept}"));
     }
 }
 
@@ -176,12 +119,7 @@ fn timed_faults_change_the_value_on_time() {
         ("delay:50", "update a mem 1", "", "a.mem=1"),
         ("blip:50", "update a mem 1", "a.mem=101", "a.mem=1"),
         ("regress:50", "update a mem 1", "a.mem=1", "a.mem=101"),
-        (
-            "blip:20+regress:30",
-            "update a mem 1",
-            "a.mem=1",
-            "a.mem=101",
-        ),
+        ("blip:20+regress:30", "update a mem 1", "a.mem=1", "a.mem=101"),
         ("revive:50", "update a cpuf 8; leave a", "", "a.cpuf=8"),
     ] {
         let mut bench = Bench::new(kinds);
@@ -244,13 +182,7 @@ fn forget_loses_what_was_there_at_the_start() {
 fn exit_late_waits_for_each_value_of_the_first_injection() {
     let mut bench = Bench::new("exit-late");
     bench.send("update a io 1 mem 2; update b mem 3");
-    let shown = [
-        ("a", "io"),
-        ("b", "mem"),
-        ("a", "io"),
-        ("a", "mem"),
-        ("a", "mem"),
-    ];
+    let shown = [("a", "io"), ("b", "mem"), ("a", "io"), ("a", "mem"), ("a", "mem")];
     let last = shown.map(|(host, name)| bench.store.is_last_to_show(host, name));
     assert_eq!(last, [false, false, false, true, false]);
 }
