@@ -67,7 +67,9 @@ impl Comparison {
     /// Whether two injected values are one, however they are written.
     pub(crate) fn same(&self, resource: &str, one: &str, other: &str) -> bool {
         let number = |value| self.injected(resource, value).ok();
-        one == other || number(one).is_some_and(|one| Some(one) == number(other))
+        one == other
+            || number(one).is_some_and(|one| Some(one) == number(other))
+            || (self.lists.contains(resource) && items(one) == items(other))
     }
 
     /// The number that an injected value stands for.

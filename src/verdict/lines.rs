@@ -40,7 +40,7 @@ impl Verdict {
 
     /// What follows `FAILURE: ` on each such line.
     pub(crate) fn failures(&self) -> impl Iterator<Item = String> {
-        self.runs().iter().flat_map(|run| {
+        self.all_runs().into_iter().flat_map(|run| {
             let cells = run.findings.cells.iter().filter(|cell| cell.failed());
             let problems = run.findings.problems.iter();
             cells
@@ -109,9 +109,14 @@ impl Verdict {
         [worker, step, run].into_iter().flatten().collect()
     }
 
+    /// The runs that it covers, at any depth, and then itself.
+    fn all_runs(&self) -> Vec<&Self> {
+        self.findings.runs.iter().flat_map(Self::all_runs).chain([self]).collect()
+    }
+
     fn error_lines(&self) -> Vec<String> {
         let mut lines = Vec::new();
-        for run in self.findings.runs.iter().chain([self]) {
+        for run in self.all_runs() {
             for error in &run.findings.errors {
                 lines.push(format!("FAIL: {}{}", Plain(&error.message), run.place(None, None)));
                 lines.extend(error.detail.iter().map(|line| format!("  | {}", Plain(line))));

@@ -13,6 +13,8 @@ pub(crate) mod names;
 pub(crate) mod number;
 pub(crate) mod record;
 pub(crate) mod result;
+#[cfg(test)]
+mod tests;
 
 pub use record::Record;
 pub use result::{Outcome, Verdict};

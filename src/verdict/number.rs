@@ -132,10 +132,14 @@ impl From<Number> for String {
     fn from(number: Number) -> Self {
         let plain = number.to_string();
         if plain.len() <= DIGIT_LIMIT {
-            plain
-        } else {
-            number.0.normalized().to_scientific_notation()
+            return plain;
         }
+        let (digits, scale) = number.0.normalized().into_bigint_and_exponent();
+        let limit = i64::from(EXPONENT_LIMIT);
+        let shift = scale.clamp(-limit, limit);
+        let mantissa = BigDecimal::new(digits, scale - shift).to_plain_string();
+        // A zero before the point would count as a digit.
+        format!("{}e{}", mantissa.replacen("-0.", "-.", 1).trim_start_matches('0'), -shift)
     }
 }
 

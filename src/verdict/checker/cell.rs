@@ -93,7 +93,11 @@ impl OpenCell {
             (_, Reading::Right { since, inexact }) => {
                 Reading::Right { since: since.max(self.origin), inexact }
             }
-            (Reading::Right { .. }, _) if seen.at > self.origin.saturating_add(times.timeout) => {
+            // Lines that one slow look reads together may all have been written in time.
+            (Reading::Right { since, .. }, _)
+                if since < seen.began
+                    && seen.began >= self.origin.saturating_add(times.timeout) =>
+            {
                 self.relapse = Some(Box::new(seen.clone()));
                 reading
             }
@@ -115,8 +119,12 @@ impl OpenCell {
 
         let (deadline, status) = match self.reading {
             Reading::Right { since, .. } => {
-                let settled_at = since.saturating_add(times.settle);
-                if !silent && (times.settle == 0 || view.confirmed >= Some(settled_at)) {
+                // With no settle one look is enough, but not one from before the cell's time.
+                let (settled_at, confirmed) = match times.settle {
+                    0 => (self.origin, view.looked),
+                    settle => (since.saturating_add(settle), view.confirmed),
+                };
+                if !silent && confirmed >= Some(settled_at) {
                     return Standing::Ends(Status::Match);
                 }
                 if !silent && !down && view.looked < Some(settled_at) {
@@ -125,12 +133,14 @@ impl OpenCell {
                 // One failed look must not end a value that is still settling at the timeout.
                 (timeout.max(settled_at.saturating_add(times.grace)), Status::Unreachable)
             }
-            Reading::Nothing if view.failed.is_none() => (shortened, Status::Unreachable),
+            Reading::Nothing if !silent => (shortened, Status::Unreachable),
             Reading::NotYet if !silent => (shortened, Status::Mismatch),
             Reading::Wrong if !silent => (after_grace(self.origin), Status::Mismatch),
             _ => (timeout, Status::Unreachable),
         };
-        let seen_at = if status == Status::Mismatch && down { view.confirmed } else { view.looked };
+        // Only a look that got an answer can show a mismatch.
+        let answered = if view.failed.is_some() { view.confirmed } else { view.looked };
+        let seen_at = if status == Status::Mismatch { answered } else { view.looked };
         if seen_at >= Some(deadline) {
             Standing::Ends(status)
         } else if down {

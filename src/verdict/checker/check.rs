@@ -144,10 +144,13 @@ impl LayerCheck {
             };
             cell.observed = observed(&seen.shown);
             cell.evidence = Some(seen.evidence.clone());
+            // What the layer held before is old, not wrong.
+            let before = want.past[self.layer].shown.as_ref().and_then(observed);
+            let known = [cell.observed.as_ref(), before.as_ref()];
             let wrong = track
                 .earlier
                 .iter()
-                .filter(|shown| !is_goal(shown) && cell.observed.as_ref() != Some(shown));
+                .filter(|shown| !is_goal(shown) && !known.contains(&Some(shown)));
             cell.wrong_values = wrong.cloned().collect();
         }
 

@@ -4,7 +4,7 @@ use super::check::{LayerCheck, Pending};
 use super::ledger::Goal;
 use super::view::{Seen, View};
 use super::{Checker, Claim};
-use crate::verdict::event::{CheckTerms, Look, Times};
+use crate::verdict::event::{CheckTerms, LayerRules, Look, Times};
 use crate::verdict::result::{Cell, Outcome, Problem, Status, mark_loss};
 use crate::verdict::{Micros, Text};
 
@@ -26,7 +26,7 @@ impl Checker {
     /// What the layer's cells still wait for; `None` if all of them can end.
     pub(crate) fn pending(&self, layer: &str) -> Option<Pending> {
         let check = self.layer_check(layer)?;
-        check.pending(self.view(check)?)
+        check.pending(self.view(check.layer, &check.instance)?)
     }
 
     pub(crate) fn check_can_end(&self) -> bool {
@@ -46,8 +46,7 @@ impl Checker {
 
     /// Whether `look` can change anything. The history keeps only those that can.
     pub(super) fn is_news(&self, look: &Look) -> bool {
-        let view =
-            self.layer_index(&look.layer).and_then(|layer| self.views[layer].get(&look.instance));
+        let view = self.layer_index(&look.layer).and_then(|layer| self.view(layer, &look.instance));
         let Some(view) = view.filter(|view| look.sightings.is_empty() && !view.turns(look)) else {
             return true;
         };
@@ -87,9 +86,7 @@ impl Checker {
                     }
                 });
             check.down = self.exit_of(instance.as_deref()).is_some();
-            let view = self.views[index]
-                .entry(instance.clone().filter(|_| rules.is_tailed()))
-                .or_default();
+            let view = self.views[index].entry(view_key(rules, instance)).or_default();
             // A line stands only until its instance ends.
             if check.down {
                 *view = View::default();
@@ -117,7 +114,7 @@ impl Checker {
                 return Ok(());
             }
         }
-        let view = self.views[index].entry(look.instance.clone()).or_default();
+        let view = self.views[index].entry(view_key(rules, &look.instance)).or_default();
         view.look(&look);
         for sighting in look.sightings {
             let epoch = self.epoch.saturating_sub(sighting.before_mark.into());
@@ -128,7 +125,8 @@ impl Checker {
                 .map(|(name, shown)| (slots.slot(&name), shown))
                 .collect();
             for (id, shown) in shows {
-                view.see(id, Seen { shown, at, epoch, evidence: sighting.evidence.clone() });
+                let evidence = sighting.evidence.clone();
+                view.see(id, Seen { shown, began: look.began, at, epoch, evidence });
                 if let Some(check) = &mut check {
                     check.follow(id, view, &self.ledger, rules);
                 }
@@ -152,12 +150,13 @@ impl Checker {
         let mut cells = std::mem::take(&mut self.findings.cells);
         let mut claims = std::mem::take(&mut self.claims);
         let first = cells.len();
-        cells.reserve(self.ledger.order.len() * layers.len());
+        cells.reserve(self.ledger.order.len().saturating_mul(layers.len()));
 
         let watched: Vec<_> = layers
             .iter()
             .filter_map(|check| {
-                Some((check, self.view(check)?, self.exit_of(check.instance.as_deref())))
+                let view = self.view(check.layer, &check.instance)?;
+                Some((check, view, self.exit_of(check.instance.as_deref())))
             })
             .collect();
         let mut failed_at = vec![false; watched.len()];
@@ -206,8 +205,10 @@ impl Checker {
 
     /// What a query said in one check, or before one injection, does not carry over.
     pub(super) fn forget_queries(&mut self) {
-        for views in &mut self.views {
-            views.shift_remove(&None);
+        for (views, rules) in self.views.iter_mut().zip(&self.layers) {
+            if !rules.is_tailed() {
+                views.clear();
+            }
         }
     }
 
@@ -220,10 +221,14 @@ impl Checker {
         self.check.as_ref()?.layers.iter().find(|check| check.layer == index)
     }
 
-    fn view(&self, check: &LayerCheck) -> Option<&View> {
-        let tailed = self.layers[check.layer].is_tailed();
-        self.views[check.layer].get(&check.instance.clone().filter(|_| tailed))
+    fn view(&self, layer: usize, instance: &Option<Text>) -> Option<&View> {
+        self.views[layer].get(&view_key(&self.layers[layer], instance))
     }
+}
+
+/// Each instance's log has a view of its own; a layer's queries share one.
+fn view_key(rules: &LayerRules, instance: &Option<Text>) -> Option<Text> {
+    instance.clone().filter(|_| rules.is_tailed())
 }
 
 impl Claim {

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use indexmap::IndexMap;
 
-use super::Checker;
 use super::ledger::{Goal, Past, SlotId, Want};
+use super::{Checker, Claim};
 use crate::verdict::event::{Change, Shown};
 use crate::verdict::record::rejection;
 use crate::verdict::result::{Answer, Cell, INJECTION, Injection, Status};
@@ -33,7 +33,14 @@ impl Prepared {
 }
 
 impl Checker {
-    pub(super) fn prepare(&mut self, changes: Vec<Change>, must_refuse: Vec<Text>) {
+    pub(super) fn prepare(
+        &mut self,
+        changes: Vec<Change>,
+        must_refuse: Vec<Text>,
+    ) -> Result<(), &'static str> {
+        if !self.prepared.is_answered() {
+            return Err("an injection starts inside another");
+        }
         self.forget_queries();
         self.prepared = Prepared { must_refuse, ..Prepared::default() };
         for change in changes {
@@ -44,6 +51,7 @@ impl Checker {
             sent.iter().for_each(|sent| self.ledger.rank(sent.slot));
             self.prepared.unanswered.insert(change.worker, sent);
         }
+        Ok(())
     }
 
     pub(super) fn mark(&mut self) {
@@ -123,7 +131,10 @@ impl Checker {
                 (old.claim, old.previous)
             }
             old => {
-                self.claims.push(super::Claim::default());
+                // What was refused never arrived, so its removal has nothing to prove.
+                let refused = old.as_ref().is_some_and(|old| old.goal == Goal::AsBefore);
+                let moot = refused && goal == Goal::Absent;
+                self.claims.push(if moot { Claim::Decided } else { Claim::Unchecked });
                 (self.claims.len() - 1, old.and_then(|old| old.goal.value().cloned()))
             }
         };

@@ -121,6 +121,8 @@ impl Past {
             goal.value().is_some_and(|value| layer.comparison.matches(resource, value, held))
         };
         let news = match &shown {
+            // A layer that stays as it was shows nothing of the injection.
+            _ if *goal == Goal::AsBefore => false,
             // A query that failed may have hidden the value. A log that is silent hides nothing.
             None | Some(Shown::Unknown) => layer.is_tailed(),
             Some(Shown::Absent) => *goal != Goal::Absent,

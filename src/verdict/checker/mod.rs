@@ -51,9 +51,7 @@ pub(crate) struct Checker {
 }
 
 /// Whether some layer has shown that an injected value arrived.
-#[derive(Default)]
 enum Claim {
-    #[default]
     Unchecked,
     /// Checked, first from this cell on, and nothing has proven it or failed.
     Unproven {
@@ -99,9 +97,12 @@ impl Checker {
 
     /// `trouble` is why the history could not be read or written to its end.
     pub(crate) fn finish(mut self, trouble: Option<RunError>) -> Verdict {
-        let inside_step =
-            self.check.is_some() || self.expect.is_some() || !self.prepared.is_answered();
+        let inside_step = self.open_step().is_some()
+            || self.check.is_some()
+            || self.expect.is_some()
+            || !self.prepared.is_answered();
         self.close_check();
+        self.end_step_as(Outcome::Error);
         let unfinished =
             inside_step || self.findings.cells.iter().any(|cell| cell.status == Status::Unfinished);
         let cut = (!self.ended).then(|| "the history is cut short: the run did not end".to_owned());
@@ -152,6 +153,9 @@ impl Checker {
             Event::StepEnded {} => self.end_step(at)?,
 
             Event::InstanceStarted { instance, component, pid } => {
+                if self.instance(&instance).is_ok() {
+                    return Err("two instances have one name");
+                }
                 self.findings.instances.push(Instance {
                     instance,
                     component,
@@ -174,7 +178,9 @@ impl Checker {
             {
                 return Err("an injection is inside a check");
             }
-            Event::InjectionPrepared { changes, must_refuse } => self.prepare(changes, must_refuse),
+            Event::InjectionPrepared { changes, must_refuse } => {
+                self.prepare(changes, must_refuse)?
+            }
             Event::Marked {} => self.mark(),
             Event::Answered { worker, rejected, unanswered } => {
                 self.answer(at, &worker, &rejected, &unanswered)?
@@ -184,6 +190,9 @@ impl Checker {
             Event::Looked(look) => self.look(at, look)?,
             Event::CheckEnded {} => self.close_check(),
 
+            Event::ExpectStarted(_) if self.expect.is_some() => {
+                return Err("an expect starts inside another");
+            }
             Event::ExpectStarted(condition) => self.expect = Some(OpenExpect::new(condition, at)),
             Event::Tried(seen) => {
                 if let Some(step) = self.open_step() {

@@ -34,6 +34,8 @@ pub(super) struct Track {
 #[derive(Clone)]
 pub(super) struct Seen {
     pub(super) shown: Shown,
+    /// When the look that saw it began, and when it ended.
+    pub(super) began: Micros,
     pub(super) at: Micros,
     pub(super) epoch: Epoch,
     pub(super) evidence: Evidence,
@@ -72,6 +74,10 @@ impl View {
             self.tracks.resize_with(slot + 1, || None);
         }
         let track = self.tracks[slot].get_or_insert_default();
+        // With several files, a line begun before the mark can end after a later one.
+        if track.seen.as_ref().is_some_and(|last| last.epoch > seen.epoch) {
+            return;
+        }
         if seen.shown == Shown::Unknown {
             track.failed = Some(Box::new(seen.evidence));
             return;

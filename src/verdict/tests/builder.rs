@@ -1,0 +1,304 @@
+//! Feeds a checker as a live run does, with a clock that the test sets.
+//!
+//! Values are written `a=1 b=2`, or `w2/a=1` for a worker other than `w`. The value `-` is
+//! absence, `?` a query that failed for one cell, and `1|2` a conflict.
+
+use indexmap::IndexMap;
+
+use crate::verdict::checker::Checker;
+use crate::verdict::compare::Comparison;
+use crate::verdict::event::{
+    About, Change, CheckTerms, Entry, Event, Evidence, LayerRules, Look, Shown, Sighting, Times,
+    Watch,
+};
+use crate::verdict::names::Names;
+use crate::verdict::result::Cell;
+use crate::verdict::{FORMAT, Micros, Text, Verdict};
+
+pub(super) const TIMES: Times = Times { settle: 250, grace: 1000, timeout: 15_000 };
+
+pub(super) fn layer(name: &str, watch: Watch) -> LayerRules {
+    LayerRules {
+        name: name.into(),
+        watch,
+        times: TIMES,
+        whole: false,
+        only: None,
+        skip: Names::default(),
+        comparison: Comparison::default(),
+    }
+}
+
+/// A layer that is queried.
+pub(super) fn db() -> LayerRules {
+    layer("db", Watch::Poll)
+}
+
+/// A layer that is tailed.
+pub(super) fn log() -> LayerRules {
+    layer("log", Watch::Tail { removals: false })
+}
+
+pub(super) fn names(patterns: &str) -> Names {
+    Names(patterns.split_whitespace().map(Into::into).collect())
+}
+
+pub(super) fn evidence(source: &str, text: &str) -> Evidence {
+    Evidence { source: source.into(), text: text.into() }
+}
+
+fn triples(values: &str) -> impl Iterator<Item = (&str, &str, &str)> {
+    values.split_whitespace().map(|pair| {
+        let (name, value) = pair.split_once('=').unwrap();
+        let (worker, name) = name.split_once('/').unwrap_or(("w", name));
+        (worker, name, value)
+    })
+}
+
+fn shown(value: &str) -> Shown {
+    match value {
+        "-" => Shown::Absent,
+        "?" => Shown::Unknown,
+        _ if value.contains('|') => Shown::Conflict(value.split('|').map(Into::into).collect()),
+        _ => Shown::Value(value.into()),
+    }
+}
+
+pub(super) fn jsonl(entries: &[Entry]) -> String {
+    entries.iter().map(|entry| serde_json::to_string(entry).unwrap() + "\n").collect()
+}
+
+pub(super) fn replay(entries: &[Entry]) -> Verdict {
+    let mut checker = Checker::default();
+    entries.iter().for_each(|entry| checker.apply(entry.clone()));
+    checker.finish(None)
+}
+
+pub(super) fn statuses(verdict: &Verdict) -> String {
+    let statuses = verdict.findings.cells.iter().map(|cell| cell.status.to_string());
+    statuses.collect::<Vec<_>>().join(" ")
+}
+
+pub(super) struct Run {
+    pub(super) checker: Checker,
+    pub(super) entries: Vec<Entry>,
+    /// Also apply the events that the checker says it does not need.
+    pub(super) keeps_all: bool,
+    /// The instance behind each layer. It starts with the layer's name.
+    pub(super) instances: IndexMap<Text, Option<Text>>,
+    layers: Vec<LayerRules>,
+    now: Micros,
+    steps: usize,
+    /// The kind of the step that has not ended.
+    open: Option<&'static str>,
+    after_injection: bool,
+}
+
+impl Run {
+    pub(super) fn new(layers: impl IntoIterator<Item = LayerRules>) -> Self {
+        Self::about(About::default(), layers)
+    }
+
+    pub(super) fn about(about: About, layers: impl IntoIterator<Item = LayerRules>) -> Self {
+        let layers: Vec<_> = layers.into_iter().collect();
+        let mut run = Self {
+            checker: Checker::default(),
+            entries: Vec::new(),
+            keeps_all: false,
+            instances: IndexMap::new(),
+            layers: layers.clone(),
+            now: 0,
+            steps: 0,
+            open: None,
+            after_injection: false,
+        };
+        run.push(Event::RunStarted { about: Box::new(about), layers: layers.clone() });
+        for layer in &layers {
+            run.start(&layer.name, &layer.name);
+        }
+        run
+    }
+
+    /// A run that has injected `values` at time 0 and is checking them.
+    pub(super) fn checking(layers: impl IntoIterator<Item = LayerRules>, values: &str) -> Self {
+        let mut run = Self::new(layers);
+        run.inject(values).check();
+        run
+    }
+
+    pub(super) fn at(&mut self, now: Micros) -> &mut Self {
+        self.now = now;
+        self
+    }
+
+    pub(super) fn push(&mut self, event: Event) -> &mut Self {
+        if self.keeps_all || self.checker.needs(&event) {
+            let format = self.entries.is_empty().then_some(FORMAT);
+            self.entries.push(Entry { format, at: self.now, event });
+            self.checker.apply(self.entries.last().unwrap().clone());
+        }
+        self
+    }
+
+    /// Ends the open step, and starts the next.
+    pub(super) fn step(&mut self, kind: &'static str) -> &mut Self {
+        self.end_step();
+        self.steps += 1;
+        self.open = Some(kind);
+        self.push(Event::StepStarted { step: self.steps, kind: kind.into(), name: None })
+    }
+
+    pub(super) fn end_step(&mut self) -> &mut Self {
+        let Some(kind) = self.open.take() else {
+            return self;
+        };
+        self.after_injection = kind == "inject";
+        if kind == "check" {
+            self.push(Event::CheckEnded {});
+        } else if self.checker.expecting().is_some() {
+            self.push(Event::ExpectEnded {});
+        }
+        self.push(Event::StepEnded {})
+    }
+
+    pub(super) fn start(&mut self, layer: &str, instance: &str) -> &mut Self {
+        self.instances.insert(layer.into(), Some(instance.into()));
+        let component = layer.into();
+        self.push(Event::InstanceStarted { instance: instance.into(), component, pid: Some(7) })
+            .push(Event::InstanceReady { instance: instance.into() })
+    }
+
+    pub(super) fn exit(&mut self, instance: &str) -> &mut Self {
+        let (status, last_lines) = ("exit code 3".into(), vec!["bye".into()]);
+        self.push(Event::InstanceExited { instance: instance.into(), status, last_lines })
+    }
+
+    pub(super) fn stop(&mut self, instance: &str) -> &mut Self {
+        self.step("stop").push(Event::ExitExpected { instance: instance.into() }).exit(instance)
+    }
+
+    pub(super) fn prepare(&mut self, values: &str, must_refuse: &[&str]) -> &mut Self {
+        let mut workers = IndexMap::<_, IndexMap<_, _>>::new();
+        for (worker, name, value) in triples(values) {
+            let value = (value != "-").then(|| value.into());
+            workers.entry(worker.into()).or_default().insert(name.into(), value);
+        }
+        self.step("inject").push(Event::InjectionPrepared {
+            changes: workers
+                .into_iter()
+                .map(|(worker, values)| Change { worker, values })
+                .collect(),
+            must_refuse: must_refuse.iter().map(|name| (*name).into()).collect(),
+        })
+    }
+
+    /// Every query layer shows `before`, and the mark is set.
+    pub(super) fn mark(&mut self, before: &str) -> &mut Self {
+        for layer in self.layers.clone().iter().filter(|layer| !layer.is_tailed()) {
+            self.look(self.now, &layer.name, before);
+        }
+        self.push(Event::Marked {})
+    }
+
+    pub(super) fn answer(&mut self, worker: &str, rejected: &[&str]) -> &mut Self {
+        let rejected = rejected.iter().map(|name| ((*name).into(), "no such".into())).collect();
+        self.push(Event::Answered { worker: worker.into(), rejected, unanswered: Vec::new() })
+    }
+
+    /// Injects values that no layer holds yet.
+    pub(super) fn inject(&mut self, values: &str) -> &mut Self {
+        let absent = triples(values).map(|(worker, name, _)| format!("{worker}/{name}=- "));
+        self.inject_over(&absent.collect::<String>(), values)
+    }
+
+    pub(super) fn inject_over(&mut self, before: &str, values: &str) -> &mut Self {
+        self.prepare(values, &[]).mark(before);
+        let workers: indexmap::IndexSet<_> = triples(values).map(|(worker, ..)| worker).collect();
+        workers.into_iter().fold(self, |run, worker| run.answer(worker, &[]))
+    }
+
+    pub(super) fn check(&mut self) -> &mut Self {
+        self.check_with(|_| {})
+    }
+
+    pub(super) fn check_with(&mut self, change: impl FnOnce(&mut CheckTerms)) -> &mut Self {
+        self.step("check");
+        let mut terms = CheckTerms {
+            layers: self.instances.clone(),
+            follows_injection: self.after_injection,
+            ..CheckTerms::default()
+        };
+        change(&mut terms);
+        self.push(Event::CheckStarted(terms))
+    }
+
+    /// A look that begins and ends at `at`.
+    pub(super) fn look(&mut self, at: Micros, layer: &str, values: &str) -> &mut Self {
+        self.look_with(at, layer, values, |_| {})
+    }
+
+    pub(super) fn look_with(
+        &mut self,
+        at: Micros,
+        layer: &str,
+        values: &str,
+        change: impl FnOnce(&mut Look),
+    ) -> &mut Self {
+        let tailed = self.layers.iter().any(|rules| &*rules.name == layer && rules.is_tailed());
+        let sighting = |(worker, name, value): (&str, &str, &str)| Sighting {
+            worker: worker.into(),
+            shows: [(name.into(), shown(value))].into(),
+            evidence: evidence(&format!("{layer}@{at}"), &format!("{name}={value}")),
+            before_mark: false,
+        };
+        let mut look = Look {
+            layer: layer.into(),
+            instance: self.instances.get(layer).cloned().flatten().filter(|_| tailed),
+            began: at,
+            sightings: triples(values).map(sighting).collect(),
+            ..Look::default()
+        };
+        change(&mut look);
+        self.at(at).push(Event::Looked(look))
+    }
+
+    /// Shows `values` now, and confirms them as soon as they can settle.
+    pub(super) fn settle(&mut self, layer: &str, values: &str) -> &mut Self {
+        let now = self.now;
+        self.look(now, layer, values).look(now + TIMES.settle, layer, "")
+    }
+
+    pub(super) fn fail(&mut self, at: Micros, layer: &str) -> &mut Self {
+        self.look_with(at, layer, "", |look| look.failed = Some(evidence("query", "refused")))
+    }
+
+    /// A look at `log`, which ends in a line that began after `since`.
+    pub(super) fn torn(&mut self, at: Micros, values: &str, since: Micros) -> &mut Self {
+        self.look_with(at, "log", values, |look| look.whole_until = Some(since))
+    }
+
+    /// Asserts how the cells of all checks stand. `UNFINISHED` is one that cannot end yet.
+    #[track_caller]
+    pub(super) fn stands(&mut self, expected: &str) -> &mut Self {
+        assert_eq!(statuses(&replay(&self.entries)), expected, "at {}", self.now);
+        assert_eq!(self.checker.check_can_end(), !expected.contains("UNFINISHED"));
+        self
+    }
+
+    /// Ends the run. Its stored history and its stored verdict must both give the same.
+    #[track_caller]
+    pub(super) fn end(&mut self) -> Verdict {
+        let entries = self.end_step().checker.entries();
+        self.push(Event::RunEnded { entries });
+        let verdict = std::mem::take(&mut self.checker).finish(None);
+        assert_eq!(Verdict::from_history(jsonl(&self.entries)), verdict);
+        assert_eq!(Verdict::from_json(verdict.to_json().as_bytes()).as_ref(), Ok(&verdict));
+        verdict
+    }
+
+    /// Ends the run, for its last cell.
+    #[track_caller]
+    pub(super) fn last_cell(&mut self) -> Cell {
+        self.end().findings.cells.pop().unwrap()
+    }
+}

@@ -1,0 +1,16 @@
+//! The rules of a verdict, on histories that [`builder`] makes by hand.
+
+mod builder;
+
+mod cells;
+mod damage;
+mod expects;
+mod injections;
+mod instances;
+mod lines;
+mod logs;
+mod properties;
+mod records;
+mod stored;
+mod values;
+mod waiting;
