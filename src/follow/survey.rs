@@ -14,6 +14,8 @@ use super::source::{Listing, Source, is_absent, unreadable};
 
 /// How many renamed or deleted files stay open for a writer that still holds them.
 pub(super) const UNLISTED_LIMIT: usize = 32;
+/// How often one update lists again, so that ceaseless rotation cannot hold it up.
+const RELISTINGS: usize = 4;
 
 pub(super) struct Survey {
     pub sources: Vec<Source>,
@@ -51,10 +53,18 @@ impl Survey {
     pub fn update(&mut self, patience: Duration) {
         let now = Instant::now();
         self.list(Arrival::Appeared);
-        if self.measure(now) {
-            // A copy is complete before its original is truncated, so it is there by now.
+        let mut truncated = self.measure(now);
+        // A rotation since the listing has left a file that comes before what was just measured.
+        for _ in 0..RELISTINGS {
+            if !truncated && self.files.iter().all(|file| file.end == file.cursor.offset()) {
+                break;
+            }
+            let known = self.files.len();
             self.list(Arrival::Appeared);
-            self.measure(now);
+            if !truncated && self.files.len() == known {
+                break;
+            }
+            truncated = self.measure(now);
         }
         self.copies.decide(&mut self.files, now, patience);
     }

@@ -50,7 +50,12 @@ pub(super) fn is_wide_header(record: &Record, below: &[Record]) -> bool {
     let repeats_as_data = |(column, cell): (usize, &String)| {
         below.iter().any(|row| row.cells != record.cells && row.cell(column) == cell)
     };
-    record.cells.iter().any(|cell| Heading::of(cell) == Heading::Worker)
+    // In `w1,type,node`, the last word is a value.
+    let is_long_row = record.cells.len() == 3
+        && Heading::of(record.cell(2)) == Heading::Worker
+        && below.iter().all(|row| is_name(row.cell(1)));
+    !is_long_row
+        && record.cells.iter().any(|cell| Heading::of(cell) == Heading::Worker)
         && filled.clone().count() > 1
         && filled.clone().all(|(_, cell)| is_name(cell) || Heading::of(cell) != Heading::Other)
         && !filled.any(repeats_as_data)

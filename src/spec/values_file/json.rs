@@ -13,7 +13,8 @@ use super::{ParseError, Row};
 
 const STRING: &str = r#""(?:[^"\\]|\\.)*""#;
 
-static COMMENT: LazyLock<Regex> = LazyLock::new(|| outside_strings(r"(?://|#).*|/\*(?s:.*?)\*/"));
+static COMMENT: LazyLock<Regex> =
+    LazyLock::new(|| outside_strings(r"(?://|#|```).*|/\*(?s:.*?)\*/"));
 static LAST_COMMA: LazyLock<Regex> = LazyLock::new(|| outside_strings(r",\s*\}"));
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| outside_strings(r"[{}\[]|[-+.0-9A-Za-z]+"));
 

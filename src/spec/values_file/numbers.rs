@@ -43,6 +43,9 @@ pub(super) fn ambiguity(value: &str) -> Option<String> {
         (false, false) if value.strip_prefix('−').is_some_and(super::is_number) => {
             "a typographic minus sign; write `-`".into()
         }
+        (false, false) if value.starts_with(|first| ('０'..='９').contains(&first)) => {
+            "full-width digits; write them as `0` to `9`".into()
+        }
         (false, false) => return None,
     };
     Some(format!("`{shown}` seems to have {cause} (if it is text, give it on the command line)"))

@@ -19,10 +19,27 @@ pub(super) fn parse(text: &str) -> Result<Vec<Row>, ParseError> {
     for record in top.into_iter().map(Ok).chain(records) {
         table.read(&record?, &mut rows)?;
     }
+    check_total(&rows)?;
     if separator == ';' {
         numbers::check_points(&rows)?;
     }
     Ok(rows)
+}
+
+/// Refuses a last row that seems to be a spreadsheet's sum of the others.
+fn check_total(rows: &[Row]) -> Result<(), ParseError> {
+    let [first, .., last] = rows else {
+        return Ok(());
+    };
+    let label = last.worker.as_ref().unwrap_or(&last.name);
+    let is_total = ["total", "totals", "sum"].iter().any(|word| label.eq_ignore_ascii_case(word));
+    if is_total && first.line != last.line {
+        let message = format!(
+            "`{label}` could be the sum of the rows above; remove it, or move it up if it is a value"
+        );
+        return Err(ParseError::new(last.line, message));
+    }
+    Ok(())
 }
 
 /// The separator that gives a header, or else the most rows that begin with a name.
@@ -58,7 +75,8 @@ impl Table {
         let start = header_at.or(first_split).unwrap_or(top.len());
         for record in top.drain(..start) {
             let text = record.cells.join(&separator.to_string());
-            let is_plain_title = is_title(&record) && (header_at.is_some() || is_prose(&text));
+            let is_plain_title = is_title(&record)
+                && (header_at.is_some() || (record.cells.len() == 1 && is_prose(&text)));
             if !is_plain_title && first_split.is_none() {
                 let message = format!(
                     "`{}` is neither NAME=VALUE nor a row of a table; write a value as \

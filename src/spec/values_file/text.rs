@@ -11,8 +11,9 @@ pub(super) fn is_blank(character: char) -> bool {
     character.is_whitespace() || matches!(character, '\u{feff}' | '\u{200b}')
 }
 
+/// A comment, or the fence of a block that was copied from Markdown.
 pub(super) fn is_comment(line: &str) -> bool {
-    line.starts_with('#') || line.starts_with("//")
+    ["#", "//", "```"].iter().any(|start| line.starts_with(start))
 }
 
 /// The quote that ends what `opening` begins. Word processors make the curly ones.
@@ -51,10 +52,12 @@ pub(super) fn is_name(text: &str) -> bool {
 pub(super) fn is_prose(line: &str) -> bool {
     let words: Vec<_> = line.split_whitespace().collect();
     let is_word = |word: &str| word.chars().all(char::is_alphabetic);
+    let ends_in_value =
+        line.rsplit_once([',', ';', ':', '\t']).is_some_and(|(_, end)| is_number(trim(end)));
     match words[..] {
-        _ if line.contains('=') => false,
+        _ if ends_in_value || line.contains('=') => false,
         [first, .., last] if last.ends_with(':') => is_word(first),
-        [first, second, third, ..] => {
+        [first, second, third, ..] if !first.starts_with(char::is_lowercase) => {
             is_word(first) && is_word(second) && !(words.len() == 3 && is_number(third))
         }
         _ => false,
