@@ -22,6 +22,10 @@ mod verdict;
 
 pub use verdict::{Outcome, Record, Verdict};
 
+#[cfg(doctest)]
+#[doc = include_str!("../docs/library.md")]
+struct LibraryPage;
+
 #[cfg(feature = "cli")]
 #[allow(dead_code)]
 mod follow;
