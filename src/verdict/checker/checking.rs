@@ -150,7 +150,7 @@ impl Checker {
         let mut cells = std::mem::take(&mut self.findings.cells);
         let mut claims = std::mem::take(&mut self.claims);
         let first = cells.len();
-        cells.reserve(self.ledger.order.len().saturating_mul(layers.len()));
+        cells.reserve(self.ledger.order.len() * layers.len());
 
         let watched: Vec<_> = layers
             .iter()

@@ -95,6 +95,18 @@ fn events_out_of_place_are_damage() {
 }
 
 #[test]
+fn nothing_comes_before_the_start_or_after_the_end() {
+    let note = r#"{"format":1,"at":0,"event":{"noted":{"message":""}}}"#;
+    let history = history();
+    let start = history.lines().next().unwrap();
+    for text in
+        [format!("{note}\n{history}"), format!("{start}\n{history}"), format!("{history}{note}\n")]
+    {
+        assert_error(&Verdict::from_history(text), "an event is outside the run");
+    }
+}
+
+#[test]
 fn a_line_that_is_missing_or_added_is_noticed() {
     let history = history();
     let lines: Vec<_> = history.split_inclusive('\n').collect();

@@ -55,6 +55,12 @@ fn a_stored_verdict_is_refused_if_it_is_newer_damaged_or_at_odds_with_its_cells(
 }
 
 #[test]
+fn a_stored_pass_with_an_unfinished_cell_is_refused() {
+    let json = passed().to_json().replace("\"MATCH\"", "\"UNFINISHED\"");
+    assert!(Verdict::from_json(json.as_bytes()).unwrap_err().contains("do not follow"));
+}
+
+#[test]
 fn several_runs_add_up_and_the_worst_decides() {
     assert_eq!(covering([passed(), passed()]).outcome(), Outcome::Pass);
     let verdict = covering([failed(), passed(), failed()]);
