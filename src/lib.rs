@@ -27,14 +27,27 @@ pub use verdict::{Outcome, Record, Verdict};
 struct LibraryPage;
 
 #[cfg(feature = "cli")]
-#[allow(dead_code)]
+mod action;
+#[cfg(feature = "cli")]
+mod cli;
+#[cfg(feature = "cli")]
+mod deploy;
+#[cfg(feature = "cli")]
 mod follow;
 #[cfg(feature = "cli")]
-#[allow(dead_code)]
-mod spec;
-
+mod observe;
+#[cfg(feature = "cli")]
+mod process;
+#[cfg(feature = "cli")]
+mod report;
+#[cfg(feature = "cli")]
+mod run;
 #[cfg(feature = "cli")]
 mod sim;
+#[cfg(feature = "cli")]
+mod spec;
+#[cfg(feature = "cli")]
+mod worker;
 
 /// The program's entry point. It is no part of the library's API.
 #[cfg(feature = "cli")]
@@ -45,5 +58,5 @@ pub fn __main() -> std::process::ExitCode {
         let args: Vec<String> = args.map(|arg| arg.to_string_lossy().into()).collect();
         return sim::main(&args);
     }
-    std::process::ExitCode::FAILURE
+    cli::main()
 }

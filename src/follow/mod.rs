@@ -11,6 +11,7 @@ mod clean;
 mod copies;
 mod cursor;
 mod follower;
+mod log;
 mod log_file;
 mod source;
 mod survey;
@@ -21,11 +22,11 @@ mod wakeups;
 use std::path::Path;
 use std::time::Instant;
 
-#[allow(unused_imports)]
 pub(crate) use self::{
     block::Block,
     clean::clean,
     follower::Follower,
+    log::{Log, Pass, Reader},
     source::Source,
     wakeups::{Listener, Wakeups},
 };

@@ -1,4 +1,25 @@
-//! Target, scenario and values files.
+//! Reads what users write, and finds every mistake that can be found before anything starts.
+//!
+//! A [`target`] and a [`scenario`], with variables and values, make a [`plan`].
 
+pub(crate) mod action;
+pub(crate) mod call;
+pub(crate) mod catalog;
 pub(crate) mod encoding;
+pub(crate) mod extract;
+pub(crate) mod file;
+pub(crate) mod layer;
+pub(crate) mod plan;
+pub(crate) mod rehearsal;
+pub(crate) mod scalar;
+pub(crate) mod scenario;
+pub(crate) mod scope;
+mod sink;
+pub(crate) mod source;
+pub(crate) mod target;
+pub(crate) mod template;
+mod tree;
+mod validate;
+pub(crate) mod values;
 pub(crate) mod values_file;
+pub(crate) mod variables;

@@ -270,6 +270,13 @@ impl Verdict {
         Self::new(Findings { about, errors: vec![error], ..Findings::default() })
     }
 
+    /// The verdict with `errors` added, of which any makes it an ERROR.
+    pub(crate) fn with_errors(mut self, errors: impl IntoIterator<Item = RunError>) -> Self {
+        let known = self.findings.errors.len();
+        self.findings.errors.extend(errors);
+        if self.findings.errors.len() > known { Self::new(self.findings) } else { self }
+    }
+
     /// The verdicts of the single runs: its own, or those that it covers.
     pub(crate) fn runs(&self) -> &[Verdict] {
         if self.findings.runs.is_empty() { std::slice::from_ref(self) } else { &self.findings.runs }

@@ -1,0 +1,202 @@
+//! Talks to a long-lived program on a terminal.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::time::Duration;
+
+use tokio::sync::{Mutex, watch};
+
+use super::command::Launcher;
+use super::reply::{Reply, timed_out, too_long};
+use super::{Complete, REPLY_LIMIT};
+use crate::follow::clean;
+use crate::process::children::Ending;
+use crate::process::terminal::Terminal;
+use crate::spec::call::Program;
+
+/// How much is kept of what the program prints unasked, to show if it dies.
+const IDLE_OUTPUT: usize = 4096;
+
+pub(crate) struct Console {
+    terminal: Terminal,
+    output: RefCell<Vec<u8>>,
+    /// Changes with `output`, and is set once the program has ended and all of that is read.
+    ending: watch::Sender<Option<Ending>>,
+    /// Held from a `send` until its reply.
+    turn: Mutex<()>,
+    /// A reply is still due, and could be taken for that of the next `send`.
+    owes_reply: Cell<bool>,
+}
+
+/// One of a target's `terminals`. It holds no state, so it is started again when it must be.
+pub(crate) struct SharedConsole {
+    launcher: Rc<Launcher>,
+    program: Program,
+    current: Mutex<Result<Rc<Console>, String>>,
+}
+
+impl Console {
+    pub(crate) fn start(launcher: &Launcher, program: &Program) -> Result<Rc<Self>, String> {
+        let terminal = Terminal::spawn(&launcher.children, launcher.command(program));
+        let console = Rc::new(Self {
+            terminal: terminal
+                .map_err(|error| format!("cannot run {} on a terminal: {error}", program.name()))?,
+            output: RefCell::default(),
+            ending: watch::Sender::new(None),
+            turn: Mutex::new(()),
+            owes_reply: Cell::new(false),
+        });
+        tokio::task::spawn_local(console.clone().listen());
+        Ok(console)
+    }
+
+    /// Writes `lines`, and collects what follows until it is `complete`.
+    pub(super) async fn send(
+        &self,
+        lines: &str,
+        complete: Option<Complete<'_>>,
+        limit: Duration,
+    ) -> Reply {
+        let _turn = self.turn.lock().await;
+        if self.terminal.child.ending().is_some() {
+            return Reply::cut_short(
+                self.text(),
+                format!("the program has ended: {}", self.ended().await),
+            );
+        }
+        self.terminal.drain(&mut self.output.borrow_mut());
+        self.output.borrow_mut().clear();
+        self.owes_reply.set(true);
+        let exchange = async {
+            // If this fails the program is gone, and waiting for the reply finds out why.
+            let written = self.terminal.write(lines.as_bytes()).await;
+            match complete {
+                Some(complete) => self.collect(complete).await,
+                None => written
+                    .map(|()| 0)
+                    .map_err(|error| format!("the program takes no input: {error}")),
+            }
+        };
+        match tokio::time::timeout(limit, exchange).await.unwrap_or_else(|_| Err(timed_out(limit)))
+        {
+            Ok(length) => {
+                self.owes_reply.set(false);
+                Reply::done(clean(&self.output.borrow()[..length]).into_owned())
+            }
+            Err(why) => Reply::cut_short(self.text(), why),
+        }
+    }
+
+    /// Waits until the program has ended, and no `send` is left to report that itself.
+    pub(crate) async fn ended_idle(&self) -> Ending {
+        let ending = self.ended().await;
+        drop(self.turn.lock().await);
+        ending
+    }
+
+    pub(crate) fn ending(&self) -> Option<Ending> {
+        self.terminal.child.ending()
+    }
+
+    /// What it printed last.
+    pub(crate) fn last_lines(&self) -> Vec<String> {
+        Reply::done(self.text()).last_lines()
+    }
+
+    /// Gives the program `patience` to end by itself, and then kills it.
+    pub(crate) async fn close(&self, patience: Duration) {
+        let _ = tokio::time::timeout(patience, self.ended()).await;
+        self.terminal.child.kill();
+        self.terminal.child.ended().await;
+    }
+
+    async fn ended(&self) -> Ending {
+        let _ = self.ending.subscribe().wait_for(Option::is_some).await;
+        self.terminal.child.ended().await
+    }
+
+    /// The length of the reply. Only whole lines count: more digits may follow in the last.
+    async fn collect(&self, complete: Complete<'_>) -> Result<usize, String> {
+        let mut changes = self.ending.subscribe();
+        let mut checked = 0;
+        loop {
+            let ending = *changes.borrow_and_update();
+            {
+                let output = self.output.borrow();
+                if let Some(newline) = memchr::memrchr(b'\n', &output[checked..]) {
+                    let lines = &output[checked..=checked + newline];
+                    checked += lines.len();
+                    if complete(&clean(lines)) {
+                        return Ok(checked);
+                    }
+                }
+                if output.len() > REPLY_LIMIT {
+                    return Err(too_long());
+                }
+            }
+            if let Some(ending) = ending {
+                return Err(format!("the program ended: {ending}"));
+            }
+            let _ = changes.changed().await;
+        }
+    }
+
+    async fn listen(self: Rc<Self>) {
+        let mut chunk = Vec::new();
+        let mut is_open = true;
+        let ending = loop {
+            tokio::select! {
+                biased;
+                ending = self.terminal.child.ended() => break ending,
+                more = self.terminal.read(&mut chunk), if is_open => is_open = more,
+            }
+            let mut output = self.output.borrow_mut();
+            output.append(&mut chunk);
+            if self.turn.try_lock().is_ok() {
+                let surplus = output.len().saturating_sub(IDLE_OUTPUT);
+                output.drain(..surplus);
+            }
+            self.ending.send_replace(None);
+        };
+        self.terminal.drain(&mut self.output.borrow_mut());
+        self.ending.send_replace(Some(ending));
+    }
+
+    fn text(&self) -> String {
+        clean(&self.output.borrow()).into_owned()
+    }
+}
+
+impl SharedConsole {
+    pub(crate) fn start(launcher: Rc<Launcher>, program: Program) -> Self {
+        Self { current: Mutex::new(Console::start(&launcher, &program)), launcher, program }
+    }
+
+    pub(super) async fn send(
+        &self,
+        lines: &str,
+        complete: Option<Complete<'_>>,
+        limit: Duration,
+    ) -> Reply {
+        let mut current = self.current.lock().await;
+        if !current
+            .as_ref()
+            .is_ok_and(|console| !console.owes_reply.get() && console.ending().is_none())
+        {
+            if let Ok(old) = &*current {
+                old.terminal.child.kill();
+            }
+            *current = Console::start(&self.launcher, &self.program);
+        }
+        match &*current {
+            Ok(console) => console.send(lines, complete, limit).await,
+            Err(why) => Reply::failed(why),
+        }
+    }
+
+    pub(crate) async fn close(&self) {
+        if let Ok(console) = &*self.current.lock().await {
+            console.close(Duration::ZERO).await;
+        }
+    }
+}

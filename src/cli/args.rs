@@ -1,0 +1,134 @@
+//! The command line. The comments here are its help text.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use crate::spec::layer::TimeFlags;
+use crate::spec::scalar::Time;
+use crate::spec::variables::Assignment;
+
+/// Checks that the values a worker reports arrive, unchanged, at every layer of a scheduler's
+/// control plane, and says where one was lost.
+///
+/// With no subcommand it is `resverify run`. Exit codes: 0 PASS, 1 FAIL or ERROR, 2 a bad
+/// argument or file, 128+N interrupted by signal N.
+#[derive(Parser)]
+#[command(
+    name = "resverify",
+    version,
+    args_conflicts_with_subcommands = true,
+    args_override_self = true
+)]
+pub(super) struct Cli {
+    #[command(subcommand)]
+    pub(super) command: Option<Command>,
+    #[command(flatten)]
+    pub(super) run: RunArgs,
+}
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// Start a system, inject values, and check every layer
+    Run(Box<RunArgs>),
+    /// Judge a stored run again, with nothing started
+    Check(CheckArgs),
+    /// End what --keep-running left
+    Stop {
+        /// The run directory
+        dir: PathBuf,
+    },
+}
+
+#[derive(Args)]
+pub(super) struct RunArgs {
+    /// The values to inject [default: the target's]
+    #[arg(value_name = "NAME=VALUE")]
+    pub(super) values: Vec<String>,
+    #[command(flatten)]
+    pub(super) system: SystemArgs,
+    /// A scenario of the target, or a file
+    #[arg(short, long, value_name = "NAME|PATH")]
+    pub(super) scenario: Option<String>,
+    /// Read values from a file, or with `-` from standard input
+    #[arg(long, value_name = "FILE")]
+    pub(super) from: Option<PathBuf>,
+    /// Join this many workers, each with values of its own
+    #[arg(long, value_name = "N")]
+    pub(super) workers: Option<usize>,
+    /// Leave the components running, until `resverify stop DIR`
+    #[arg(long)]
+    pub(super) keep_running: bool,
+    /// Print the tree, the commands and the steps, and start nothing
+    #[arg(long)]
+    pub(super) dry_run: bool,
+    #[command(flatten)]
+    pub(super) output: OutputArgs,
+}
+
+/// Which system to start, where, and how long to wait for it.
+#[derive(Args)]
+pub(super) struct SystemArgs {
+    /// A built-in target, or the file or folder of your own
+    #[arg(short, long, value_name = "NAME|PATH", default_value = "sim")]
+    pub(super) target: String,
+    /// Set a variable of the target; may repeat
+    #[arg(long, value_name = "VAR=VALUE")]
+    pub(super) set: Vec<Assignment>,
+    /// The run directory, which is made if it is missing [default: a new temporary one]
+    #[arg(long)]
+    pub(super) dir: Option<PathBuf>,
+    /// How long a value may take to show [default: 15s]
+    #[arg(long, value_name = "TIME")]
+    timeout: Option<Time>,
+    /// How long a right value must last [default: 250ms]
+    #[arg(long, value_name = "TIME")]
+    settle: Option<Time>,
+    /// How long a wrong value may show [default: 1s]
+    #[arg(long, value_name = "TIME")]
+    grace: Option<Time>,
+}
+
+#[derive(Args)]
+pub(super) struct CheckArgs {
+    /// A run directory, a history.jsonl or a verdict.json
+    #[arg(value_name = "DIR|FILE", required_unless_present = "records", conflicts_with_all = ["records", "target"])]
+    pub(super) path: Option<PathBuf>,
+    /// Judge records by the rules of a target; `-` is standard input
+    ///
+    /// A record is a line of fields joined by the byte 0x1F: the name, the injected value,
+    /// `accepted` or the rejection, and for each layer `1` (anything else for unreachable) and
+    /// the observed value.
+    #[arg(long, value_name = "FILE", requires = "target")]
+    pub(super) records: Option<PathBuf>,
+    /// The target whose layers and rules the records have
+    #[arg(short, long, value_name = "NAME|PATH")]
+    pub(super) target: Option<String>,
+    #[command(flatten)]
+    pub(super) output: OutputArgs,
+}
+
+#[derive(Args)]
+pub(super) struct OutputArgs {
+    /// What to print on standard output
+    #[arg(long, value_enum, default_value_t)]
+    pub(super) format: Format,
+    /// Exit with this code on ERROR, to tell it from FAIL
+    #[arg(long, value_name = "CODE", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..))]
+    pub(super) error_exit: u8,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub(super) enum Format {
+    /// A table and a diagnosis, then the FAILURE, VERDICT and closing lines
+    #[default]
+    Text,
+    /// What verdict.json holds
+    Json,
+}
+
+impl SystemArgs {
+    pub(super) fn times(&self) -> TimeFlags {
+        TimeFlags { settle: self.settle, grace: self.grace, timeout: self.timeout }
+    }
+}

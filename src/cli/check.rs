@@ -1,0 +1,75 @@
+//! `resverify check`.
+
+use std::fs;
+use std::path::Path;
+
+use indexmap::IndexMap;
+
+use super::args::CheckArgs;
+use crate::report::HISTORY;
+use crate::spec::layer::TimeFlags;
+use crate::spec::source::SpecError;
+use crate::spec::{catalog, encoding};
+use crate::verdict::compare::Comparison;
+use crate::verdict::event::{About, RunError};
+use crate::verdict::{Record, Text, Verdict};
+
+const FIELD_SEPARATOR: char = '\u{1f}';
+
+pub(super) fn main(args: &CheckArgs) -> Result<u8, SpecError> {
+    let verdict = match (&args.path, args.target.as_ref().zip(args.records.as_ref())) {
+        (_, Some((target, records))) => judge_records(target, records)?,
+        (path, None) => judge_stored(path.as_deref().unwrap_or(Path::new(".")))?,
+    };
+    Ok(args.output.conclude(&verdict))
+}
+
+fn judge_stored(path: &Path) -> Result<Verdict, SpecError> {
+    let file = if path.is_dir() { path.join(HISTORY) } else { path.into() };
+    let bytes = fs::read(&file)
+        .map_err(|error| SpecError::new(format!("cannot read {}: {error}", file.display())))?;
+    if file.extension().is_some_and(|extension| extension == "json") {
+        let unreadable = |why| Verdict::of_error(About::default(), RunError::new(why));
+        return Ok(Verdict::from_json(&bytes).unwrap_or_else(unreadable));
+    }
+    Ok(Verdict::from_history(bytes))
+}
+
+fn judge_records(target: &str, file: &Path) -> Result<Verdict, SpecError> {
+    let target = catalog::target(target)?;
+    let rules = target.layers.iter().map(|layer| layer.rules(&target, TimeFlags::default()));
+    let layers: IndexMap<_, _> = rules.map(|rules| (rules.name, rules.comparison)).collect();
+    let text = encoding::read_text(file).map_err(|error| SpecError::new(error.to_string()))?;
+    let lines = (1..).zip(text.lines()).filter(|(_, line)| !line.is_empty());
+    let records = lines.map(|(number, line)| {
+        record(line, &layers)
+            .map_err(|why| SpecError::new(format!("{}:{number}: {why}", file.display())))
+    });
+    let about =
+        About { target: target.name.clone(), label: target.label.clone(), ..About::default() };
+    Ok(Verdict::of_records(&records.collect::<Result<Vec<_>, _>>()?, &layers, about))
+}
+
+fn record(line: &str, layers: &IndexMap<Text, Comparison>) -> Result<Record, String> {
+    let fields: Vec<_> = line.split(FIELD_SEPARATOR).collect();
+    let ([name, injected, answer], observations) = match fields.split_first_chunk() {
+        Some((head, rest)) if rest.len() == 2 * layers.len() => (head, rest),
+        _ => {
+            return Err(format!(
+                "a record has {} fields joined by 0x1F, and this has {}",
+                3 + 2 * layers.len(),
+                fields.len()
+            ));
+        }
+    };
+    let record = Record::accepted(name, injected);
+    if *answer != "accepted" {
+        return Ok(record.with_rejection((*answer).into()));
+    }
+    Ok(layers.keys().zip(observations.chunks(2)).fold(record, |record, (layer, observation)| {
+        match observation {
+            ["1", observed] => record.observed(layer, observed),
+            _ => record.unreachable(layer),
+        }
+    }))
+}

@@ -1,0 +1,32 @@
+//! Arguments and subcommands.
+
+mod args;
+mod check;
+mod output;
+mod run;
+mod stop;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use self::args::{Cli, Command};
+
+/// A FAIL, and an ERROR unless `--error-exit` says otherwise.
+const FAILED: u8 = 1;
+
+/// A bad argument or file. Nothing was started.
+const USAGE: u8 = 2;
+
+pub(crate) fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let done = match cli.command.unwrap_or_else(|| Command::Run(Box::new(cli.run))) {
+        Command::Run(args) => run::main(&args),
+        Command::Check(args) => check::main(&args),
+        Command::Stop { dir } => stop::main(&dir),
+    };
+    ExitCode::from(done.unwrap_or_else(|error| {
+        output::complain(error);
+        USAGE
+    }))
+}

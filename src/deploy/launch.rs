@@ -1,0 +1,242 @@
+//! Starts an instance of a component, watches it, and stops it.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::process::Stdio;
+use std::rc::Rc;
+use std::time::Duration;
+
+use nix::sys::signal::Signal;
+use tokio::sync::watch;
+
+use super::directory::{LOGS, log_source, rule_off};
+use super::ports::Port;
+use super::ready::Readiness;
+use super::{Deployment, write_files};
+use crate::action::Journal;
+use crate::action::command::append;
+use crate::action::http::Endpoint;
+use crate::action::instance::{Body, Instance};
+use crate::follow::{Found, LINE_LIMIT, Log, Reader, Source};
+use crate::process::children::Child;
+use crate::process::tree;
+use crate::spec::call::{Program, pairs};
+use crate::spec::scenario::Settings;
+use crate::spec::scope::Scope;
+use crate::spec::target::Component;
+use crate::spec::template::TextTemplate;
+use crate::verdict::Text;
+use crate::verdict::event::{Event, RunError};
+
+/// How many gaps in one log get a note each.
+const GAP_NOTES: usize = 5;
+
+/// What a deployment remembers of its starts.
+#[derive(Default)]
+pub(super) struct Launches {
+    /// By instance.
+    pub(super) settings: HashMap<Text, Settings>,
+    /// By component: the variables that its files were last generated with.
+    generated: HashMap<Text, Vec<String>>,
+    pub(super) ports: Vec<Port>,
+    pub(super) watchers: Vec<tokio::task::AbortHandle>,
+    gap_notes: Vec<Rc<RefCell<GapNotes>>>,
+}
+
+struct GapNotes {
+    journal: Rc<dyn Journal>,
+    left: usize,
+}
+
+impl Deployment {
+    /// Makes a new instance, and starts its command if it has one. [`Deployment::watch`] and
+    /// [`Deployment::await_ready`] follow.
+    pub(super) fn launch(
+        &self,
+        component: &str,
+        settings: Settings,
+    ) -> Result<Readiness, RunError> {
+        let spec = self
+            .plan
+            .target
+            .components
+            .get(component)
+            .ok_or_else(|| RunError::new("there is no such component"))?;
+        let earlier = self.actor.roster.of(component);
+        let name: Text = if earlier.is_empty() {
+            component.into()
+        } else {
+            format!("{component}.{}", earlier.len() + 1).into()
+        };
+        let ports = spec.ports.iter().map(|_| Port::reserve()).collect::<Result<Vec<_>, _>>()?;
+        let numbers =
+            spec.ports.iter().zip(&ports).map(|(name, port)| (name.as_str(), port.number));
+        let scope = self
+            .plan
+            .scope_with(&self.scope(), &settings)?
+            .with("instance", &name)
+            .with_ports(numbers);
+        self.generate(component, spec, &scope)?;
+
+        let dir = &self.actor.launcher.dir;
+        let output = spec.run.is_some().then(|| dir.join(LOGS).join(format!("{name}.log")));
+        let mut sources: Vec<_> = output.iter().cloned().map(Source::File).collect();
+        for pattern in &spec.logs {
+            sources.push(log_source(dir, &pattern.render(&scope)?));
+        }
+        if earlier.is_empty() {
+            rule_off(dir, &sources, &self.first_line());
+        } else if earlier.iter().all(|instance| instance.has_ended()) {
+            rule_off(dir, &sources, &format!("resverify: {name} starts here"));
+        }
+        let log = Log::new(sources);
+
+        let render =
+            |text: &Option<TextTemplate>| text.as_ref().map(|text| text.render(&scope)).transpose();
+        let (headers, trusted) = (pairs(&spec.headers, &scope)?, render(&spec.ca)?);
+        let endpoint =
+            render(&spec.url)?.map(|url| Endpoint::new(&url, headers, trusted.as_deref(), dir));
+        let adopt = spec.adopt.as_ref().map(|pattern| pattern.compile(&scope)).transpose()?;
+        let program =
+            spec.run.as_ref().map(|argv| Program::new(argv, &spec.env, &scope)).transpose()?;
+        let child = program
+            .zip(output)
+            .map(|(program, output)| self.spawn(&program, &output))
+            .transpose()?;
+        let pid = child.as_ref().map(Child::pid);
+        let body = match (child, adopt) {
+            (launcher, Some(pattern)) => Body::Daemon { launcher, pattern, seen: Cell::new(false) },
+            (Some(child), None) => Body::Child(child),
+            (None, None) => Body::Outside,
+        };
+        let component = Text::from(component);
+        self.journal.record(Event::InstanceStarted {
+            instance: name.clone(),
+            component: component.clone(),
+            pid,
+        });
+
+        let mut launches = self.launches.borrow_mut();
+        launches.ports.extend(ports);
+        launches.settings.insert(name.clone(), settings);
+        launches
+            .gap_notes
+            .push(log.attach(GapNotes { journal: self.journal.clone(), left: GAP_NOTES }));
+        let instance = Rc::new(Instance {
+            name,
+            component,
+            log,
+            endpoint,
+            body,
+            exit: watch::Sender::new(None),
+            retired: Cell::new(false),
+        });
+        self.actor.roster.add(instance.clone());
+        (self.on_launch)(&instance);
+        Readiness::new(&self.actor, instance, &spec.ready, &scope)
+    }
+
+    /// Follows the instance's log, and records its exit once that has been read to the end.
+    pub(super) fn watch(&self, instance: Rc<Instance>) {
+        let (journal, listener) = (self.journal.clone(), self.wakeups.listener());
+        let watcher = tokio::task::spawn_local(async move {
+            let exit = tokio::select! {
+                biased;
+                exit = instance.body.died() => exit,
+                () = instance.log.follow(listener) => return,
+            };
+            instance.log.close().await;
+            journal.record(Event::InstanceExited {
+                instance: instance.name.clone(),
+                status: exit.status.clone(),
+                last_lines: instance.log.last_lines(),
+            });
+            instance.exit.send_replace(Some(exit));
+        });
+        self.launches.borrow_mut().watchers.push(watcher.abort_handle());
+    }
+
+    /// Ends `instance` with `signal`, and then whatever it had started.
+    pub(crate) async fn stop(
+        &self,
+        instance: &Instance,
+        signal: Signal,
+        limit: Duration,
+    ) -> Result<(), RunError> {
+        self.actor.launcher.children.reap();
+        if instance.has_ended() || instance.body.is_dead() {
+            return Err(RunError::new(format!(
+                "{} had ended already: {}",
+                instance.name,
+                instance.ended().await.status
+            )));
+        }
+        self.journal.record(Event::ExitExpected { instance: instance.name.clone() });
+        let family: Vec<_> = instance
+            .body
+            .processes()
+            .iter()
+            .flat_map(|process| tree::family_of(process.pid))
+            .collect();
+        instance.signal(signal).map_err(RunError::new)?;
+        // A process that is paused would never act on the signal.
+        let _ = instance.signal(Signal::SIGCONT);
+        let ended = tokio::time::timeout(limit, instance.ended()).await;
+        ended.map_err(|_| {
+            let waited = humantime::format_duration(limit);
+            RunError::new(format!("{} did not end within {waited} of {signal}", instance.name))
+                .with_detail(instance.log.last_lines())
+        })?;
+        for process in family {
+            if process.signal(Signal::SIGKILL).is_ok() {
+                process.ended().await;
+            }
+        }
+        instance.retired.set(true);
+        Ok(())
+    }
+
+    /// Generates the component's files, unless they were generated from the same variables:
+    /// what a step has written to one since must then stay.
+    fn generate(&self, component: &str, spec: &Component, scope: &Scope) -> Result<(), RunError> {
+        let texts =
+            spec.files.values().map(|file| file.render(scope)).collect::<Result<Vec<_>, _>>()?;
+        if self.launches.borrow_mut().generated.insert(component.into(), texts.clone())
+            == Some(texts)
+        {
+            return Ok(());
+        }
+        write_files(&self.actor.launcher.dir, &spec.files, scope)
+    }
+
+    fn spawn(&self, program: &Program, output: &std::path::Path) -> Result<Child, RunError> {
+        let launcher = &self.actor.launcher;
+        let spawned = append(output).and_then(|output| {
+            let mut command = launcher.command(program);
+            launcher
+                .children
+                .spawn_tied(command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output))
+        });
+        spawned.map_err(|error| RunError::new(format!("cannot run {}: {error}", program.name())))
+    }
+}
+
+impl Reader for GapNotes {
+    fn found(&mut self, found: &Found<'_>) {
+        let note = match found {
+            Found::Cut { file, line } => {
+                format!(
+                    "{}:{line} is longer than the limit of {} KiB, and was not read",
+                    file.display(),
+                    LINE_LIMIT >> 10
+                )
+            }
+            Found::Lost { file, why } => format!("lines of {} may be lost: {why}", file.display()),
+            Found::Lines(_) | Found::Unfinished(_) => return,
+        };
+        if self.left > 0 {
+            self.left -= 1;
+            self.journal.note(note);
+        }
+    }
+}

@@ -1,0 +1,279 @@
+//! Brings a target's system up in the run directory, and takes it down again.
+
+pub(crate) mod cleanup;
+pub(crate) mod directory;
+pub(crate) mod keys;
+mod launch;
+mod ports;
+mod ready;
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::time::Duration;
+
+use futures_util::future::{select_all, try_join_all};
+use tokio::sync::watch;
+
+use self::cleanup::Cleanup;
+use self::launch::Launches;
+use self::ports::Port;
+use self::ready::Readiness;
+use crate::action::command::{Environment, Launcher, write_file};
+use crate::action::console::SharedConsole;
+use crate::action::instance::Instance;
+use crate::action::roster::Roster;
+use crate::action::{ACTION_TIME, Actor, Journal};
+use crate::follow::Wakeups;
+use crate::process::children::Children;
+use crate::spec::call::{Program, pairs};
+use crate::spec::file::Files;
+use crate::spec::plan::{Plan, Site};
+use crate::spec::scenario::Settings;
+use crate::spec::scope::Scope;
+use crate::verdict::event::{Event, RunError};
+use crate::verdict::names::Names;
+
+/// How long a component with a `stop` signal may take to end when the run does.
+const STOP_TIME: Duration = Duration::from_secs(5);
+
+pub(crate) struct Deployment {
+    plan: Rc<Plan>,
+    pub(crate) actor: Rc<Actor>,
+    pub(crate) cleanup: Cleanup,
+    journal: Rc<dyn Journal>,
+    wakeups: Wakeups,
+    /// It grows by what the set-up actions find.
+    scope: RefCell<Scope>,
+    launches: RefCell<Launches>,
+    /// Called for each new instance, before any of its log is read.
+    on_launch: Box<OnLaunch>,
+}
+
+type OnLaunch = dyn Fn(&Rc<Instance>);
+
+/// The run's ports, keys and scratch folder: all that its templates need.
+pub(crate) struct Ground {
+    pub(crate) scope: Scope,
+    /// Texts that no history or report may hold.
+    pub(crate) secrets: Vec<String>,
+    /// For state that is of no use once the run has passed.
+    pub(crate) scratch: Option<PathBuf>,
+    dir: PathBuf,
+    ports: Vec<Port>,
+}
+
+impl Ground {
+    pub(crate) fn prepare(plan: &Plan, dir: &Path) -> Result<Self, RunError> {
+        let cannot = |error| RunError::new(format!("cannot write in {}: {error}", dir.display()));
+        fs::create_dir_all(dir.join(directory::LOGS)).map_err(cannot)?;
+        let mentions =
+            |word| plan.target.mentions(word) || plan.scenario.place.source().text.contains(word);
+        let scratch = (mentions("scratch") || mentions("tls."))
+            .then(|| directory::private_folder("scratch-", dir));
+        let scratch = scratch.transpose().map_err(cannot)?;
+        let ports =
+            plan.target.ports.iter().map(|_| Port::reserve()).collect::<Result<Vec<_>, _>>()?;
+        let site = Site {
+            dir: dir.to_string_lossy().into(),
+            scratch: scratch.as_deref().unwrap_or(dir).to_string_lossy().into(),
+            ports: plan
+                .target
+                .ports
+                .iter()
+                .cloned()
+                .zip(ports.iter().map(|port| port.number))
+                .collect(),
+            token: keys::random(16)?,
+        };
+        let mut secrets =
+            if mentions("tls.") { keys::write_certificate(&site)? } else { Vec::new() };
+        secrets.push(site.token.clone());
+        Ok(Self { scope: plan.scope_at(&site), secrets, scratch, dir: dir.into(), ports })
+    }
+}
+
+impl Deployment {
+    /// Generates the tree, and starts the terminals so that they load beside all else.
+    pub(crate) fn new(
+        plan: Rc<Plan>,
+        ground: Ground,
+        (children, wakeups): (Children, Wakeups),
+        journal: Rc<dyn Journal>,
+        on_launch: Box<OnLaunch>,
+    ) -> Result<Self, RunError> {
+        let (target, scope) = (plan.target.clone(), ground.scope);
+        write_files(&ground.dir, &target.files, &scope)?;
+        let environment =
+            Environment { set: pairs(&target.env, &scope)?, unset: Names(target.unset.clone()) };
+        let launcher = Rc::new(Launcher { children, dir: ground.dir, environment });
+        let cleanup = Cleanup::new(&target.cleanup, &scope, &launcher)?;
+        let mut consoles = HashMap::new();
+        for (name, argv) in &target.terminals {
+            let program = Program::new(argv, &Default::default(), &scope)?;
+            consoles.insert(name.clone(), SharedConsole::start(launcher.clone(), program));
+        }
+        let mut launches = Launches::default();
+        launches.ports = ground.ports;
+        let actor = Rc::new(Actor { target, launcher, roster: Roster::default(), consoles });
+        Ok(Self {
+            plan,
+            actor,
+            cleanup,
+            journal,
+            wakeups,
+            scope: RefCell::new(scope),
+            launches: RefCell::new(launches),
+            on_launch,
+        })
+    }
+
+    pub(crate) fn scope(&self) -> Scope {
+        self.scope.borrow().clone()
+    }
+
+    /// The line that parts an earlier run's lines in a log from this run's.
+    pub(crate) fn first_line(&self) -> String {
+        format!("resverify: run {} starts here", self.plan.scope.get("run").unwrap_or_default())
+    }
+
+    /// Carries out the set-up, and starts each component as soon as what it needs is ready.
+    pub(crate) async fn bring_up(&self) -> Result<(), RunError> {
+        let components = &self.plan.target.components;
+        let failed =
+            |step: &str, error: RunError| error.during(format!("deployment failed at step {step}"));
+        // The logs of what a set-up action starts must be marked before it does.
+        let mut waiting = HashMap::new();
+        for (name, _) in components.iter().filter(|(_, component)| component.run.is_none()) {
+            waiting.insert(
+                name,
+                self.launch(name, Settings::new()).map_err(|error| failed(name, error))?,
+            );
+        }
+        for action in self.plan.target.setup.iter() {
+            self.set_up(action)
+                .await
+                .map_err(|error| failed(action.name.as_deref().unwrap_or("setup"), error))?;
+        }
+        waiting.values().for_each(|readiness| self.watch(readiness.instance.clone()));
+
+        let ready = watch::Sender::new(Vec::new());
+        let starts = components.iter().filter_map(|(name, component)| {
+            let launched = waiting.remove(name);
+            let ready = &ready;
+            (launched.is_some() || self.plan.scenario.deploy).then_some(async move {
+                let is_met = |ready: &Vec<&String>| {
+                    component.depends_on.iter().all(|other| ready.contains(&&other.value))
+                };
+                let _ = ready
+                    .subscribe()
+                    .wait_for(|ready| !self.plan.scenario.deploy || is_met(ready))
+                    .await;
+                let readiness = launched.map_or_else(|| self.start(name, Settings::new()), Ok);
+                let readiness = readiness.map_err(|error| failed(name, error))?;
+                self.await_ready(readiness, None).await.map_err(|error| failed(name, error))?;
+                ready.send_modify(|ready| ready.push(name));
+                Ok(())
+            })
+        });
+        try_join_all(starts.collect::<Vec<_>>()).await.map(drop)
+    }
+
+    /// Starts a new instance of a component that has a command.
+    pub(crate) fn start(&self, component: &str, settings: Settings) -> Result<Readiness, RunError> {
+        let readiness = self.launch(component, settings)?;
+        self.watch(readiness.instance.clone());
+        Ok(readiness)
+    }
+
+    pub(crate) fn settings_of(&self, instance: &Instance) -> Settings {
+        self.launches.borrow().settings.get(&instance.name).cloned().unwrap_or_default()
+    }
+
+    pub(crate) async fn await_ready(
+        &self,
+        readiness: Readiness,
+        limit: Option<Duration>,
+    ) -> Result<(), RunError> {
+        let instance = readiness.instance.clone();
+        let depends_on = self
+            .plan
+            .target
+            .components
+            .get(&*instance.component)
+            .into_iter()
+            .flat_map(|spec| &spec.depends_on);
+        let needed: Vec<_> = depends_on
+            .flat_map(|name| self.actor.roster.fitting(name))
+            .filter(|other| !other.retired.get())
+            .collect();
+        let lost = async {
+            let (exit, index, _) =
+                select_all(needed.iter().map(|other| Box::pin(other.ended()))).await;
+            let error = RunError::new(format!(
+                "{}, which it needs, has ended: {}",
+                needed[index].name, exit.status
+            ));
+            error.with_detail(needed[index].log.last_lines())
+        };
+        tokio::select! {
+            biased;
+            ready = readiness.wait(&self.actor, limit) => ready?,
+            error = lost, if !needed.is_empty() => return Err(error),
+        }
+        // A daemon that is found now can be missed later.
+        instance.body.processes();
+        self.journal.record(Event::InstanceReady { instance: instance.name.clone() });
+        Ok(())
+    }
+
+    /// Records every death that has happened by now. Later ones are no part of the run.
+    pub(crate) async fn stop_watching(&self) {
+        self.actor.launcher.children.reap();
+        for instance in self.actor.roster.all().iter().filter(|instance| instance.body.is_dead()) {
+            // A launcher that still runs keeps its daemon's death from being known.
+            let _ = tokio::time::timeout(STOP_TIME, instance.ended()).await;
+        }
+        self.launches.borrow_mut().watchers.drain(..).for_each(|watcher| watcher.abort());
+    }
+
+    /// Sends their `stop` signal to the components that have one, last started first.
+    pub(crate) async fn stop_politely(&self) {
+        for instance in self.actor.roster.all().iter().rev() {
+            let spec = self.plan.target.components.get(&*instance.component);
+            if spec
+                .and_then(|spec| spec.stop)
+                .is_some_and(|signal| instance.signal(signal.0).is_ok())
+            {
+                let _ = tokio::time::timeout(STOP_TIME, instance.body.died()).await;
+            }
+        }
+    }
+
+    async fn set_up(&self, action: &crate::spec::action::Action) -> Result<(), RunError> {
+        let Some(errand) = self.actor.errand(action, &self.scope())? else {
+            return Ok(());
+        };
+        let reply = self.actor.succeed(&errand, ACTION_TIME).await?;
+        if let Some(ok) = &errand.call.patterns.ok
+            && let Some(groups) = ok.captures(&reply.all())
+        {
+            let found = ok
+                .capture_names()
+                .flatten()
+                .map(|name| (name, groups.name(name).map_or("", |group| group.as_str())));
+            self.scope.replace(self.scope().with_all(found));
+        }
+        Ok(())
+    }
+}
+
+fn write_files(dir: &Path, files: &Files, scope: &Scope) -> Result<(), RunError> {
+    files.iter().try_for_each(|(name, file)| {
+        let path = dir.join(name);
+        let written = write_file(&path, &file.render(scope)?, file.executable);
+        written.map_err(|error| RunError::new(format!("cannot write {}: {error}", path.display())))
+    })
+}

@@ -1,0 +1,310 @@
+//! Asks a layer: polls it for its values, or probes whether each fits.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::time::Instant;
+
+use futures_util::{StreamExt, stream};
+use indexmap::{IndexMap, IndexSet};
+use minijinja::Value;
+
+use super::{Shows, add, resource_of, worker_of};
+use crate::action::instance::Instance;
+use crate::action::reply::{Meaning, Reply, clip};
+use crate::action::{Actor, Errand, Journal, TRY_TIME};
+use crate::spec::action::{Action, Reach};
+use crate::spec::extract::Chain;
+use crate::spec::layer::{Layer, Observer};
+use crate::spec::plan::Plan;
+use crate::spec::scope::Scope;
+use crate::verdict::Text;
+use crate::verdict::checker::Question;
+use crate::verdict::event::{Evidence, Look, RunError, Shown, Sighting};
+use crate::verdict::number::{Number, Units};
+
+/// One layer's queries in one check, or before one injection.
+pub(crate) struct Query<'a> {
+    asker: Asker<'a>,
+    /// In the groups that one call each answers.
+    groups: Vec<Vec<Question>>,
+    /// What the looks so far have reported, by worker.
+    reported: HashMap<Text, Shows>,
+}
+
+pub(crate) struct Asker<'a> {
+    pub(crate) plan: &'a Plan,
+    pub(crate) layer: usize,
+    pub(crate) instance: Option<Rc<Instance>>,
+    pub(crate) actor: &'a Actor,
+    pub(crate) scope: Scope,
+}
+
+/// What became of one group of questions.
+type Answer = Result<Vec<Sighting>, Failure>;
+
+struct Failure {
+    evidence: Evidence,
+    /// The layer did not answer at all.
+    is_silence: bool,
+}
+
+/// One call and its reply.
+struct Asked {
+    source: Text,
+    reply: Reply,
+    meaning: Meaning,
+}
+
+impl<'a> Query<'a> {
+    pub(crate) fn new(mut asker: Asker<'a>, questions: Vec<Question>) -> Self {
+        let resources: IndexSet<_> = questions.iter().map(|question| &question.resource).collect();
+        asker.scope = asker.scope.with("resources", Value::from_iter(resources));
+        let reach = asker.action().map_or(Reach::Once, |action| action.reach);
+        let mut groups = IndexMap::<_, Vec<_>>::new();
+        for question in questions {
+            let worker = (reach >= Reach::PerWorker).then(|| question.worker.clone());
+            let resource = (reach == Reach::PerCell).then(|| question.resource.clone());
+            groups.entry((worker, resource)).or_default().push(question);
+        }
+        Self { asker, groups: groups.into_values().collect(), reported: HashMap::new() }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.groups.is_empty()
+    }
+
+    /// Whether the last look left a cell without an answer.
+    pub(crate) fn has_gaps(&self) -> bool {
+        self.reported.is_empty()
+            || self.reported.values().flat_map(Shows::values).any(|shown| *shown == Shown::Unknown)
+    }
+
+    /// Asks every question once. An error is a reply that the target calls fatal.
+    pub(crate) async fn look(&mut self, journal: &dyn Journal) -> Result<Look, RunError> {
+        let asker = &self.asker;
+        let mut look = Look {
+            layer: asker.layer().name.clone(),
+            began: journal.time(Instant::now()),
+            ..Look::default()
+        };
+        let at_once = asker.plan.target.concurrency();
+        let mut answers = stream::iter(&self.groups)
+            .map(async |group| (group, asker.answer(group).await))
+            .buffer_unordered(at_once);
+        let mut sightings = Vec::new();
+        let (mut failures, mut silences, mut done) = (0, 0, 0);
+        while let Some((group, answer)) = answers.next().await {
+            done += 1;
+            let failure = match answer? {
+                Ok(mut found) => {
+                    sightings.append(&mut found);
+                    continue;
+                }
+                Err(failure) => failure,
+            };
+            failures += 1;
+            silences += usize::from(failure.is_silence);
+            // A layer that hangs would otherwise cost its time limit for every worker.
+            if failures == self.groups.len() || (silences == done && silences > at_once) {
+                look.failed = Some(failure.evidence);
+                return Ok(look);
+            }
+            sightings.extend(
+                group
+                    .iter()
+                    .map(|question| sighting(question, Shown::Unknown, failure.evidence.clone())),
+            );
+        }
+        for mut sighting in sightings {
+            let reported = self.reported.entry(sighting.worker.clone()).or_default();
+            sighting.shows.retain(|resource, shown| {
+                reported.insert(resource.clone(), shown.clone()).as_ref() != Some(shown)
+            });
+            if !sighting.shows.is_empty() {
+                look.sightings.push(sighting);
+            }
+        }
+        Ok(look)
+    }
+}
+
+impl Asker<'_> {
+    fn layer(&self) -> &Layer {
+        &self.plan.target.layers[self.layer]
+    }
+
+    fn action(&self) -> Option<&Action> {
+        match &self.layer().observer {
+            Observer::Poll { action, .. } | Observer::Probe { action, .. } => Some(action),
+            Observer::Tail { .. } => None,
+        }
+    }
+
+    async fn answer(&self, group: &[Question]) -> Result<Answer, RunError> {
+        match (&self.layer().observer, group.first()) {
+            (Observer::Poll { action, read }, Some(first)) => {
+                let asked = self.ask(action, first, None).await?;
+                Ok(self.read(&asked, read, action.reach, group))
+            }
+            (Observer::Probe { action, steps }, Some(question)) => {
+                self.probe(action, steps, question).await
+            }
+            _ => Ok(Ok(Vec::new())),
+        }
+    }
+
+    async fn ask(
+        &self,
+        action: &Action,
+        question: &Question,
+        value: Option<&Number>,
+    ) -> Result<Asked, RunError> {
+        let value = value.map(|value| Text::from(value.to_string()));
+        let scope = self
+            .scope
+            .with("worker", &question.worker)
+            .with_cell(&question.resource, value.as_ref());
+        let step = || format!("{} check failed", self.layer().name);
+        let errand = Errand::new(action, self.instance.clone(), &scope)?;
+        let errand = errand.ok_or_else(|| RunError::new("its `when` is false").during(step()))?;
+        let reply = self.actor.perform(&errand, TRY_TIME).await;
+        match reply.meaning(&errand.call.patterns) {
+            meaning @ Meaning::Fatal(_) => Err(reply.error(&errand.call, &meaning).during(step())),
+            meaning => {
+                Ok(Asked { source: clip(&errand.call.to_string(), "").into(), reply, meaning })
+            }
+        }
+    }
+
+    fn read(&self, asked: &Asked, chain: &Chain, reach: Reach, group: &[Question]) -> Answer {
+        let text = match &asked.meaning {
+            Meaning::Good => Some(asked.reply.text.trim_end_matches('\n')),
+            Meaning::Missing => None,
+            _ if asked.reply.is_not_found() => None,
+            meaning => return Err(asked.failure(meaning.why())),
+        };
+        let named = |least| group.first().filter(|_| reach >= least);
+        let (only_worker, only_resource) = (named(Reach::PerWorker), named(Reach::PerCell));
+        let mut found = HashMap::<&Text, (Shows, Vec<Rc<str>>)>::new();
+        let read = text.map(|text| {
+            chain.read(text, &mut |fact| {
+                let Some(worker) =
+                    worker_of(self.plan, &fact, only_worker.map(|question| &question.worker))
+                else {
+                    return;
+                };
+                let resource = match fact.resource {
+                    Some(name) => resource_of(self.plan, self.layer(), name),
+                    None => only_resource.map(|question| &question.resource),
+                };
+                let (shows, excerpts) = found.entry(worker).or_default();
+                let is_new = |excerpt: &&Rc<str>| {
+                    excerpts.last().is_none_or(|last| !Rc::ptr_eq(last, excerpt))
+                };
+                excerpts.extend(fact.excerpt.filter(is_new).cloned());
+                if let Some(resource) = resource {
+                    add(shows, resource, fact.value);
+                }
+            })
+        });
+        read.transpose()
+            .map_err(|why| asked.failure(&format!("the reply cannot be read: {why}")))?;
+
+        let whole = Text::from(clip(asked.reply.all().trim(), ""));
+        let mut sightings = Vec::new();
+        for questions in group.chunk_by(|a, b| a.worker == b.worker) {
+            let worker = &questions[0].worker;
+            let (held, excerpts) = found
+                .get(worker)
+                .map_or((None, &[][..]), |(held, excerpts)| (Some(held), excerpts));
+            let shown = |question: &Question| {
+                held.and_then(|held| held.get(&question.resource)).cloned().unwrap_or(Shown::Absent)
+            };
+            let shows: Shows = questions
+                .iter()
+                .map(|question| (question.resource.clone(), shown(question)))
+                .collect();
+            let text = if excerpts.is_empty() {
+                whole.clone()
+            } else {
+                clip(&excerpts.join("\n"), "").into()
+            };
+            sightings.push(Sighting {
+                worker: worker.clone(),
+                shows,
+                evidence: Evidence { source: asked.source.clone(), text },
+                before_mark: false,
+            });
+        }
+        Ok(sightings)
+    }
+
+    /// The layer holds V if V fits and the next value up does not.
+    async fn probe(
+        &self,
+        action: &Action,
+        steps: &Units,
+        question: &Question,
+    ) -> Result<Answer, RunError> {
+        let comparison = &self.plan.layers[self.layer].comparison;
+        let step = steps.get(&*question.resource).cloned().unwrap_or_else(|| Number::from(1));
+        let value = question
+            .value
+            .as_ref()
+            .and_then(|value| comparison.injected(&question.resource, value).ok());
+        let seen =
+            |asked: &Asked, shown| Ok(Ok(vec![sighting(question, shown, asked.evidence(None))]));
+        let bound = |sign: char, value: &Number| Shown::Value(format!("{sign}{value}").into());
+
+        // What is removed is probed like zero, which always fits.
+        let mut fitted = None;
+        if let Some(value) = &value {
+            let asked = self.ask(action, question, Some(value)).await?;
+            match &asked.meaning {
+                Meaning::Good => fitted = Some(asked.evidence(None)),
+                Meaning::Refused(_) => return seen(&asked, bound('<', value)),
+                Meaning::Missing => return seen(&asked, Shown::Absent),
+                meaning => return Ok(Err(asked.failure(meaning.why()))),
+            }
+        }
+        let base = value.clone().unwrap_or_else(|| Number::from(0));
+        let asked = self.ask(action, question, Some(&(&base + &step))).await?;
+        match (&asked.meaning, fitted) {
+            (Meaning::Good, _) => seen(&asked, bound('>', &base)),
+            (Meaning::Refused(_), Some(Evidence { source, text })) => {
+                let next = asked.evidence(None);
+                let evidence = Evidence {
+                    source,
+                    text: format!("{text}\n{}: {}", next.source, next.text).into(),
+                };
+                Ok(Ok(vec![sighting(question, Shown::Value(base.to_string().into()), evidence)]))
+            }
+            (Meaning::Refused(_) | Meaning::Missing, _) => seen(&asked, Shown::Absent),
+            (meaning, _) => Ok(Err(asked.failure(meaning.why()))),
+        }
+    }
+}
+
+impl Asked {
+    fn evidence(&self, why: Option<&str>) -> Evidence {
+        let all = self.reply.all();
+        let parts = why.into_iter().chain([all.trim()]).filter(|part| !part.is_empty());
+        Evidence {
+            source: self.source.clone(),
+            text: clip(&parts.collect::<Vec<_>>().join(": "), "").into(),
+        }
+    }
+
+    fn failure(&self, why: &str) -> Failure {
+        Failure { evidence: self.evidence(Some(why)), is_silence: !self.reply.is_complete() }
+    }
+}
+
+fn sighting(question: &Question, shown: Shown, evidence: Evidence) -> Sighting {
+    Sighting {
+        worker: question.worker.clone(),
+        shows: [(question.resource.clone(), shown)].into(),
+        evidence,
+        before_mark: false,
+    }
+}

@@ -1,0 +1,188 @@
+//! Reads a layer's values from the lines of one instance's log.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use indexmap::IndexMap;
+
+use super::{Shows, add, resource_of, worker_of};
+use crate::action::Journal;
+use crate::action::reply::clip;
+use crate::follow::{Block, Found, Pass, Reader};
+use crate::spec::extract::Chain;
+use crate::spec::layer::{Layer, Observer};
+use crate::spec::plan::Plan;
+use crate::verdict::Text;
+use crate::verdict::event::{Event, Evidence, Look, Shown, Sighting};
+
+/// How many sightings may wait for the end of a pass.
+const BATCH_LIMIT: usize = 4096;
+
+pub(crate) struct Tail {
+    plan: Rc<Plan>,
+    layer: usize,
+    instance: Text,
+    journal: Rc<dyn Journal>,
+    /// What has been reported since the last mark, by worker.
+    reported: HashMap<Text, Shows>,
+    sightings: Vec<Sighting>,
+    /// The check needs to hear of the next whole pass, even if it finds nothing.
+    look_wanted: bool,
+    /// One unreadable line is worth a note; a million are not.
+    complained: bool,
+}
+
+impl Tail {
+    pub(crate) fn new(
+        plan: Rc<Plan>,
+        layer: usize,
+        instance: Text,
+        journal: Rc<dyn Journal>,
+    ) -> Self {
+        Self {
+            plan,
+            layer,
+            instance,
+            journal,
+            reported: HashMap::new(),
+            sightings: Vec::new(),
+            look_wanted: false,
+            complained: false,
+        }
+    }
+
+    /// From now on a line counts even if it repeats an earlier one.
+    pub(crate) fn mark(&mut self) {
+        self.reported.clear();
+    }
+
+    pub(crate) fn want_look(&mut self) {
+        self.look_wanted = true;
+    }
+
+    fn read(&mut self, block: &Block<'_>) {
+        let plan = self.plan.clone();
+        let layer = &plan.target.layers[self.layer];
+        let Observer::Tail { read, removed, .. } = &layer.observer else {
+            return;
+        };
+        let mut lines = candidates(block, read);
+        if !removed.is_empty() {
+            lines.extend(candidates(block, removed));
+            lines.sort_unstable();
+            lines.dedup();
+        }
+        let file = block.file.display();
+        for (number, line) in lines {
+            match shown_in(line, &plan, layer, [read, removed]) {
+                Ok(workers) => {
+                    for (worker, shows) in workers {
+                        self.see(worker, shows, block.before_mark, |focus| Evidence {
+                            source: format!("{file}:{number}").into(),
+                            text: clip(line, focus).into(),
+                        });
+                    }
+                }
+                Err(why) if !std::mem::replace(&mut self.complained, true) => {
+                    self.journal.note(format!(
+                        "the layer {} cannot read {file}:{number}: {why}",
+                        layer.name
+                    ));
+                }
+                Err(_) => {}
+            }
+        }
+    }
+
+    fn see(
+        &mut self,
+        worker: &Text,
+        mut shows: Shows,
+        before_mark: bool,
+        evidence: impl FnOnce(&str) -> Evidence,
+    ) {
+        if !before_mark {
+            let reported = self.reported.entry(worker.clone()).or_default();
+            shows.retain(|resource, shown| {
+                reported.insert(resource.clone(), shown.clone()).as_ref() != Some(shown)
+            });
+        }
+        if let Some((focus, _)) = shows.first() {
+            let evidence = evidence(focus);
+            self.sightings.push(Sighting { worker: worker.clone(), shows, evidence, before_mark });
+        }
+    }
+
+    /// `look` gives the times. One that began at 0 lets no deadline pass.
+    fn report(&mut self, look: Look) {
+        self.journal.record(Event::Looked(Look {
+            layer: self.plan.layers[self.layer].name.clone(),
+            instance: Some(self.instance.clone()),
+            sightings: std::mem::take(&mut self.sightings),
+            ..look
+        }));
+    }
+}
+
+impl Reader for Tail {
+    fn found(&mut self, found: &Found<'_>) {
+        // A value in a line that never ended may itself be cut short.
+        if let Found::Lines(block) = found {
+            self.read(block);
+        }
+        if self.sightings.len() >= BATCH_LIMIT {
+            self.report(Look::default());
+        }
+    }
+
+    fn passed(&mut self, pass: Pass) {
+        if self.sightings.is_empty() && !self.look_wanted {
+            return;
+        }
+        let whole_until =
+            (pass.whole_until < pass.began).then(|| self.journal.time(pass.whole_until));
+        self.look_wanted = whole_until.is_some();
+        self.report(Look { began: self.journal.time(pass.began), whole_until, ..Look::default() });
+    }
+}
+
+fn candidates<'a>(block: &Block<'a>, chain: &Chain) -> Vec<(u64, &'a str)> {
+    match chain.filter() {
+        Some(pattern) => block.matching(pattern).collect(),
+        None => (block.first_line..).zip(block.text.lines()).collect(),
+    }
+}
+
+/// What one line says, for each of the run's workers that it names.
+fn shown_in<'a>(
+    line: &str,
+    plan: &'a Plan,
+    layer: &Layer,
+    [read, removed]: [&Chain; 2],
+) -> Result<IndexMap<&'a Text, Shows>, String> {
+    let mut workers = IndexMap::<_, Shows>::new();
+    read.read(line, &mut |fact| {
+        let resource = fact.resource.and_then(|name| resource_of(plan, layer, name));
+        if let Some((worker, resource)) = worker_of(plan, &fact, None).zip(resource) {
+            add(workers.entry(worker).or_default(), resource, fact.value);
+        }
+    })?;
+    if removed.is_empty() {
+        return Ok(workers);
+    }
+    removed.read(line, &mut |fact| {
+        let Some(worker) = worker_of(plan, &fact, None) else {
+            return;
+        };
+        let gone: Vec<_> = match fact.resource {
+            Some(name) => resource_of(plan, layer, name).into_iter().collect(),
+            None => plan.resources.iter().collect(),
+        };
+        // What the same line gives a value to is not gone, so a line can list all that is left.
+        let shows = workers.entry(worker).or_default();
+        for resource in gone {
+            shows.entry(resource.clone()).or_insert(Shown::Absent);
+        }
+    })?;
+    Ok(workers)
+}

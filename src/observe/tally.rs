@@ -1,0 +1,71 @@
+//! Counts the lines of a log that match, for an `expect`.
+
+use std::rc::Rc;
+
+use regex::Regex;
+
+use crate::action::reply::clip;
+use crate::follow::{Found, Reader};
+use crate::verdict::condition::Try;
+
+pub(crate) struct Tally {
+    patterns: Vec<Rc<Regex>>,
+    counts: Vec<u64>,
+    /// The last line that matched each pattern, with its place.
+    examples: Vec<Option<String>>,
+    empty: bool,
+    lossy: bool,
+}
+
+impl Tally {
+    pub(crate) fn new(patterns: Vec<Rc<Regex>>) -> Self {
+        let count = patterns.len();
+        Self {
+            patterns,
+            counts: vec![0; count],
+            examples: vec![None; count],
+            empty: true,
+            lossy: false,
+        }
+    }
+
+    pub(crate) fn add(&mut self, other: Self) {
+        for (index, (count, example)) in other.counts.into_iter().zip(other.examples).enumerate() {
+            self.counts[index] += count;
+            self.examples[index] = example.or(self.examples[index].take());
+        }
+        self.empty &= other.empty;
+        self.lossy |= other.lossy;
+    }
+
+    /// The counts, and as evidence the lines that matched, or `otherwise` if none did.
+    pub(crate) fn to_try(&self, otherwise: impl FnOnce() -> String) -> Try {
+        let examples: Vec<_> = self.examples.iter().flatten().map(String::as_str).collect();
+        let mut seen = Try {
+            counts: self.counts.clone(),
+            empty: self.empty,
+            lossy: self.lossy,
+            ..Try::default()
+        };
+        seen.evidence.text =
+            if examples.is_empty() { otherwise() } else { examples.join("\n") }.into();
+        seen
+    }
+}
+
+impl Reader for Tally {
+    fn found(&mut self, found: &Found<'_>) {
+        let (Found::Lines(block) | Found::Unfinished(block)) = found else {
+            self.lossy = true;
+            return;
+        };
+        self.empty = false;
+        for (index, pattern) in self.patterns.iter().enumerate() {
+            let last = block.matching(pattern).inspect(|_| self.counts[index] += 1).last();
+            if let Some((number, line)) = last {
+                self.examples[index] =
+                    Some(format!("{}:{number}: {}", block.file.display(), clip(line, "")));
+            }
+        }
+    }
+}

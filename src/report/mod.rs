@@ -1,0 +1,52 @@
+//! Views of a verdict, one file for each format.
+
+pub(crate) mod progress;
+
+use std::fs;
+use std::path::Path;
+
+use crate::verdict::Verdict;
+use crate::verdict::event::RunError;
+
+pub(crate) const HISTORY: &str = "history.jsonl";
+pub(crate) const VERDICT: &str = "verdict.json";
+
+type Render = fn(&Verdict) -> String;
+
+/// The files that every run leaves beside its history.
+const FILES: [(&str, Render); 1] = [(VERDICT, |verdict| verdict.to_json() + "\n")];
+
+/// Removes an earlier run's reports, which would pass for those of a run that is killed.
+pub(crate) fn remove_all(dir: &Path) {
+    for (name, _) in FILES {
+        let _ = fs::remove_file(dir.join(name));
+    }
+}
+
+/// Writes every report that can be written. If one cannot, the verdict becomes an error, and
+/// the others say so.
+pub(crate) fn write_all(dir: &Path, verdict: Verdict) -> Verdict {
+    let write_each = |verdict: &Verdict| -> Vec<RunError> {
+        FILES
+            .iter()
+            .filter_map(|(name, render)| write(&dir.join(name), &render(verdict)).err())
+            .collect()
+    };
+    let errors = write_each(&verdict);
+    if errors.is_empty() {
+        return verdict;
+    }
+    remove_all(dir);
+    let verdict = verdict.with_errors(errors);
+    write_each(&verdict);
+    verdict
+}
+
+/// A reader sees the whole file or none of it.
+fn write(path: &Path, text: &str) -> Result<(), RunError> {
+    let partial = path.with_added_extension("partial");
+    fs::write(&partial, text).and_then(|()| fs::rename(&partial, path)).map_err(|error| {
+        let _ = fs::remove_file(&partial);
+        RunError::new(format!("cannot write {}: {error}", path.display()))
+    })
+}

@@ -1,0 +1,222 @@
+//! A check: look at every layer for as long as the checker says that a cell needs it.
+
+use std::rc::Rc;
+
+use futures_util::future::try_join_all;
+
+use super::Run;
+use crate::action::instance::Instance;
+use crate::action::{Journal, TRY_TIME};
+use crate::observe::query::{Asker, Query};
+use crate::spec::scalar::Time;
+use crate::spec::scenario::{Actions, Check};
+use crate::spec::source::At;
+use crate::verdict::Micros;
+use crate::verdict::checker::{Pending, Question};
+use crate::verdict::condition::Try;
+use crate::verdict::event::{CheckTerms, Event, Evidence, RunError};
+
+/// The pause between two queries grows from the first of these to the second.
+pub(super) const SHORTEST_PAUSE: Micros = 2_000;
+pub(super) const LONGEST_PAUSE: Micros = 250_000;
+
+struct Watched<'a> {
+    layer: usize,
+    instance: Option<Rc<Instance>>,
+    /// `None` for a layer that is tailed.
+    query: Option<Query<'a>>,
+}
+
+impl Run {
+    pub(crate) async fn check(
+        &self,
+        check: &Check,
+        follows_injection: bool,
+        timeout: Option<Time>,
+    ) -> Result<(), RunError> {
+        let mut instances = Vec::new();
+        for (layer, _) in
+            self.plan.layers.iter().enumerate().filter(|(_, rules)| check.covers(&rules.name))
+        {
+            instances.push((layer, self.layer_instance(layer, &check.instances)?));
+        }
+        self.deployment.actor.catch_up().await;
+        let named = |(layer, instance): &(usize, Option<Rc<Instance>>)| {
+            (
+                self.plan.layers[*layer].name.clone(),
+                instance.as_ref().map(|instance| instance.name.clone()),
+            )
+        };
+        self.recorder.record(Event::CheckStarted(CheckTerms {
+            layers: instances.iter().map(named).collect(),
+            follows_injection,
+            hold: check.hold.map(Time::micros),
+            timeout: timeout.map(Time::micros),
+        }));
+
+        let watch = |(layer, instance): (usize, Option<Rc<Instance>>)| {
+            let rules = &self.plan.layers[layer];
+            let questions = || self.recorder.checker().questions(&rules.name);
+            let query =
+                (!rules.is_tailed()).then(|| self.query(layer, instance.clone(), questions()));
+            Watched { layer, instance, query }
+        };
+        let mut watched: Vec<_> = instances.into_iter().map(watch).collect();
+        let looking = async {
+            match &check.each {
+                Some(each) => self.look_together(&mut watched, each).await,
+                None => try_join_all(watched.iter_mut().map(|layer| self.keep_looking(layer)))
+                    .await
+                    .map(drop),
+            }
+        };
+        let mut changes = self.recorder.changes();
+        let can_end = async {
+            while !self.recorder.checker().check_can_end() && changes.changed().await.is_ok() {}
+        };
+        tokio::select! {
+            biased;
+            () = can_end => {}
+            Err(error) = looking => return Err(error),
+        }
+        self.recorder.record(Event::CheckEnded {});
+        Ok(())
+    }
+
+    /// The instance behind a layer: one of `chosen`, or else its component's only one.
+    pub(super) fn layer_instance(
+        &self,
+        layer: usize,
+        chosen: &[At<String>],
+    ) -> Result<Option<Rc<Instance>>, RunError> {
+        let roster = &self.deployment.actor.roster;
+        let Some(component) = self.plan.target.layers[layer].component(&self.plan.target) else {
+            return Ok(None);
+        };
+        let chosen = chosen.iter().map(|name| roster.find(name)).collect::<Result<Vec<_>, _>>()?;
+        let own = chosen.into_iter().find(|instance| &*instance.component == component);
+        let step = || format!("{} check failed", self.plan.layers[layer].name);
+        own.map_or_else(|| roster.find(component), Ok)
+            .map(Some)
+            .map_err(|error| error.during(step()))
+    }
+
+    pub(super) fn query(
+        &self,
+        layer: usize,
+        instance: Option<Rc<Instance>>,
+        questions: Vec<Question>,
+    ) -> Query<'_> {
+        let asker = Asker {
+            plan: &self.plan,
+            layer,
+            instance,
+            actor: &self.deployment.actor,
+            scope: self.deployment.scope(),
+        };
+        Query::new(asker, questions)
+    }
+
+    /// Runs the action that comes before every try, and says whether it succeeded.
+    pub(super) async fn before_try(&self, each: &Actions) -> Result<bool, RunError> {
+        let began = self.recorder.now();
+        let done = self
+            .workers
+            .act(self.plan.target.resolve(each)?, &self.deployment.scope(), TRY_TIME)
+            .await;
+        if let Err(error) = &done {
+            let evidence = Evidence { source: "each".into(), text: error.detail.join("\n").into() };
+            self.recorder.record(Event::Tried(Try {
+                began,
+                evidence,
+                failed: Some(error.message.clone()),
+                ..Try::default()
+            }));
+        }
+        Ok(done.is_ok())
+    }
+
+    async fn keep_looking(&self, watched: &mut Watched<'_>) -> Result<(), RunError> {
+        let name = &self.plan.layers[watched.layer].name;
+        let pending = || self.recorder.checker().pending(name);
+        let began = self.recorder.now();
+        let mut changes = self.recorder.changes();
+        // A log is read as it grows, so it needs a look only when a deadline has passed.
+        while watched.query.is_none() {
+            let due = pending().map(|pending| pending.look_at);
+            tokio::select! {
+                _ = changes.changed() => {}
+                () = self.recorder.sleep_until(due.unwrap_or_default()), if due.is_some() => self.look(watched).await?,
+            }
+        }
+        while watched.query.as_ref().is_some_and(|query| !query.is_empty()) {
+            let look_began = self.recorder.now();
+            self.look(watched).await?;
+            let next = next_look(pending(), began, look_began, self.recorder.now());
+            self.recorder.sleep_until(next).await;
+        }
+        Ok(())
+    }
+
+    async fn look_together(
+        &self,
+        watched: &mut [Watched<'_>],
+        each: &Actions,
+    ) -> Result<(), RunError> {
+        let began = self.recorder.now();
+        loop {
+            self.before_try(each).await?;
+            let look_began = self.recorder.now();
+            try_join_all(watched.iter_mut().map(|layer| self.look(layer))).await?;
+            let next = |layer: &Watched<'_>| {
+                let pending = self.recorder.checker().pending(&self.plan.layers[layer.layer].name);
+                next_look(pending, began, look_began, self.recorder.now())
+            };
+            self.recorder.sleep_until(watched.iter().map(next).min().unwrap_or(Micros::MAX)).await;
+        }
+    }
+
+    async fn look(&self, watched: &mut Watched<'_>) -> Result<(), RunError> {
+        let Watched { layer, instance, query } = watched;
+        let is_dead = || {
+            self.deployment.actor.launcher.children.reap();
+            instance.as_ref().is_some_and(|instance| instance.body.is_dead())
+        };
+        match (query, &*instance) {
+            (_, Some(instance)) if instance.has_ended() => {}
+            (Some(query), _) if !query.is_empty() => match query.look(&*self.recorder).await {
+                Ok(look) => self.recorder.record(Event::Looked(look)),
+                // That the component has died is the better account of it.
+                Err(_) if is_dead() => {}
+                Err(error) => return Err(error),
+            },
+            (None, Some(instance)) => self.readers.look(instance, *layer).await,
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+/// When to look again. Queries slow the system that they measure, so they thin out as the
+/// check goes on, and never take more than half of the time.
+fn next_look(
+    pending: Option<Pending>,
+    check_began: Micros,
+    look_began: Micros,
+    now: Micros,
+) -> Micros {
+    let took = now - look_began;
+    let pause = match pending {
+        Some(pending) if pending.waiting > 0 => {
+            ((now - check_began) / 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE).max(took)
+        }
+        _ => LONGEST_PAUSE.max(4 * took),
+    };
+    match pending {
+        // A look that would still be going on at the deadline would only delay the next.
+        Some(pending) if pending.look_at < now + pause + 2 * took + SHORTEST_PAUSE => {
+            pending.look_at
+        }
+        _ => now + pause,
+    }
+}

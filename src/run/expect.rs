@@ -1,0 +1,228 @@
+//! An `expect`: try again and again, until the checker says that the step can end.
+
+use std::fs;
+use std::rc::Rc;
+
+use regex::Regex;
+
+use super::Run;
+use super::check::{LONGEST_PAUSE, SHORTEST_PAUSE};
+use crate::action::instance::Instance;
+use crate::action::reply::{Meaning, clip};
+use crate::action::roster::the_one;
+use crate::action::{Journal, TRY_TIME};
+use crate::deploy::directory::log_source;
+use crate::follow::{Block, Follower, Found, Reader, Source};
+use crate::observe::tally::Tally;
+use crate::spec::action::Action;
+use crate::spec::scalar::Time;
+use crate::spec::scenario::{Expect, Subject};
+use crate::verdict::checker::Expecting;
+use crate::verdict::condition::{Condition, Try};
+use crate::verdict::event::{Event, RunError};
+
+impl Run {
+    pub(super) async fn expect(
+        &self,
+        step: usize,
+        expect: &Expect,
+        timeout: Option<Time>,
+    ) -> Result<(), RunError> {
+        let patterns = self.readers.patterns.get(&step).cloned().unwrap_or_default();
+        let times = self.plan.times;
+        let condition = Condition {
+            status: expect.status,
+            matches: patterns.iter().map(|pattern| pattern.to_string()).collect(),
+            equals: expect
+                .equals
+                .as_ref()
+                .map(|text| text.render(&self.readers.scope))
+                .transpose()?,
+            count: expect.count,
+            // A count that is right now may be about to grow.
+            hold: expect
+                .hold
+                .map_or(if expect.count.is_some() { times.settle } else { 0 }, Time::micros),
+            timeout: timeout.map_or(times.timeout, Time::micros),
+        };
+        let roster = &self.deployment.actor.roster;
+        let candidates = match &expect.subject {
+            Subject::Log(name) if expect.alias.is_some() && !roster.fitting(name).is_empty() => {
+                roster.fitting(name)
+            }
+            Subject::Log(name) | Subject::Exit(name) => vec![roster.find(name)?],
+            Subject::Reply(_) | Subject::Files(_) => Vec::new(),
+        };
+        if let (Subject::Exit(_), [instance]) = (&expect.subject, &candidates[..]) {
+            self.recorder.record(Event::ExitExpected { instance: instance.name.clone() });
+        }
+
+        let began = self.recorder.now();
+        self.recorder.record(Event::ExpectStarted(condition.clone()));
+        let mut matched = None;
+        loop {
+            let mut changes = self.recorder.changes();
+            let ready = match &expect.each {
+                Some(each) => self.before_try(each).await?,
+                None => true,
+            };
+            if ready {
+                let began = self.recorder.now();
+                let seen = match &expect.subject {
+                    Subject::Reply(actions) => {
+                        self.try_reply(self.plan.target.resolve(actions)?, &condition, &patterns)
+                            .await?
+                    }
+                    Subject::Files(files) => {
+                        self.try_files(&files.render(&self.readers.scope)?, &patterns)
+                    }
+                    Subject::Exit(_) => self.try_exit(&candidates[0], step),
+                    Subject::Log(name) => {
+                        let (instance, seen) =
+                            self.try_logs(name, &candidates, step, &condition).await?;
+                        matched = instance;
+                        seen
+                    }
+                };
+                self.recorder.record(Event::Tried(Try { began, ..seen }));
+            }
+            let Some(Expecting::Until(due)) = self.recorder.checker().expecting() else {
+                break;
+            };
+            let now = self.recorder.now();
+            changes.mark_unchanged();
+            tokio::select! {
+                () = self.recorder.sleep_until(due.min(now + ((now - began) / 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE))) => {}
+                _ = changes.changed(), if !candidates.is_empty() => {}
+            }
+        }
+        self.recorder.record(Event::ExpectEnded {});
+
+        if let Some((alias, instance)) = expect.alias.as_ref().zip(matched) {
+            roster.name(alias, instance);
+        }
+        if let (Subject::Exit(_), [instance]) = (&expect.subject, &candidates[..]) {
+            instance.retired.set(instance.has_ended());
+        }
+        Ok(())
+    }
+
+    async fn try_reply(
+        &self,
+        actions: &[Action],
+        condition: &Condition,
+        patterns: &[Rc<Regex>],
+    ) -> Result<Try, RunError> {
+        let errand = actions
+            .first()
+            .map(|action| self.workers.errand_for_first(action, &self.deployment.scope()));
+        let errand = errand
+            .transpose()?
+            .flatten()
+            .ok_or_else(|| RunError::new("the `when` of its action is false"))?;
+        let reply = self.deployment.actor.perform(&errand, TRY_TIME).await;
+        let failed = match reply.meaning(&errand.call.patterns) {
+            meaning @ Meaning::Fatal(_) => return Err(reply.error(&errand.call, &meaning)),
+            Meaning::Good => None,
+            // The condition says which status is the right one.
+            _ if condition.status.is_some() && reply.is_complete() => None,
+            meaning => Some(meaning.why().to_owned()),
+        };
+        let all = reply.all();
+        let counts =
+            patterns.iter().map(|pattern| pattern.find_iter(&all).count() as u64).collect();
+        let mut seen = Try {
+            failed,
+            status: reply.status(),
+            counts,
+            empty: all.trim().is_empty(),
+            ..Try::default()
+        };
+        let is_short = condition.equals.as_ref().is_some_and(|text| all.trim().len() <= text.len());
+        seen.evidence.text = if is_short { all.trim().into() } else { clip(all.trim(), "").into() };
+        seen.evidence.source = clip(&errand.call.to_string(), "").into();
+        Ok(seen)
+    }
+
+    /// Tries each of `candidates`. No more than one may meet the condition.
+    async fn try_logs(
+        &self,
+        name: &str,
+        candidates: &[Rc<Instance>],
+        step: usize,
+        condition: &Condition,
+    ) -> Result<(Option<Rc<Instance>>, Try), RunError> {
+        let mut tries = Vec::new();
+        for instance in candidates {
+            instance.log.catch_up().await;
+            tries.push((instance.clone(), self.try_log(instance, step)));
+        }
+        let (met, unmet): (Vec<_>, Vec<_>) =
+            tries.into_iter().partition(|(_, seen)| condition.unmet(seen).is_none());
+        if let Some((_, seen)) = met.first() {
+            return Ok((
+                Some(the_one(name, met.iter().map(|(instance, _)| instance.clone()).collect())?),
+                seen.clone(),
+            ));
+        }
+        let hopeful =
+            unmet.into_iter().map(|(_, seen)| seen).min_by_key(|seen| condition.is_hopeless(seen));
+        Ok((None, hopeful.unwrap_or_default()))
+    }
+
+    fn try_log(&self, instance: &Instance, step: usize) -> Try {
+        let tally = self.readers.tally(instance, step);
+        let mut seen = tally
+            .map(|tally| tally.borrow().to_try(|| instance.log.last_lines().join("\n")))
+            .unwrap_or_default();
+        seen.evidence.source = format!("the log of {}", instance.name).into();
+        Try { growing: true, last: instance.log.is_closed(), ..seen }
+    }
+
+    fn try_exit(&self, instance: &Instance, step: usize) -> Try {
+        let mut seen = self.try_log(instance, step);
+        seen.evidence.source = format!("the exit of {}", instance.name).into();
+        match instance.exit.borrow().as_ref() {
+            Some(exit) => Try { status: exit.code, ..seen },
+            None => Try {
+                failed: Some("it is still running".into()),
+                growing: false,
+                last: false,
+                ..seen
+            },
+        }
+    }
+
+    /// Reads the files as they are now, but for what an earlier run left in them.
+    fn try_files(&self, pattern: &str, patterns: &[Rc<Regex>]) -> Try {
+        let first_line = self.deployment.first_line();
+        let is_ours = |path: &std::path::PathBuf| {
+            fs::metadata(path).and_then(|file| file.modified()).is_ok_and(|time| time >= self.began)
+        };
+        let mut total = Tally::new(patterns.to_vec());
+        for path in log_source(&self.deployment.actor.launcher.dir, pattern)
+            .paths()
+            .into_iter()
+            .filter(is_ours)
+        {
+            let mut tally = Tally::new(patterns.to_vec());
+            Follower::from_start(vec![Source::File(path)]).finish(&mut |found| match found {
+                Found::Lines(block)
+                    if let Some((old, new)) = block.text.split_once(&first_line) =>
+                {
+                    tally = Tally::new(patterns.to_vec());
+                    let first_line = block.first_line + old.matches('\n').count() as u64 + 1;
+                    let text = new.strip_prefix('\n').unwrap_or(new);
+                    if !text.is_empty() {
+                        tally.found(&Found::Lines(Block { text, first_line, ..block }));
+                    }
+                }
+                found => tally.found(&found),
+            });
+            total.add(tally);
+        }
+        let mut seen = total.to_try(String::new);
+        seen.evidence.source = format!("the files {pattern}").into();
+        seen
+    }
+}

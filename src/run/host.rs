@@ -1,0 +1,119 @@
+//! What the orchestrator gives every run, and how a command comes to be one.
+
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::deploy::cleanup::Cleanup;
+use crate::follow::Wakeups;
+use crate::process::children::Children;
+use crate::process::guardian::{self, Interrupts, Lifeline, Role};
+use crate::process::network;
+use crate::report::progress::Progress;
+use crate::report::{self, HISTORY};
+use crate::spec::target::Network;
+use crate::verdict::Verdict;
+use crate::verdict::event::RunError;
+
+pub(crate) struct Host {
+    pub(crate) interrupts: Interrupts,
+    pub(crate) progress: Rc<Progress>,
+    pub(super) children: Children,
+    pub(super) wakeups: Wakeups,
+    pub(super) lifeline: Lifeline,
+    /// Why nothing may be started.
+    pub(super) refusal: Option<RunError>,
+}
+
+/// What the guardian does if the orchestrator is killed.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Will {
+    /// Write the reports of the history in this directory.
+    Report(PathBuf),
+    CleanUp(Cleanup),
+    /// The wills of the latest run have been seen to.
+    Done,
+}
+
+/// How a command's work has ended.
+pub(crate) struct Ending {
+    pub(crate) code: u8,
+    /// What `--keep-running` leaves.
+    pub(crate) kept: Option<super::Kept>,
+}
+
+/// Does `work` in an orchestrator, and returns its exit code in the process that the user started.
+pub(crate) fn orchestrate(
+    network: Network,
+    progress: Progress,
+    work: impl AsyncFnOnce(&Host) -> Ending,
+) -> Result<u8, RunError> {
+    let cannot = |error| RunError::new(format!("cannot start the run: {error}"));
+    let lifeline = match guardian::split().map_err(cannot)? {
+        Role::Orchestrator(lifeline) => lifeline,
+        Role::Finished(code) => return Ok(code),
+        Role::Bereaved(wills) => return Err(execute(wills)),
+    };
+    let refusal = (network == Network::Private).then(network::make_private).and_then(Result::err).map(|error| {
+        RunError::new(format!("this target runs only in a private network namespace, and none can be made: {error}"))
+            .with_detail(["run it as root, or allow user namespaces".into()])
+    });
+    let orchestrated = block_on(async {
+        let (interrupts, children) = (lifeline.interrupts()?, Children::new()?);
+        let host = Host {
+            interrupts,
+            progress: Rc::new(progress),
+            children,
+            wakeups: Wakeups::new(),
+            lifeline,
+            refusal,
+        };
+        let Ending { code, kept } = work(&host).await;
+        host.lifeline.finish(code, kept.is_some());
+        if let Some(kept) = kept {
+            kept.keep(&host).await;
+        }
+        // Nothing is left to undo, and dropping thousands of workers takes time.
+        std::process::exit(code.into())
+    });
+    orchestrated.map_err(cannot)
+}
+
+fn block_on<T>(work: impl Future<Output = std::io::Result<T>>) -> std::io::Result<T> {
+    // One thread: a child's id is then never reaped, and free again, while we signal it.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    tokio::task::LocalSet::new().block_on(&runtime, work)
+}
+
+/// Carries out the wills of a dead orchestrator.
+fn execute(wills: Vec<Will>) -> RunError {
+    let mut open = Vec::new();
+    for will in wills {
+        match will {
+            Will::Done => open.truncate(
+                open.iter().rposition(|will| matches!(will, Will::Report(_))).unwrap_or_default(),
+            ),
+            will => open.push(will),
+        }
+    }
+    let mut errors = Vec::new();
+    for will in open.into_iter().rev() {
+        match will {
+            Will::CleanUp(cleanup) => {
+                let cleaned = block_on(async { Ok(cleanup.run(&Children::new()?).await) });
+                errors.extend(cleaned.unwrap_or_else(|error| {
+                    vec![RunError::new(format!("clean-up failed: {error}"))]
+                }));
+            }
+            Will::Report(dir) => {
+                let verdict =
+                    Verdict::from_history(std::fs::read(dir.join(HISTORY)).unwrap_or_default());
+                report::write_all(&dir, verdict);
+            }
+            Will::Done => {}
+        }
+    }
+    RunError::new("the orchestrator died, and its processes have been ended")
+        .with_detail(errors.into_iter().map(|error| error.message))
+}

@@ -1,0 +1,99 @@
+//! Attaches to each new instance's log what the run will need from it.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use regex::Regex;
+
+use crate::action::Journal;
+use crate::action::instance::Instance;
+use crate::observe::tail::Tail;
+use crate::observe::tally::Tally;
+use crate::spec::layer::Observer;
+use crate::spec::plan::Plan;
+use crate::spec::scenario::{Expect, Kind};
+use crate::spec::scope::Scope;
+use crate::spec::source::SpecError;
+use crate::verdict::Text;
+
+/// The readers of each instance's log, by its name and the number of a layer or step.
+type ByInstance<R> = RefCell<HashMap<(Text, usize), Rc<RefCell<R>>>>;
+
+pub(super) struct Readers {
+    plan: Rc<Plan>,
+    journal: Rc<dyn Journal>,
+    /// The variables of an `expect`'s patterns.
+    pub(super) scope: Scope,
+    /// The patterns of each `expect`, by its step. A log is counted from its start and never
+    /// kept, so they must be known before it begins.
+    pub(super) patterns: HashMap<usize, Vec<Rc<Regex>>>,
+    tails: ByInstance<Tail>,
+    tallies: ByInstance<Tally>,
+}
+
+impl Readers {
+    pub(super) fn new(
+        plan: Rc<Plan>,
+        journal: Rc<dyn Journal>,
+        scope: &Scope,
+    ) -> Result<Self, SpecError> {
+        let scope = plan.for_first_worker(scope);
+        let compile = |expect: &Expect| {
+            expect.matches.iter().map(|pattern| pattern.compile(&scope)).collect::<Result<_, _>>()
+        };
+        let mut patterns = HashMap::new();
+        for (number, step) in plan.scenario.numbered() {
+            if let Kind::Expect(expect) = &step.kind {
+                patterns.insert(number, compile(expect)?);
+            }
+        }
+        Ok(Self {
+            plan,
+            journal,
+            scope,
+            patterns,
+            tails: RefCell::default(),
+            tallies: RefCell::default(),
+        })
+    }
+
+    pub(super) fn attach(&self, instance: &Instance) {
+        for (index, layer) in self.plan.target.layers.iter().enumerate() {
+            if matches!(&layer.observer, Observer::Tail { component, .. } if component.value == *instance.component)
+            {
+                let tail = Tail::new(
+                    self.plan.clone(),
+                    index,
+                    instance.name.clone(),
+                    self.journal.clone(),
+                );
+                self.tails
+                    .borrow_mut()
+                    .insert((instance.name.clone(), index), instance.log.attach(tail));
+            }
+        }
+        for (step, patterns) in &self.patterns {
+            self.tallies.borrow_mut().insert(
+                (instance.name.clone(), *step),
+                instance.log.attach(Tally::new(patterns.clone())),
+            );
+        }
+    }
+
+    pub(super) fn mark(&self) {
+        self.tails.borrow().values().for_each(|tail| tail.borrow_mut().mark());
+    }
+
+    /// Reads the instance's log to its end, and records that as a look at `layer`.
+    pub(super) async fn look(&self, instance: &Instance, layer: usize) {
+        if let Some(tail) = self.tails.borrow().get(&(instance.name.clone(), layer)) {
+            tail.borrow_mut().want_look();
+        }
+        instance.log.catch_up().await;
+    }
+
+    pub(super) fn tally(&self, instance: &Instance, step: usize) -> Option<Rc<RefCell<Tally>>> {
+        self.tallies.borrow().get(&(instance.name.clone(), step)).cloned()
+    }
+}

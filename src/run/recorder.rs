@@ -1,0 +1,178 @@
+//! The one writer of the history. It feeds the checker exactly what it writes.
+
+use std::cell::{Ref, RefCell};
+use std::fs::File;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use tokio::sync::watch;
+
+use crate::action::Journal;
+use crate::report::HISTORY;
+use crate::report::progress::Progress;
+use crate::verdict::checker::Checker;
+use crate::verdict::event::{Entry, Event, RunError};
+use crate::verdict::{FORMAT, Micros, Verdict};
+
+const REDACTED: &str = "[secret]";
+
+pub(crate) struct Recorder {
+    path: PathBuf,
+    /// `None` once the run has ended.
+    file: RefCell<Option<File>>,
+    began: Instant,
+    checker: RefCell<Checker>,
+    secrets: RefCell<Vec<String>>,
+    progress: Rc<Progress>,
+    /// Changes with each entry, and holds the first failure to write one.
+    entries: watch::Sender<Option<RunError>>,
+}
+
+impl Recorder {
+    pub(crate) fn create(dir: &Path, progress: Rc<Progress>) -> Result<Self, RunError> {
+        let path = dir.join(HISTORY);
+        let file = File::create(&path).map_err(|error| cannot_write(&path, &error))?;
+        Ok(Self {
+            path,
+            file: RefCell::new(Some(file)),
+            began: Instant::now(),
+            checker: RefCell::default(),
+            secrets: RefCell::default(),
+            progress,
+            entries: watch::Sender::new(None),
+        })
+    }
+
+    /// Keeps `secrets` out of all later entries.
+    pub(super) fn hide(&self, secrets: Vec<String>) {
+        self.secrets.borrow_mut().extend(secrets);
+    }
+
+    pub(crate) fn checker(&self) -> Ref<'_, Checker> {
+        self.checker.borrow()
+    }
+
+    pub(super) fn now(&self) -> Micros {
+        self.time(Instant::now())
+    }
+
+    pub(super) async fn sleep_until(&self, moment: Micros) {
+        tokio::time::sleep_until((self.began + Duration::from_micros(moment)).into()).await;
+    }
+
+    /// Tells of each new entry.
+    pub(super) fn changes(&self) -> watch::Receiver<Option<RunError>> {
+        self.entries.subscribe()
+    }
+
+    /// Waits until the history cannot be written. There is no use in going on then.
+    pub(super) async fn broken(&self) {
+        let _ = self.changes().wait_for(Option::is_some).await;
+    }
+
+    /// Ends the history, and judges it.
+    pub(crate) fn finish(&self) -> Verdict {
+        let entries = self.checker().entries();
+        self.record(Event::RunEnded { entries });
+        self.file.take();
+        self.checker.take().finish(self.entries.borrow().clone())
+    }
+
+    /// The entry's line, and the entry as it will be read from that line.
+    fn encode(&self, entry: Entry) -> serde_json::Result<(String, Entry)> {
+        let line = serde_json::to_string(&entry)?;
+        let secrets = self.secrets.borrow();
+        let as_json = |secret: &String| serde_json::to_string(secret).unwrap_or_default();
+        if !secrets.iter().any(|secret| line.contains(as_json(secret).trim_matches('"'))) {
+            return Ok((line, entry));
+        }
+        let mut json = serde_json::to_value(entry)?;
+        redact(&mut json, &secrets);
+        let line = json.to_string();
+        let entry = serde_json::from_str(&line)?;
+        Ok((line, entry))
+    }
+}
+
+impl Journal for Recorder {
+    fn record(&self, event: Event) {
+        let mut file = self.file.borrow_mut();
+        let Some(file) = file.as_mut().filter(|_| self.checker().needs(&event)) else {
+            return;
+        };
+        let format = (self.checker().entries() == 0).then_some(FORMAT);
+        let written = self
+            .encode(Entry { format, at: self.now(), event })
+            .map_err(Into::into)
+            .and_then(|(line, entry)| {
+                self.progress.event(&entry.event);
+                self.checker.borrow_mut().apply(entry);
+                // After a gap, further lines could only mislead.
+                match *self.entries.borrow() {
+                    None => file.write_all((line + "\n").as_bytes()),
+                    Some(_) => Ok(()),
+                }
+            });
+        self.entries.send_modify(|failure| {
+            *failure =
+                failure.take().or(written.err().map(|error| cannot_write(&self.path, &error)));
+        });
+    }
+
+    fn time(&self, moment: Instant) -> Micros {
+        moment.saturating_duration_since(self.began).as_micros().try_into().unwrap_or(Micros::MAX)
+    }
+}
+
+fn cannot_write(path: &Path, error: &std::io::Error) -> RunError {
+    RunError::new(format!("cannot write {}: {error}", path.display()))
+}
+
+/// Only free text is changed. Names and values decide the verdict, and must stay as they are.
+fn redact(json: &mut serde_json::Value, secrets: &[String]) {
+    const FREE_TEXT: [&str; 11] = [
+        "command",
+        "detail",
+        "equals",
+        "evidence",
+        "failed",
+        "last_lines",
+        "matches",
+        "message",
+        "rejected",
+        "status",
+        "text",
+    ];
+    match json {
+        serde_json::Value::Array(items) => items.iter_mut().for_each(|item| redact(item, secrets)),
+        serde_json::Value::Object(members) => {
+            for (key, value) in
+                members.iter_mut().filter(|(key, _)| !["shows", "values"].contains(&key.as_str()))
+            {
+                if FREE_TEXT.contains(&key.as_str()) {
+                    redact_all(value, secrets)
+                } else {
+                    redact(value, secrets)
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+fn redact_all(json: &mut serde_json::Value, secrets: &[String]) {
+    match json {
+        serde_json::Value::String(text) => {
+            secrets.iter().for_each(|secret| *text = text.replace(secret, REDACTED))
+        }
+        serde_json::Value::Array(items) => {
+            items.iter_mut().for_each(|item| redact_all(item, secrets))
+        }
+        serde_json::Value::Object(members) => {
+            members.values_mut().for_each(|value| redact_all(value, secrets))
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,168 @@
+//! Takes a scenario's steps.
+
+use std::time::Duration;
+
+use nix::sys::signal::Signal;
+
+use super::Run;
+use crate::action::{ACTION_TIME, Journal};
+use crate::spec::scalar::SignalName;
+use crate::spec::scenario::{Kind, Launch, Settings, Step, WorkerMove};
+use crate::verdict::event::{Event, RunError};
+use crate::verdict::{Outcome, Text};
+
+/// How long a `stop` waits, unless the step says.
+const STOP_TIME: Duration = Duration::from_secs(15);
+
+impl Run {
+    /// Takes the steps in order, until one fails.
+    pub(super) async fn take_steps(&self) {
+        for (number, step) in self.plan.scenario.numbered().take(self.plan.scenario.steps.len()) {
+            if self.take(number, step).await != Outcome::Pass {
+                break;
+            }
+        }
+    }
+
+    /// Takes every `finally` step, whatever becomes of the others.
+    pub(super) async fn take_finally(&self) {
+        for (number, step) in self.plan.scenario.numbered().skip(self.plan.scenario.steps.len()) {
+            self.take(number, step).await;
+        }
+    }
+
+    /// Records `work` as a step, and returns what the checker makes of it.
+    pub(crate) async fn step(
+        &self,
+        number: usize,
+        kind: &str,
+        name: Option<String>,
+        work: impl Future<Output = Result<(), RunError>>,
+    ) -> Outcome {
+        self.recorder.record(Event::StepStarted {
+            step: number,
+            kind: kind.into(),
+            name: name.map(Text::from),
+        });
+        if let Err(error) = work.await {
+            self.recorder.record(Event::Erred(error));
+        }
+        self.recorder.record(Event::StepEnded {});
+        self.recorder.checker().findings().steps.last().map_or(Outcome::Error, |step| step.result)
+    }
+
+    async fn take(&self, number: usize, step: &Step) -> Outcome {
+        let work = async {
+            if let Some(after) = step.after {
+                tokio::time::sleep(after.0).await;
+            }
+            let done = self.work(number, step).await;
+            // The errors of the other steps say by themselves what was being done.
+            done.map_err(|error| match step.kind {
+                Kind::Worker(_) | Kind::Inject(_) | Kind::Check(_) => error,
+                _ => error.during(format!(
+                    "step {number} ({}) failed",
+                    step.title().as_deref().unwrap_or(step.kind.name())
+                )),
+            })
+        };
+        self.step(number, step.kind.name(), step.title(), work).await
+    }
+
+    async fn work(&self, number: usize, step: &Step) -> Result<(), RunError> {
+        let limit = step.timeout.map(|timeout| timeout.0);
+        let scope = self.deployment.scope();
+        let roster = &self.deployment.actor.roster;
+        let signal =
+            |signal: &Option<SignalName>| signal.map_or(Signal::SIGTERM, |signal| signal.0);
+        match &step.kind {
+            Kind::Worker(WorkerMove::Join) => within(limit, self.join()).await,
+            Kind::Worker(WorkerMove::Leave) => within(limit, self.leave()).await,
+            Kind::Worker(WorkerMove::Silence) => {
+                self.workers.silence();
+                Ok(())
+            }
+            Kind::Worker(WorkerMove::Resume) => {
+                self.workers.keep_alive(scope, true);
+                Ok(())
+            }
+            Kind::Inject(inject) => {
+                let changes = self.plan.injections.get(&number).map_or(&[][..], Vec::as_slice);
+                within(
+                    limit,
+                    self.inject(
+                        changes,
+                        inject.rejected.iter().map(|name| name.as_str().into()).collect(),
+                    ),
+                )
+                .await
+            }
+            Kind::Check(check) => {
+                let before = self.plan.scenario.numbered().find(|(other, _)| other + 1 == number);
+                let follows_injection = step.after.is_none()
+                    && before.is_some_and(|(_, before)| {
+                        matches!(before.kind, Kind::Inject(_) | Kind::Worker(WorkerMove::Leave))
+                    });
+                self.check(check, follows_injection, step.timeout).await
+            }
+            Kind::Start { component, launch } => {
+                self.start(component, Settings::new(), launch, limit).await
+            }
+            Kind::Stop { instance, signal: given } => {
+                self.deployment
+                    .stop(&*roster.find(instance)?, signal(given), limit.unwrap_or(STOP_TIME))
+                    .await
+            }
+            Kind::Restart { instance, signal: given, launch } => {
+                let old = roster.find(instance)?;
+                self.deployment.stop(&old, signal(given), limit.unwrap_or(STOP_TIME)).await?;
+                self.start(&old.component, self.deployment.settings_of(&old), launch, limit).await
+            }
+            Kind::Do(actions) => {
+                within(
+                    limit,
+                    self.workers.act(
+                        self.plan.target.resolve(actions)?,
+                        &scope,
+                        limit.unwrap_or(ACTION_TIME),
+                    ),
+                )
+                .await
+            }
+            Kind::Expect(expect) => self.expect(number, expect, step.timeout).await,
+        }
+    }
+
+    pub(crate) async fn join(&self) -> Result<(), RunError> {
+        self.workers.join(&self.deployment.scope()).await
+    }
+
+    /// `settings` are those that a restarted instance had.
+    async fn start(
+        &self,
+        component: &str,
+        mut settings: Settings,
+        launch: &Launch,
+        limit: Option<Duration>,
+    ) -> Result<(), RunError> {
+        settings.extend(launch.set.clone());
+        let readiness = self.deployment.start(component, settings)?;
+        if let Some(alias) = &launch.alias {
+            self.deployment.actor.roster.name(alias, readiness.instance.clone());
+        }
+        if launch.ready { self.deployment.await_ready(readiness, limit).await } else { Ok(()) }
+    }
+}
+
+async fn within(
+    limit: Option<Duration>,
+    work: impl Future<Output = Result<(), RunError>>,
+) -> Result<(), RunError> {
+    let Some(limit) = limit else {
+        return work.await;
+    };
+    let late = || {
+        RunError::new(format!("the step did not end within {}", humantime::format_duration(limit)))
+    };
+    tokio::time::timeout(limit, work).await.unwrap_or_else(|_| Err(late()))
+}

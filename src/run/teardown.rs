@@ -1,0 +1,98 @@
+//! Ends a run's processes, or with `--keep-running`, stays with them until `stop`.
+
+use std::time::Duration;
+
+use super::Run;
+use super::host::Host;
+use crate::action::instance::Body;
+use crate::action::{ACTION_TIME, Journal};
+use crate::deploy::directory::Directory;
+use crate::process::{keeper, tree};
+use crate::verdict::event::{Event, RunError};
+
+/// How long workers get to leave a system that is about to be thrown away.
+const COURTESY_TIME: Duration = Duration::from_millis(200);
+
+/// A finished run whose components go on.
+pub(crate) struct Kept {
+    pub(super) run: Run,
+    pub(super) dir: Directory,
+}
+
+impl Run {
+    /// Does all that comes before the processes are killed, and says whether they stay instead.
+    pub(super) async fn wind_down(&self, host: &Host, keep_running: bool) -> bool {
+        self.deployment.stop_watching().await;
+        let actor = &self.deployment.actor;
+        let is_ours =
+            actor.roster.all().iter().any(|instance| !matches!(instance.body, Body::Outside));
+        let keep = keep_running && is_ours && host.interrupts.first().is_none();
+
+        // What is traced from here on is no part of any check, and a failure here changes nothing.
+        let must_leave = self.plan.target.worker.terminal.is_some()
+            || (!is_ours && self.deployment.cleanup.is_empty());
+        if must_leave && self.workers.have_joined() {
+            let limit = if keep || !is_ours { ACTION_TIME } else { COURTESY_TIME };
+            let scope = self.deployment.scope();
+            tokio::select! {
+                left = tokio::time::timeout(limit, self.workers.leave(&scope)) => {
+                    if let (Ok(Err(error)), false) = (left, is_ours) {
+                        self.recorder.note(error.message);
+                    }
+                }
+                _ = host.interrupts.reach(2) => {}
+                () = host.interrupts.orphaned(), if is_ours => {}
+            }
+        }
+        if keep {
+            self.workers.close_terminals(Duration::ZERO).await;
+            for console in actor.consoles.values() {
+                console.close().await;
+            }
+            match keeper::register(&actor.launcher.dir) {
+                Ok(()) if !tree::descendants().is_empty() => return true,
+                Ok(()) => keeper::unregister(&actor.launcher.dir),
+                Err(error) => self
+                    .recorder
+                    .record(Event::Erred(RunError::new(format!("cannot keep the run: {error}")))),
+            }
+        }
+        self.workers.silence();
+        for error in self.deployment.cleanup.run(&host.children).await {
+            self.recorder.record(Event::Erred(error));
+        }
+        tokio::select! {
+            biased;
+            () = host.interrupts.orphaned() => {}
+            _ = host.interrupts.reach(2) => {}
+            () = self.deployment.stop_politely() => {}
+        }
+        false
+    }
+}
+
+impl Kept {
+    /// Waits for a signal, or for the last component to end, and then ends the rest.
+    pub(super) async fn keep(self, host: &Host) {
+        // The caller's directory may be deleted or unmounted meanwhile.
+        let _ = std::env::set_current_dir("/");
+        tokio::select! {
+            () = host.interrupts.signalled() => {}
+            () = host.children.none_left() => {}
+        }
+        self.run.workers.silence();
+        self.run.deployment.cleanup.run(&host.children).await;
+        self.run.deployment.stop_politely().await;
+        host.children.end_all();
+        keeper::unregister(self.dir.path());
+    }
+}
+
+pub(super) fn end_processes(host: &Host, journal: &dyn Journal) {
+    let left = host.children.end_all();
+    if !left.is_empty() {
+        journal.record(Event::Erred(RunError::new(format!(
+            "these processes could not be ended: {left:?}"
+        ))));
+    }
+}

@@ -1,0 +1,119 @@
+//! A file that a target generates.
+
+use std::borrow::Cow;
+use std::path::{Component, Path};
+
+use indexmap::IndexMap;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+
+use super::scalar::WordOr;
+use super::scope::Scope;
+use super::sink::Sink;
+use super::source::{At, Place, SpecError};
+use super::template::Template;
+
+/// By their paths in the run directory.
+pub(crate) type Files = IndexMap<String, File>;
+
+#[derive(Clone, Debug)]
+pub(crate) struct File {
+    text: At<String>,
+    is_template: bool,
+    pub(crate) executable: bool,
+}
+
+/// A file whose text is kept beside the target: exactly one of `template` and `copy`.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "File")]
+struct Keys {
+    /// The name of a template.
+    template: Option<String>,
+    /// The name of a file to take as it is.
+    copy: Option<String>,
+    /// Whether it may be run.
+    #[serde(default)]
+    executable: bool,
+}
+
+impl File {
+    pub(crate) fn render(&self, scope: &Scope) -> Result<String, SpecError> {
+        self.template(Sink::Text)?
+            .map_or_else(|| Ok(self.text.value.clone()), |template| template.render(scope))
+    }
+
+    /// As one of the target's reports, where no value may break a line or a column.
+    pub(crate) fn render_report(&self, scope: &Scope) -> Result<String, SpecError> {
+        self.template(Sink::Report)?
+            .map_or_else(|| Ok(self.text.value.clone()), |template| template.render(scope))
+    }
+
+    pub(super) fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// Fails unless `path` stays inside the run directory.
+    pub(super) fn check_path(&self, path: &str) -> Result<(), SpecError> {
+        if is_inside(Path::new(path)) {
+            return Ok(());
+        }
+        Err(self
+            .text
+            .place
+            .error(format!("`{path}` must be a relative path inside the run directory")))
+    }
+
+    fn template(&self, sink: Sink) -> Result<Option<Template>, SpecError> {
+        let template = self.is_template.then(|| Template::new(self.text.clone(), sink));
+        template.transpose().map_err(|message| self.text.place.error(message))
+    }
+}
+
+pub(crate) fn is_inside(path: &Path) -> bool {
+    path.file_name().is_some()
+        && path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
+}
+
+impl<'de> Deserialize<'de> for File {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let At { value, place } = At::<WordOr<Keys>>::deserialize(input)?;
+        let (name, is_template, executable) = match value {
+            WordOr::Word(value) => {
+                return Ok(Self {
+                    text: At { value, place },
+                    is_template: true,
+                    executable: false,
+                });
+            }
+            WordOr::Items(items) => match <[_; 1]>::try_from(items) {
+                Ok([Keys { template: Some(name), copy: None, executable }]) => {
+                    (name, true, executable)
+                }
+                Ok([Keys { template: None, copy: Some(name), executable }]) => {
+                    (name, false, executable)
+                }
+                _ => {
+                    return Err(Error::custom(
+                        "a file is its text, or a table with one of `template` and `copy`",
+                    ));
+                }
+            },
+        };
+        let source =
+            place.source().folder.open(&name).map_err(|error| Error::custom(error.message))?;
+        let text = At { value: source.text.clone(), place: Place::start_of(source) };
+        Ok(Self { text, is_template, executable })
+    }
+}
+
+impl JsonSchema for File {
+    fn schema_name() -> Cow<'static, str> {
+        "TextOrFile".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "anyOf": [{ "type": "string" }, generator.subschema_for::<Keys>()] })
+    }
+}

@@ -1,0 +1,183 @@
+//! Keeps what a template inserts as data, in the way that its destination needs.
+//!
+//! An author writes no escaping filter, and so cannot forget one.
+
+use std::fmt;
+use std::sync::{Arc, LazyLock};
+use std::time::{Duration, SystemTime};
+
+use base64::Engine;
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::{Object, ObjectRepr, Value, ValueKind};
+use minijinja::{AutoEscape, Environment, Error, ErrorKind, UndefinedBehavior};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use crate::verdict::lines::{Plain, is_unprintable};
+use crate::verdict::number::Number;
+
+/// Stands before each insertion until the whole text has been checked.
+const INSERTED: char = '\u{1}';
+
+const URL_RESERVED: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Sink {
+    /// An argument, a variable, a file or a JSON string: the text as it is.
+    Text,
+    Url,
+    Pattern,
+    /// Lines for a program that splits them into words.
+    Lines,
+    /// A target's own report, in which a value must not break a line or a column.
+    Report,
+}
+
+impl Sink {
+    pub(super) fn environment(self) -> &'static Environment<'static> {
+        static ALL: [LazyLock<Environment<'static>>; 5] = [
+            LazyLock::new(|| Sink::Text.new_environment()),
+            LazyLock::new(|| Sink::Url.new_environment()),
+            LazyLock::new(|| Sink::Pattern.new_environment()),
+            LazyLock::new(|| Sink::Lines.new_environment()),
+            LazyLock::new(|| Sink::Report.new_environment()),
+        ];
+        &ALL[self as usize]
+    }
+
+    /// Checks what depends on where an insertion stands.
+    pub(super) fn finish(self, text: String) -> Result<String, String> {
+        let plain = |part: &str| part.replace(INSERTED, "");
+        match self {
+            Self::Url => {
+                let path = text.split('?').next().unwrap_or_default();
+                let mut segments =
+                    path.split('/').filter(|part| part.contains(INSERTED)).map(plain);
+                if let Some(segment) =
+                    segments.find(|segment| ["", ".", ".."].contains(&&**segment))
+                {
+                    return Err(format!("`{segment}` cannot be a segment of a URL"));
+                }
+            }
+            Self::Lines => {
+                if let Some(line) =
+                    text.lines().find(|line| line.trim_start().starts_with(INSERTED))
+                {
+                    return Err(format!(
+                        "`{}` starts with inserted text, which would be the command",
+                        plain(line)
+                    ));
+                }
+            }
+            Self::Text | Self::Pattern | Self::Report => return Ok(text),
+        }
+        Ok(plain(&text))
+    }
+
+    fn new_environment(self) -> Environment<'static> {
+        let mut environment = Environment::new();
+        environment.set_undefined_behavior(UndefinedBehavior::Strict);
+        environment.set_auto_escape_callback(|_| AutoEscape::None);
+        if let Ok(syntax) = SyntaxConfig::builder().keep_trailing_newline(true).build() {
+            environment.set_syntax(syntax);
+        }
+        environment.set_formatter(move |out, _, value| Ok(out.write_str(&self.insert(value)?)?));
+        environment
+            .add_filter("base64", |text: &str| base64::prelude::BASE64_STANDARD.encode(text));
+        environment.add_filter("date", date);
+        environment.add_filter("number", number);
+        environment
+    }
+
+    fn insert(self, value: &Value) -> Result<String, Error> {
+        if is_list(value) {
+            let items =
+                value.try_iter()?.map(|item| self.insert(&item)).collect::<Result<Vec<_>, _>>()?;
+            return match self {
+                // This matches nothing, where an empty group would match everywhere.
+                Self::Pattern if items.is_empty() => Ok(r"[^\s\S]".into()),
+                Self::Pattern => {
+                    // Longest first, so that a name is not taken for one that it starts with.
+                    let mut items = items;
+                    items.sort_by_key(|item| std::cmp::Reverse(item.len()));
+                    Ok(format!("(?:{})", items.join("|")))
+                }
+                Self::Lines => Ok(items.join(" ")),
+                _ => Err(invalid("a list cannot stand inside text: use the filter `join`")),
+            };
+        }
+        let text = scalar(value)?;
+        Ok(match self {
+            Self::Text => text,
+            Self::Url => format!("{INSERTED}{}", utf8_percent_encode(&text, URL_RESERVED)),
+            Self::Pattern => regex::escape(&text),
+            Self::Report => Plain(&text).to_string(),
+            Self::Lines
+                if text.is_empty()
+                    || text.contains(|c: char| c.is_whitespace() || is_unprintable(c)) =>
+            {
+                return Err(invalid(format!(
+                    "`{text}` is not one word, so this target cannot send it"
+                )));
+            }
+            Self::Lines => format!("{INSERTED}{text}"),
+        })
+    }
+}
+
+pub(super) fn is_list(value: &Value) -> bool {
+    matches!(value.kind(), ValueKind::Seq | ValueKind::Iterable)
+}
+
+/// The text of a value that is no list or table.
+pub(super) fn scalar(value: &Value) -> Result<String, Error> {
+    match value.kind() {
+        ValueKind::Bool => Ok(value.is_true().to_string()),
+        ValueKind::String | ValueKind::Number | ValueKind::Plain => Ok(value.to_string()),
+        ValueKind::Undefined => Err(invalid("the value is undefined")),
+        ValueKind::None => Err(invalid(
+            "the value is none, as that of a removed resource is: test for it with `if`",
+        )),
+        kind => Err(invalid(format!("a {kind} cannot stand inside text"))),
+    }
+}
+
+/// The digits that the filter `number` made, which JSON gets without quotes.
+#[derive(Debug)]
+pub(super) struct Digits(pub(super) String);
+
+impl Object for Digits {
+    fn repr(self: &Arc<Self>) -> ObjectRepr {
+        ObjectRepr::Plain
+    }
+
+    fn render(self: &Arc<Self>, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// Of a table, each value. A removed one stays none.
+fn number(value: &Value) -> Result<Value, Error> {
+    if value.kind() == ValueKind::Map {
+        let convert = |name| Ok((Value::clone(&name), number(&value.get_item(&name)?)?));
+        return Ok(Value::from_pairs(
+            value.try_iter()?.map(convert).collect::<Result<Vec<_>, Error>>()?,
+        ));
+    }
+    if value.is_none() {
+        return Ok(value.clone());
+    }
+    let text = scalar(value)?;
+    let number: Number =
+        text.parse().map_err(|why| invalid(format!("this target cannot send `{text}`: {why}")))?;
+    Ok(Value::from_object(Digits(number.to_string())))
+}
+
+fn date(seconds: u32) -> String {
+    humantime::format_rfc3339_seconds(SystemTime::UNIX_EPOCH + Duration::from_secs(seconds.into()))
+        .to_string()
+}
+
+fn invalid(message: impl Into<String>) -> Error {
+    Error::new(ErrorKind::InvalidOperation, message.into())
+}

@@ -1,0 +1,192 @@
+//! Checks that the names in a target fit together.
+
+use super::action::{Action, Kind, Reach};
+use super::layer::Observer;
+use super::scope::RESERVED;
+use super::source::{At, SpecError};
+use super::target::{Component, Target};
+
+/// Whether `name` can stand in a line of output and in a file's name.
+pub(super) fn is_word(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+}
+
+impl Target {
+    pub(super) fn validate(&self) -> Result<(), SpecError> {
+        if let Some((name, variable)) =
+            self.vars.iter().find(|(name, _)| RESERVED.contains(&name.as_str()))
+        {
+            return Err(variable
+                .place
+                .error(format!("`{name}` is a variable of resverify's own: choose another name")));
+        }
+        for (path, file) in self.files.iter().chain(&self.reports) {
+            file.check_path(path)?;
+        }
+        for (name, component) in &self.components {
+            self.validate_component(name, component)?;
+        }
+        self.validate_worker()?;
+        self.validate_layers()?;
+        for action in self.cleanup.iter() {
+            if !matches!(action.kind, Kind::Run { .. }) || action.reach != Reach::Once {
+                let error =
+                    action.place.error("a `cleanup` action must be one `run` for all workers");
+                return Err(error.hint("it may have to run when nothing else of the run is left"));
+            }
+        }
+        self.setup.iter().try_for_each(|action| self.validate_action(action, None, &[]))?;
+        match self.setup.iter().find(|action| action.needs_component()) {
+            Some(action) => Err(action
+                .place
+                .error("`setup` comes before the components start")
+                .hint("put this action at the end of the component's `ready`")),
+            None => Ok(()),
+        }
+    }
+
+    fn validate_component(&self, name: &str, component: &At<Component>) -> Result<(), SpecError> {
+        if !is_word(name) {
+            return Err(component
+                .place
+                .error("a component's name must be letters, digits, `-` and `_`"));
+        }
+        component.files.iter().try_for_each(|(path, file)| file.check_path(path))?;
+        component
+            .ready
+            .iter()
+            .try_for_each(|action| self.validate_action(action, Some(name), &[]))?;
+        let mut needed: Vec<_> = component.depends_on.iter().collect();
+        let mut seen = Vec::new();
+        while let Some(other) = needed.pop() {
+            if other.value == name {
+                return Err(other.place.error(format!("`{name}` would wait for itself")));
+            }
+            if !seen.contains(&&other.value) {
+                seen.push(&other.value);
+                needed.extend(&self.component(other)?.depends_on);
+            }
+        }
+        Ok(())
+    }
+
+    fn validate_worker(&self) -> Result<(), SpecError> {
+        let worker = &self.worker;
+        worker.on.iter().try_for_each(|on| self.component(on).map(drop))?;
+        if worker.inject.is_empty() {
+            return Err(worker.place.error("`inject` needs an action"));
+        }
+        let sends_values = |action: &&Action| {
+            action
+                .templates()
+                .iter()
+                .any(|template| template.uses(&["value", "values", "held", "before"]))
+        };
+        if let Some(action) = worker.keepalive.iter().find(sends_values) {
+            return Err(action.place.error(
+                "a `keepalive` must not send the values again: that would hide their loss",
+            ));
+        }
+        let mut actions = [&worker.join, &worker.keepalive, &worker.inject, &worker.leave]
+            .into_iter()
+            .flat_map(|all| all.iter());
+        actions.try_for_each(|action| self.validate_action(action, None, &[]))
+    }
+
+    fn validate_layers(&self) -> Result<(), SpecError> {
+        if self.layers.is_empty() {
+            return Err(self.place.error("a target needs at least one of `[[layers]]`"));
+        }
+        for (index, layer) in self.layers.iter().enumerate() {
+            if self.layers[..index].iter().any(|other| other.name == layer.name) {
+                return Err(layer
+                    .place
+                    .error(format!("there are two layers named `{}`", layer.name)));
+            }
+            match &layer.observer {
+                Observer::Tail { component, .. } => {
+                    let tailed = self.component(component)?;
+                    if tailed.run.is_none() && tailed.logs.is_empty() {
+                        return Err(component
+                            .place
+                            .error("this component has no log: give it `run` or `logs`"));
+                    }
+                }
+                Observer::Poll { action, .. } | Observer::Probe { action, .. } => {
+                    self.validate_action(action, Some(&layer.name), &[])?;
+                    let waits = matches!(action.kind, Kind::Send { .. } | Kind::Signal(_));
+                    if matches!(action.kind, Kind::Log | Kind::Write { .. })
+                        || (waits && action.patterns.ok.is_none())
+                    {
+                        let error = action.place.error("this action has no reply to read");
+                        return Err(error.hint("use `run` or `http`, or `send` or `signal` with an `ok` that ends the reply"));
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// `instances` are a scenario's names for instances, each with its component.
+    pub(super) fn validate_action(
+        &self,
+        action: &Action,
+        owner: Option<&str>,
+        instances: &[(&str, &str)],
+    ) -> Result<(), SpecError> {
+        if let Some(on) = &action.on {
+            self.component_of(on, instances)?;
+        }
+        let addressee = self.addressee(action, owner).map(|name| {
+            instances
+                .iter()
+                .find(|(instance, _)| *instance == name)
+                .map_or(name, |(_, component)| component)
+        });
+        let component = addressee.and_then(|name| self.components.get(name));
+        let mistake = match (&action.kind, component) {
+            (_, None) if action.needs_component() => "say with `on` which component this is for",
+            (Kind::Http { .. }, Some(component)) if component.url.is_none() => {
+                "its component has no `url`"
+            }
+            (Kind::Signal(_), Some(component))
+                if component.run.is_none() && component.adopt.is_none() =>
+            {
+                "only a component with `run` or `adopt` can be signalled"
+            }
+            (Kind::Send { to: Some(to), .. }, _) if !self.terminals.contains_key(&to.value) => {
+                return Err(SpecError::unknown("terminal", to, self.terminals.keys()).at(&to.place));
+            }
+            (Kind::Send { to: None, .. }, _) if self.worker.terminal.is_none() => {
+                "`send` needs `worker.terminal`, or `to` and one of `terminals`"
+            }
+            _ => return Ok(()),
+        };
+        Err(action.place.error(mistake))
+    }
+
+    pub(super) fn component(&self, name: &At<String>) -> Result<&Component, SpecError> {
+        let component = self.components.get(&name.value).map(|component| &component.value);
+        component.ok_or_else(|| {
+            SpecError::unknown("component", name, self.components.keys()).at(&name.place)
+        })
+    }
+
+    /// The component that `name` stands for: its own, or that of one of `instances`.
+    pub(super) fn component_of<'a>(
+        &'a self,
+        name: &At<String>,
+        instances: &[(&'a str, &'a str)],
+    ) -> Result<&'a str, SpecError> {
+        let all = || {
+            self.components
+                .keys()
+                .map(|name| (name.as_str(), name.as_str()))
+                .chain(instances.iter().copied())
+        };
+        let found = all().find(|(known, _)| *known == name.value).map(|(_, component)| component);
+        found.ok_or_else(|| {
+            SpecError::unknown("component", name, all().map(|(known, _)| known)).at(&name.place)
+        })
+    }
+}

@@ -1,0 +1,88 @@
+//! Reads from the reply to an injection which names were accepted and which rejected.
+
+use std::collections::HashSet;
+use std::rc::Rc;
+
+use indexmap::IndexMap;
+use regex::Regex;
+
+use crate::action::reply::{Meaning, Reply, reason};
+use crate::spec::action::Patterns;
+use crate::spec::extract::has_group;
+use crate::verdict::Text;
+
+type Compiled = Patterns<Rc<Regex>>;
+
+#[derive(Default)]
+pub(super) struct Answers {
+    /// With the system's reasons.
+    pub(super) rejected: IndexMap<Text, String>,
+    pub(super) unanswered: Vec<Text>,
+}
+
+impl Answers {
+    /// A pattern with a group `resource` answers for one name; any other, for all `names`.
+    pub(super) fn read(reply: &Reply, patterns: &Compiled, names: &[&Text]) -> Self {
+        let text = reply.all();
+        let mut reasons = IndexMap::new();
+        for groups in
+            per_name(&patterns.refused).into_iter().flat_map(|refused| refused.captures_iter(&text))
+        {
+            reasons
+                .entry(groups.name("resource").map(|name| name.as_str()))
+                .or_insert_with(|| reason(&text, &groups));
+        }
+        let accepted: Option<HashSet<_>> =
+            per_name(&patterns.ok).map(|ok| named(ok, &text).collect());
+        let meaning = reply.meaning(patterns);
+        let for_all = match &meaning {
+            Meaning::Refused(reason) if per_name(&patterns.refused).is_none() => Some(reason),
+            _ => reasons.get(&None),
+        };
+
+        let mut answers = Self::default();
+        for &name in names {
+            let is_accepted = match (&accepted, &meaning) {
+                (_, Meaning::Fatal(_)) => false,
+                (Some(accepted), _) => accepted.contains(&**name),
+                // Only others were refused, by name.
+                (None, Meaning::Refused(_)) => reply.failure().is_none(),
+                (None, meaning) => *meaning == Meaning::Good,
+            };
+            match reasons.get(&Some(&**name)).or(for_all) {
+                Some(reason) => drop(answers.rejected.insert(name.clone(), reason.clone())),
+                None if is_accepted => {}
+                None => answers.unanswered.push(name.clone()),
+            }
+        }
+        answers
+    }
+}
+
+/// Tells of each batch of lines whether all `names` now have their answer.
+pub(super) fn completion<'a>(
+    patterns: &'a Compiled,
+    names: &[&'a Text],
+) -> impl FnMut(&str) -> bool + 'a {
+    let mut waiting: HashSet<&str> = names.iter().map(|name| &***name).collect();
+    move |lines| {
+        let ends_it = |pattern: &Rc<Regex>| {
+            if !has_group(pattern, "resource") {
+                return pattern.is_match(lines);
+            }
+            for name in named(pattern, lines) {
+                waiting.remove(name);
+            }
+            waiting.is_empty()
+        };
+        patterns.all().any(ends_it)
+    }
+}
+
+fn per_name(pattern: &Option<Rc<Regex>>) -> Option<&Regex> {
+    pattern.as_deref().filter(|pattern| has_group(pattern, "resource"))
+}
+
+fn named<'a>(pattern: &'a Regex, text: &'a str) -> impl Iterator<Item = &'a str> {
+    pattern.captures_iter(text).filter_map(|groups| Some(groups.name("resource")?.as_str()))
+}

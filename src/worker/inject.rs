@@ -1,0 +1,111 @@
+//! Reports each worker's values, once.
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+
+use super::Workers;
+use super::answers::{Answers, completion};
+use crate::action::ACTION_TIME;
+use crate::action::reply::Meaning;
+use crate::spec::action::{Action, Reach};
+use crate::spec::scope::{Holdings, Scope};
+use crate::verdict::Text;
+use crate::verdict::event::{Change, Event, RunError};
+
+impl Workers {
+    /// Injects `changes` and records each answer. Nothing is ever sent twice.
+    pub(crate) async fn inject(&self, changes: &[Change], scope: &Scope) -> Result<(), RunError> {
+        let at_once = self.actor.target.concurrency();
+        stream::iter(changes)
+            .map(Ok)
+            .try_for_each_concurrent(at_once, |change| self.inject_one(change, scope))
+            .await
+    }
+
+    async fn inject_one(&self, change: &Change, scope: &Scope) -> Result<(), RunError> {
+        let worker = &change.worker;
+        let mut holdings = Holdings { values: change.values.clone(), before: self.held(worker) };
+        let mut answers = Answers::default();
+        let mut sent = Ok(false);
+        for action in self.actor.target.worker.inject.iter() {
+            if let (Ok(earlier), false) = (&sent, holdings.values.is_empty()) {
+                let earlier = *earlier;
+                sent = self
+                    .send(action, worker, &holdings, scope, &mut answers)
+                    .await
+                    .map(|now| now || earlier);
+                holdings.values.retain(|name, _| !answers.rejected.contains_key(name));
+            }
+        }
+        if matches!(sent, Ok(false)) {
+            sent = Err(RunError::new(
+                "injection did not produce a result: the `when` of every action is false",
+            ));
+        }
+        if sent.is_err() && answers.unanswered.is_empty() {
+            answers.unanswered = holdings.values.keys().cloned().collect();
+        }
+        if let Some(member) = self.members.borrow_mut().get_mut(worker) {
+            member.held = holdings.after();
+        }
+        let Answers { rejected, unanswered } = answers;
+        self.journal.record(Event::Answered { worker: worker.clone(), rejected, unanswered });
+        sent.map(drop)
+    }
+
+    /// Carries out one of the `inject` actions, and says whether its `when` let it.
+    async fn send(
+        &self,
+        action: &Action,
+        worker: &Text,
+        holdings: &Holdings,
+        scope: &Scope,
+        answers: &mut Answers,
+    ) -> Result<bool, RunError> {
+        let scope = scope.with_worker(worker, holdings);
+        let calls: Vec<_> = match action.reach {
+            Reach::PerCell => holdings
+                .values
+                .iter()
+                .map(|(name, value)| (scope.with_cell(name, value.as_ref()), vec![name]))
+                .collect(),
+            Reach::PerWorker | Reach::Once => vec![(scope, holdings.values.keys().collect())],
+        };
+        let mut sent = false;
+        for (scope, names) in calls {
+            let Some(errand) = self.errand(action, &scope, Some(worker))? else {
+                continue;
+            };
+            sent = true;
+            let patterns = &errand.call.patterns;
+            let reply = self
+                .actor
+                .perform_until(&errand, ACTION_TIME, &mut completion(patterns, &names))
+                .await;
+            let Answers { rejected, unanswered } = Answers::read(&reply, patterns, &names);
+            answers.rejected.extend(rejected);
+            if let Some(first) = unanswered.first() {
+                let more = if unanswered.len() > 1 {
+                    format!(" and {} more", unanswered.len() - 1)
+                } else {
+                    String::new()
+                };
+                let why = match reply.meaning(patterns) {
+                    Meaning::Good | Meaning::Refused(_) => "the reply does not name it".into(),
+                    meaning => meaning.why().to_owned(),
+                };
+                let error = RunError::new(format!(
+                    "injection did not produce a result for {first}{more}: {why}"
+                ));
+                // Names that were to be sent one by one after this have no answer either.
+                let later = holdings
+                    .values
+                    .keys()
+                    .skip_while(|name| !names.contains(name))
+                    .skip(names.len());
+                answers.unanswered = unanswered.iter().chain(later).cloned().collect();
+                return Err(error.with_detail(reply.last_lines()));
+            }
+        }
+        Ok(sent)
+    }
+}
