@@ -2,8 +2,10 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, Parser, Subcommand};
 
+use super::output::OutputArgs;
+use super::tools::Tool;
 use crate::spec::layer::TimeFlags;
 use crate::spec::scalar::Time;
 use crate::spec::variables::Assignment;
@@ -38,6 +40,8 @@ pub(super) enum Command {
         /// The run directory
         dir: PathBuf,
     },
+    #[command(flatten)]
+    Tool(Tool),
 }
 
 #[derive(Args)]
@@ -106,25 +110,6 @@ pub(super) struct CheckArgs {
     pub(super) target: Option<String>,
     #[command(flatten)]
     pub(super) output: OutputArgs,
-}
-
-#[derive(Args)]
-pub(super) struct OutputArgs {
-    /// What to print on standard output
-    #[arg(long, value_enum, default_value_t)]
-    pub(super) format: Format,
-    /// Exit with this code on ERROR, to tell it from FAIL
-    #[arg(long, value_name = "CODE", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..))]
-    pub(super) error_exit: u8,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
-pub(super) enum Format {
-    /// A table and a diagnosis, then the FAILURE, VERDICT and closing lines
-    #[default]
-    Text,
-    /// What verdict.json holds
-    Json,
 }
 
 impl SystemArgs {

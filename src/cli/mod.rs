@@ -5,6 +5,7 @@ mod check;
 mod output;
 mod run;
 mod stop;
+mod tools;
 
 use std::process::ExitCode;
 
@@ -24,6 +25,7 @@ pub(crate) fn main() -> ExitCode {
         Command::Run(args) => run::main(&args),
         Command::Check(args) => check::main(&args),
         Command::Stop { dir } => stop::main(&dir),
+        Command::Tool(tool) => tool.main(),
     };
     ExitCode::from(done.unwrap_or_else(|error| {
         output::complain(error);

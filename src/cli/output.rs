@@ -3,11 +3,36 @@
 use std::fmt::Display;
 use std::io::{self, BufWriter, Write};
 
+use clap::{Args, ValueEnum};
+
 use super::FAILED;
-use super::args::{Format, OutputArgs};
+use crate::report::progress::Progress;
 use crate::verdict::{Outcome, Verdict};
 
+#[derive(Args)]
+pub(super) struct OutputArgs {
+    /// What to print on standard output
+    #[arg(long, value_enum, default_value_t)]
+    pub(super) format: Format,
+    /// Exit with this code on ERROR, to tell it from FAIL
+    #[arg(long, value_name = "CODE", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..))]
+    pub(super) error_exit: u8,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub(super) enum Format {
+    /// A table and a diagnosis, then the FAILURE, VERDICT and closing lines
+    #[default]
+    Text,
+    /// What verdict.json holds
+    Json,
+}
+
 impl OutputArgs {
+    pub(super) fn progress(&self, label: Option<&str>) -> Progress {
+        Progress::new(label)
+    }
+
     /// Results go to stdout, and errors to stderr.
     pub(super) fn conclude(&self, verdict: &Verdict) -> u8 {
         let printed = match (self.format, verdict.outcome()) {

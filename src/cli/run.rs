@@ -8,7 +8,6 @@ use super::args::{RunArgs, SystemArgs};
 use super::output::print;
 use crate::deploy::directory::Directory;
 use crate::deploy::keys;
-use crate::report::progress::Progress;
 use crate::run::Job;
 use crate::run::host::{Ending, orchestrate};
 use crate::spec::call::shell_words;
@@ -53,18 +52,20 @@ pub(super) fn main(args: &RunArgs) -> Result<u8, SpecError> {
         keep_running: args.keep_running,
     };
     let fail = |error| args.output.conclude(&Verdict::of_error(job.about.clone(), error));
-    let code = orchestrate(target.network, Progress::new(target.label.as_deref()), async |host| {
-        let dir = match Directory::claim(dir.as_deref()) {
-            Ok(dir) => dir,
-            Err(error) => return Ending { code: fail(error), kept: None },
-        };
-        let (verdict, kept) = job.run(host, dir).await;
-        if kept.is_some() {
-            let stop = shell_words(&["resverify", "stop", &verdict.findings.about.dir]);
-            host.progress.say(&format!("the components are still running; end them with: {stop}"));
-        }
-        Ending { code: args.output.conclude(&verdict), kept }
-    });
+    let code =
+        orchestrate(target.network, args.output.progress(target.label.as_deref()), async |host| {
+            let dir = match Directory::claim(dir.as_deref()) {
+                Ok(dir) => dir,
+                Err(error) => return Ending { code: fail(error), kept: None },
+            };
+            let (verdict, kept) = job.run(host, dir).await;
+            if kept.is_some() {
+                let stop = shell_words(&["resverify", "stop", &verdict.findings.about.dir]);
+                host.progress
+                    .say(&format!("the components are still running; end them with: {stop}"));
+            }
+            Ending { code: args.output.conclude(&verdict), kept }
+        });
     Ok(code.unwrap_or_else(fail))
 }
 

@@ -13,6 +13,7 @@ pub(crate) mod names;
 pub(crate) mod number;
 pub(crate) mod record;
 pub(crate) mod result;
+pub(crate) mod sweep;
 #[cfg(test)]
 mod tests;
 

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::event::{About, Evidence, RunError};
 use super::number::Number;
+use super::sweep::Span;
 use super::{FORMAT, Micros, Text};
 
 /// The layer of a cell that holds the system's answer to an injection.
@@ -63,6 +64,9 @@ pub(crate) struct Findings {
     pub(crate) injections: Vec<Injection>,
     /// By check, then worker, resource and layer.
     pub(crate) cells: Vec<Cell>,
+    /// What a sweep found, by resource, layer and value.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) sweep: Vec<Span>,
     /// The runs of a command that made several. It then has no cells of its own.
     #[serde(with = "stored_runs", skip_serializing_if = "Vec::is_empty")]
     pub(crate) runs: Vec<Verdict>,

@@ -1,5 +1,14 @@
 //! Tests of the real binary. They are one program, so that it is linked once.
 
+mod faults;
 mod kubernetes;
+mod kubernetes_live;
+mod reports;
+mod scenarios;
+mod several_runs;
 mod sim;
+mod slurm;
 mod support;
+mod sweep;
+mod tools;
+mod xce;
