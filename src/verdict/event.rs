@@ -107,6 +107,12 @@ pub(crate) struct About {
     pub(crate) label: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) scenario: Option<String>,
+    /// The value that the run has of each `--matrix` variable.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub(crate) setting: IndexMap<String, String>,
+    /// Which of the `--repeat` runs it is, from 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) round: Option<usize>,
     /// What a PASS of the scenario does not show.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) not_covered: Option<String>,

@@ -25,7 +25,14 @@ pub(crate) struct Span {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Treatment {
     Held,
+    /// The system refused the injection.
     Refused,
+    /// The layer shows a number near the injected one.
     Rounded,
+    /// The layer shows something else.
     Corrupted,
+    /// The layer has no value, or still the one from before.
+    Dropped,
+    /// The layer did not say.
+    Unreachable,
 }
