@@ -29,7 +29,7 @@ pub(super) fn write(plan: &Plan, dir: &Path, verdict: &Verdict) -> Result<(), Ru
         ("injections", findings.injections.iter().map(injection).collect()),
     ]);
     for (name, file) in &plan.target.reports {
-        let (path, text) = (dir.join(name), file.render_report(&scope)?);
+        let (path, text) = (dir.join(name), file.render_report(name, &scope)?);
         if !text.trim().is_empty() {
             let written = path
                 .parent()

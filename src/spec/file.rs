@@ -45,7 +45,9 @@ impl File {
     }
 
     /// As one of the target's reports, where no value may break a line or a column.
-    pub(crate) fn render_report(&self, scope: &Scope) -> Result<String, SpecError> {
+    /// It gets its `path` as `report`, so that one template can serve several.
+    pub(crate) fn render_report(&self, path: &str, scope: &Scope) -> Result<String, SpecError> {
+        let scope = &scope.with("report", path);
         self.template(Sink::Report)?
             .map_or_else(|| Ok(self.text.value.clone()), |template| template.render(scope))
     }

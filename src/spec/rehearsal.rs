@@ -118,10 +118,9 @@ impl<'a> Rehearser<'a> {
             .plan
             .scope
             .with_all(["cells", "injections", "layers"].map(|name| (name, Vec::<u8>::new())));
-        target
-            .reports
-            .values()
-            .try_for_each(|file| file.render_report(&no_verdict.with("result", "PASS")).map(drop))
+        target.reports.iter().try_for_each(|(path, file)| {
+            file.render_report(path, &no_verdict.with("result", "PASS")).map(drop)
+        })
     }
 
     fn component(&mut self, name: &str, scope: &Scope) -> Result<(), SpecError> {
