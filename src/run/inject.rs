@@ -73,7 +73,14 @@ impl Run {
         let mut query = self.query(layer, instance, questions.collect());
         let mut retries = RETRIES.into_iter();
         while !query.is_empty() {
-            let look = query.look(&*self.recorder).await?;
+            let look = match query.look(&*self.recorder).await {
+                Ok(look) => look,
+                // This look is only a precaution. If the fault lasts, the check reports it.
+                Err(error) => {
+                    self.recorder.note(format!("before the injection, {}", error.message));
+                    break;
+                }
+            };
             // One that was slow to fail would be so again.
             let was_quick = self.recorder.now() - look.began < rules.times.grace;
             self.recorder.record(Event::Looked(look));
