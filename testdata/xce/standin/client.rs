@@ -149,6 +149,9 @@ impl Client {
 
     fn query(&mut self, resource: &str, host: &str) -> io::Result<()> {
         switch::hang_at("query");
+        if switch::lists("FAIL", "resval") {
+            os::segfault();
+        }
         let Some(shown) = self.ask(&format!("{host} {resource}")) else {
             return self.print(NO_CONTEXT);
         };

@@ -32,6 +32,9 @@ impl Tracer {
             }
         };
         log.line(ready);
+        if switch::lists("DEAD_EARLY", layer) {
+            os::segfault();
+        }
 
         let mut reported = HashSet::new();
         while let Some(line) = primary.receive() {
