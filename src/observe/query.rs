@@ -21,6 +21,7 @@ use crate::verdict::Text;
 use crate::verdict::checker::Question;
 use crate::verdict::event::{Evidence, Look, RunError, Shown, Sighting};
 use crate::verdict::number::{Number, Units};
+use crate::worker::Workers;
 
 /// One layer's queries in one check, or before one injection.
 pub(crate) struct Query<'a> {
@@ -36,6 +37,7 @@ pub(crate) struct Asker<'a> {
     pub(crate) layer: usize,
     pub(crate) instance: Option<Rc<Instance>>,
     pub(crate) actor: &'a Actor,
+    pub(crate) workers: &'a Workers,
     pub(crate) scope: Scope,
 }
 
@@ -160,10 +162,12 @@ impl Asker<'_> {
         value: Option<&Number>,
     ) -> Result<Asked, RunError> {
         let value = value.map(|value| Text::from(value.to_string()));
-        let scope = self
-            .scope
-            .with("worker", &question.worker)
-            .with_cell(&question.resource, value.as_ref());
+        // What a probe must ask for can depend on the worker's other values.
+        let scope = match value {
+            Some(_) => self.workers.own_scope(&self.scope, &question.worker),
+            None => self.scope.with("worker", &question.worker),
+        };
+        let scope = scope.with_cell(&question.resource, value.as_ref());
         let step = || format!("{} check failed", self.layer().name);
         let errand = Errand::new(action, self.instance.clone(), &scope)?;
         let errand = errand.ok_or_else(|| RunError::new("its `when` is false").during(step()))?;

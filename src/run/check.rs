@@ -112,6 +112,7 @@ impl Run {
             layer,
             instance,
             actor: &self.deployment.actor,
+            workers: &self.workers,
             scope: self.deployment.scope(),
         };
         Query::new(asker, questions)

@@ -210,6 +210,12 @@ impl Workers {
         Ok(())
     }
 
+    /// `scope`, with the worker and what it holds.
+    pub(crate) fn own_scope(&self, scope: &Scope, worker: &Text) -> Scope {
+        let held = self.held(worker);
+        scope.with_worker(worker, &Holdings { values: held.clone(), before: held })
+    }
+
     /// Prepares `action` for the first worker, if it names one.
     pub(crate) fn errand_for_first(
         &self,
@@ -230,8 +236,7 @@ impl Workers {
         let once = (action.reach == Reach::Once).then(|| (scope.clone(), None));
         let each = names.iter().filter(|_| action.reach != Reach::Once).flat_map(|name| {
             let held = self.held(name);
-            let own =
-                scope.with_worker(name, &Holdings { values: held.clone(), before: held.clone() });
+            let own = self.own_scope(scope, name);
             let scopes = match action.reach {
                 Reach::PerCell => held
                     .iter()
