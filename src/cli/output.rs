@@ -6,7 +6,9 @@ use std::io::{self, BufWriter, Write};
 use clap::{Args, ValueEnum};
 
 use super::FAILED;
-use crate::report::progress::Progress;
+use crate::report::progress::{ERASE, Progress};
+use crate::report::terminal::style::Style;
+use crate::report::{Verbosity, terminal};
 use crate::verdict::{Outcome, Verdict};
 
 #[derive(Args)]
@@ -17,6 +19,12 @@ pub(super) struct OutputArgs {
     /// Exit with this code on ERROR, to tell it from FAIL
     #[arg(long, value_name = "CODE", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..))]
     pub(super) error_exit: u8,
+    /// Print no report and no progress, only the FAILURE, VERDICT and closing lines
+    #[arg(short, long, overrides_with = "verbose")]
+    quiet: bool,
+    /// Tell of each step as it happens, and leave nothing out of the report
+    #[arg(short, long)]
+    verbose: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
@@ -30,16 +38,32 @@ pub(super) enum Format {
 
 impl OutputArgs {
     pub(super) fn progress(&self, label: Option<&str>) -> Progress {
-        Progress::new(label)
+        Progress::new(label, self.verbosity())
+    }
+
+    fn verbosity(&self) -> Verbosity {
+        match (self.quiet, self.verbose) {
+            (true, _) => Verbosity::Quiet,
+            (_, true) => Verbosity::Verbose,
+            _ => Verbosity::Normal,
+        }
     }
 
     /// Results go to stdout, and errors to stderr.
     pub(super) fn conclude(&self, verdict: &Verdict) -> u8 {
-        let printed = match (self.format, verdict.outcome()) {
-            (Format::Json, _) => print(verdict.to_json()),
-            (Format::Text, Outcome::Error) => true,
-            (Format::Text, _) => print(verdict),
+        let label = verdict.findings.about.label.as_deref();
+        let (out, err) = (Style::of(io::stdout(), label), Style::of(io::stderr(), label));
+        let reported = self.format == Format::Text && !self.quiet;
+        // An orchestrator that was killed has left its line of progress.
+        let erase = if err.redraws { ERASE } else { "" };
+        let warnings = terminal::warnings(verdict, &err, reported);
+        let _ = io::stderr().write_all([erase, &warnings].concat().as_bytes());
+
+        let results = match self.format {
+            Format::Json => verdict.to_json(),
+            Format::Text => terminal::results(verdict, &out, self.verbosity()),
         };
+        let printed = results.is_empty() || print(results.strip_suffix('\n').unwrap_or(&results));
         if verdict.outcome() == Outcome::Error {
             complain(verdict);
         }

@@ -1,6 +1,9 @@
 //! Views of a verdict, one file for each format.
 
+mod outline;
 pub(crate) mod progress;
+pub(crate) mod terminal;
+mod words;
 
 use std::fs;
 use std::path::Path;
@@ -10,6 +13,15 @@ use crate::verdict::event::RunError;
 
 pub(crate) const HISTORY: &str = "history.jsonl";
 pub(crate) const VERDICT: &str = "verdict.json";
+const PAGE: &str = "report.html";
+
+/// How much a person wants to be told.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Verbosity {
+    Quiet,
+    Normal,
+    Verbose,
+}
 
 type Render = fn(&Verdict) -> String;
 

@@ -1,31 +1,216 @@
-//! Tells on stderr what a run is doing.
+//! Tells on stderr what a run is doing, and what it waits for.
+//!
+//! A terminal gets one line that is drawn again in its place. Anything else gets a plain line
+//! once a wait has grown long, and ever fewer after that.
 
-use std::io::Write;
+use std::cell::{Cell, RefCell};
+use std::io::{self, Write};
+use std::rc::{Rc, Weak};
+use std::time::{Duration, Instant};
 
+use tokio::task::AbortHandle;
+use unicode_width::UnicodeWidthStr;
+
+use super::Verbosity;
+use super::terminal::style::{Ink, Style, columns, fitting, safe};
+use super::words::{count, duration, list};
+use crate::verdict::checker::Checker;
 use crate::verdict::event::Event;
-use crate::verdict::lines::{Plain, prefix};
+use crate::verdict::result::{Findings, Step};
+
+/// Takes the cursor to the start of its line, and empties that.
+pub(crate) const ERASE: &str = "\r\x1b[K";
+
+const REDRAW: Duration = Duration::from_millis(250);
+
+/// Off a terminal, a wait is told of at this age, and again whenever its age has doubled.
+const LONG_WAIT: Duration = Duration::from_secs(3);
+const LONGEST_SILENCE: Duration = Duration::from_secs(60);
 
 pub(crate) struct Progress {
-    prefix: String,
+    style: Style,
+    verbosity: Verbosity,
+    /// When the present wait began, and at what age it is next told of off a terminal.
+    wait: Cell<(Instant, Duration)>,
+    /// How many workers have had the present injection answered.
+    answered: Cell<usize>,
+    drawn: Cell<bool>,
+    ticker: Cell<Option<AbortHandle>>,
 }
 
 impl Progress {
-    pub(crate) fn new(label: Option<&str>) -> Self {
-        Self { prefix: prefix(label) }
+    pub(crate) fn new(label: Option<&str>, verbosity: Verbosity) -> Self {
+        Self {
+            style: Style::of(io::stderr(), label),
+            verbosity,
+            wait: Cell::new((Instant::now(), LONG_WAIT)),
+            answered: Cell::new(0),
+            drawn: Cell::new(false),
+            ticker: Cell::new(None),
+        }
+    }
+
+    /// Tells what the run that feeds `checker` waits for, until it ends.
+    pub(crate) fn follow(self: &Rc<Self>, checker: Weak<RefCell<Checker>>) {
+        if self.verbosity == Verbosity::Quiet {
+            return;
+        }
+        let progress = self.clone();
+        let pause = if self.style.redraws { REDRAW } else { LONG_WAIT / 3 };
+        let ticker = tokio::task::spawn_local(async move {
+            // A run that is over at once should not flicker.
+            tokio::time::sleep(2 * REDRAW).await;
+            while checker.upgrade().map(|checker| progress.tick(&checker.borrow())).is_some() {
+                tokio::time::sleep(pause).await;
+            }
+        });
+        // Of a command's several runs, only the latest is going on.
+        self.ticker.replace(Some(ticker.abort_handle())).inspect(AbortHandle::abort);
     }
 
     pub(crate) fn event(&self, event: &Event) {
         match event {
-            Event::RunStarted { about, .. } => self.say(&format!("run directory: {}", about.dir)),
-            Event::InstanceExited { instance, status, .. } => {
-                self.say(&format!("{instance} ended: {status}"))
+            Event::RunStarted { about, .. }
+                if about.name.is_none() || self.verbosity == Verbosity::Verbose =>
+            {
+                self.say(&format!("run directory: {}", about.dir));
             }
-            Event::Noted { message } => self.say(&format!("note: {message}")),
+            Event::InjectionPrepared { .. } => self.answered.set(0),
+            Event::Answered { .. } => self.answered.update(|answered| answered + 1),
+            Event::Noted { message } => self.tell(&format!("note: {message}")),
+            Event::RunEnded { .. } => {
+                self.ticker.take().inspect(AbortHandle::abort);
+                self.write(String::new());
+            }
             _ => {}
+        }
+        if let Event::RunStarted { .. } | Event::StepStarted { .. } | Event::StepEnded {} = event {
+            self.wait.set((Instant::now(), LONG_WAIT));
+        }
+        if self.verbosity == Verbosity::Verbose
+            && let Some(line) = narrate(event)
+        {
+            self.say(&line);
         }
     }
 
+    /// Prints a line, even with `-q`.
     pub(crate) fn say(&self, line: &str) {
-        let _ = writeln!(std::io::stderr(), "{}{}", self.prefix, Plain(line));
+        self.write(format!("{}{}\n", self.style.prefix, safe(line)));
     }
+
+    /// Prints a line, unless `-q` was given.
+    pub(crate) fn tell(&self, line: &str) {
+        if self.verbosity != Verbosity::Quiet {
+            self.say(line);
+        }
+    }
+
+    fn tick(&self, checker: &Checker) {
+        let (began, due) = self.wait.get();
+        let age = began.elapsed();
+        if self.style.redraws {
+            let time = format!("{}{:>5.1} s  ", self.style.prefix, age.as_secs_f32());
+            // A line that wraps could not be drawn again, and the window may have changed.
+            let room = columns(io::stderr()).saturating_sub(1);
+            let time = fitting(&time, room);
+            let doing = safe(&self.doing(checker));
+            let doing = fitting(&doing, room.saturating_sub(time.width()));
+            self.write(self.style.paint(Ink::Faint, time) + doing);
+            self.drawn.set(true);
+        } else if age >= due {
+            self.wait.set((began, age + age.min(LONGEST_SILENCE)));
+            let age = duration(age.as_secs() * 1_000_000).replace(".0", "");
+            self.say(&format!("after {age}, {}", self.doing(checker)));
+        }
+    }
+
+    fn write(&self, mut text: String) {
+        if self.drawn.replace(false) {
+            text.insert_str(0, ERASE);
+        }
+        let _ = io::stderr().write_all(text.as_bytes());
+    }
+
+    fn doing(&self, checker: &Checker) -> String {
+        let findings = checker.findings();
+        let step = findings.steps.last().filter(|step| step.ended_us.is_none());
+        let what = match step.map(|step| &*step.kind) {
+            Some("check") => awaited(checker),
+            Some("inject") if findings.about.workers > 1 => {
+                let all = count(findings.about.workers, "worker");
+                Some(format!("{} of {all} answered", self.answered.get()))
+            }
+            Some("inject") => Some("waiting for the system's answer".into()),
+            Some("expect") => Some("waiting for its condition".into()),
+            _ => starting(findings),
+        };
+        let doing = match (step, what) {
+            (Some(Step { step, kind, name, .. }), what) => {
+                let what = what.map(|what| format!(": {what}")).unwrap_or_default();
+                title(*step, kind, name.as_deref()) + &what
+            }
+            (None, _) if !findings.steps.is_empty() || !findings.errors.is_empty() => {
+                "cleaning up".into()
+            }
+            (None, what) => what.unwrap_or_else(|| "setting up".into()),
+        };
+        match &findings.about.name {
+            Some(run) => format!("run {run}, {doing}"),
+            None => doing,
+        }
+    }
+}
+
+fn title(step: usize, kind: &str, name: Option<&str>) -> String {
+    format!("step {step} ({kind}{})", name.map(|name| format!(" {name}")).unwrap_or_default())
+}
+
+fn starting(findings: &Findings) -> Option<String> {
+    let unready = findings.instances.iter().filter(|it| it.ready_us.is_none() && it.exit.is_none());
+    let names = list(unready.map(|instance| &instance.instance), 4);
+    (!names.is_empty()).then(|| format!("waiting for {names} to be ready"))
+}
+
+fn awaited(checker: &Checker) -> Option<String> {
+    let layers = checker.findings().layers.iter();
+    let (waiting, settling): (Vec<_>, Vec<_>) = layers
+        .filter_map(|layer| Some((layer, checker.pending(layer)?)))
+        .partition(|(_, pending)| pending.waiting > 0);
+    if !waiting.is_empty() {
+        let values = waiting
+            .iter()
+            .map(|(layer, pending)| format!("{} at {layer}", count(pending.waiting, "value")));
+        return Some(format!("waiting for {}", list(values, 4)));
+    }
+    let layers = list(settling.iter().map(|(layer, _)| layer), 4);
+    (!layers.is_empty()).then(|| format!("seeing that the values last at {layers}"))
+}
+
+/// What `-v` adds.
+fn narrate(event: &Event) -> Option<String> {
+    Some(match event {
+        Event::StepStarted { step, kind, name } => title(*step, kind, name.as_deref()),
+        Event::InstanceStarted { instance, pid: Some(pid), .. } => {
+            format!("started {instance}, pid {pid}")
+        }
+        Event::InstanceStarted { instance, .. } => format!("started {instance}"),
+        Event::InstanceReady { instance } => format!("ready: {instance}"),
+        Event::InstanceExited { instance, status, .. } => format!("ended: {instance}, {status}"),
+        Event::InjectionPrepared { changes, .. } => {
+            let values = changes.iter().map(|change| change.values.len()).sum();
+            format!(
+                "injecting {} through {}",
+                count(values, "value"),
+                count(changes.len(), "worker")
+            )
+        }
+        Event::Looked(look) => {
+            let failed = look.failed.as_ref()?;
+            let why = failed.text.lines().next().unwrap_or_default();
+            format!("the query of {} failed: {why}", look.layer)
+        }
+        Event::Tried(seen) => format!("a try failed: {}", seen.failed.as_ref()?),
+        _ => return None,
+    })
 }

@@ -23,7 +23,7 @@ pub(crate) struct Recorder {
     /// `None` once the run has ended.
     file: RefCell<Option<File>>,
     began: Instant,
-    checker: RefCell<Checker>,
+    checker: Rc<RefCell<Checker>>,
     secrets: RefCell<Vec<String>>,
     progress: Rc<Progress>,
     /// Changes with each entry, and holds the first failure to write one.
@@ -34,11 +34,13 @@ impl Recorder {
     pub(crate) fn create(dir: &Path, progress: Rc<Progress>) -> Result<Self, RunError> {
         let path = dir.join(HISTORY);
         let file = File::create(&path).map_err(|error| cannot_write(&path, &error))?;
+        let checker = Rc::default();
+        progress.follow(Rc::downgrade(&checker));
         Ok(Self {
             path,
             file: RefCell::new(Some(file)),
             began: Instant::now(),
-            checker: RefCell::default(),
+            checker,
             secrets: RefCell::default(),
             progress,
             entries: watch::Sender::new(None),

@@ -12,6 +12,7 @@ use super::action::{Action, Input, Kind, Patterns, Table};
 use super::scope::Scope;
 use super::source::SpecError;
 use super::template::{Argv, PatternTemplate, RequestTemplate};
+pub(crate) use crate::verdict::lines::shell_words;
 
 pub(crate) type Pairs = Vec<(String, String)>;
 
@@ -126,16 +127,6 @@ fn end_line(mut text: String) -> String {
         text.push('\n');
     }
     text
-}
-
-/// Words as a shell would need them typed.
-pub(crate) fn shell_words<S: AsRef<str>>(words: &[S]) -> String {
-    let is_plain = |c: char| c.is_alphanumeric() || "%+,-./:=@_".contains(c);
-    let quote = |word: &S| match word.as_ref() {
-        word if !word.is_empty() && word.chars().all(is_plain) => word.to_owned(),
-        word => format!("'{}'", word.replace('\'', r"'\''")),
-    };
-    words.iter().map(quote).collect::<Vec<_>>().join(" ")
 }
 
 impl fmt::Display for Program {

@@ -20,6 +20,16 @@ pub(crate) fn is_unprintable(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
+/// Words as a shell would need them typed.
+pub(crate) fn shell_words<S: AsRef<str>>(words: &[S]) -> String {
+    let is_plain = |c: char| c.is_alphanumeric() || "%+,-./:=@_".contains(c);
+    let quote = |word: &S| match word.as_ref() {
+        word if !word.is_empty() && word.chars().all(is_plain) => word.to_owned(),
+        word => format!("'{}'", word.replace('\'', r"'\''")),
+    };
+    words.iter().map(quote).collect::<Vec<_>>().join(" ")
+}
+
 fn quoted(text: &str) -> String {
     format!("\"{}\"", Plain(&text.replace('\\', "\\\\").replace('"', "\\\"")))
 }

@@ -1,0 +1,218 @@
+//! The cells of each check, as a table of resources by layers and as a summary by layer.
+
+use indexmap::{IndexMap, IndexSet};
+
+use super::parts::{Entry, Mark, Table};
+use crate::report::words::{self, duration, number};
+use crate::verdict::result::{Cell, Findings, INJECTION, Status};
+use crate::verdict::{Micros, Text};
+
+/// One worker's resource at each layer, or the answer to its injection alone. Never empty.
+pub(crate) type Row<'a> = &'a [Cell];
+
+/// One check, with the answers to the injections before it.
+pub(crate) struct Check<'a> {
+    pub(crate) step: usize,
+    pub(crate) layers: IndexSet<&'a Text>,
+    pub(crate) rows: Vec<Row<'a>>,
+}
+
+pub(crate) fn checks(findings: &Findings) -> Vec<Check<'_>> {
+    let mut checks = IndexMap::new();
+    for row in findings.rows() {
+        let mut step = row[0].step;
+        if is_answer(row) {
+            let later = &findings.steps[findings.steps.partition_point(|past| past.step <= step)..];
+            step = later.iter().find(|next| &*next.kind == "check").map_or(step, |next| next.step);
+        }
+        let new = || Check { step, layers: IndexSet::new(), rows: Vec::new() };
+        let check = checks.entry(step).or_insert_with(new);
+        if !is_answer(row) && row.len() > check.layers.len() {
+            check.layers.extend(row.iter().map(|cell| &cell.layer));
+        }
+        check.rows.push(row);
+    }
+    checks.into_values().collect()
+}
+
+pub(crate) fn is_answer(row: Row) -> bool {
+    &*row[0].layer == INJECTION
+}
+
+pub(crate) fn has_failed(row: Row) -> bool {
+    row.iter().any(Cell::failed)
+}
+
+pub(crate) fn injected(cell: &Cell) -> String {
+    cell.injected.as_deref().map_or_else(|| "(none)".into(), words::value)
+}
+
+pub(crate) fn mark(cell: &Cell) -> Mark {
+    match cell.status {
+        Status::Match if cell.unproven || cell.inexact || !cell.wrong_values.is_empty() => {
+            Mark::Doubtful
+        }
+        Status::Match | Status::Refused => Mark::Right,
+        Status::Mismatch | Status::Unreachable | Status::Rejected | Status::Accepted => Mark::Wrong,
+        Status::NotChecked => Mark::Skipped,
+        Status::Unfinished => Mark::Open,
+    }
+}
+
+/// What the layer showed, in a few words.
+pub(crate) fn entry(cell: &Cell) -> Entry {
+    let shown = cell.observed.as_deref().map_or_else(|| "(absent)".into(), words::value);
+    mark(cell).with(match cell.status {
+        Status::Match if cell.unproven => format!("{shown} (unproven)"),
+        Status::Match if cell.inexact => format!("{shown} (inexact)"),
+        Status::Match if !cell.wrong_values.is_empty() => format!("{shown} (wrong at first)"),
+        Status::Match | Status::Mismatch => shown,
+        Status::Unreachable => "(unreachable)".into(),
+        Status::Rejected => "(rejected)".into(),
+        Status::Refused => "(refused, as required)".into(),
+        Status::Accepted => "(accepted, but must be refused)".into(),
+        Status::NotChecked => "(not checked)".into(),
+        Status::Unfinished if cell.observed.is_some() => format!("{shown} (unfinished)"),
+        Status::Unfinished => "(unfinished)".into(),
+    })
+}
+
+/// How one layer fared.
+#[derive(Default)]
+pub(crate) struct Tally {
+    pub(crate) matched: usize,
+    pub(crate) failed: usize,
+    /// In rising order.
+    pub(crate) latencies: Vec<Micros>,
+}
+
+impl Tally {
+    pub(crate) fn of<'a>(cells: impl Iterator<Item = &'a Cell>) -> Self {
+        let mut tally = Self::default();
+        for cell in cells {
+            tally.matched += usize::from(cell.status == Status::Match);
+            tally.failed += usize::from(cell.failed());
+            tally.latencies.extend(cell.latency_us);
+        }
+        tally.latencies.sort_unstable();
+        tally
+    }
+
+    /// By nearest rank, so that it is always a latency that was measured.
+    pub(crate) fn percentile(&self, percent: usize) -> Option<Micros> {
+        let rank = (self.latencies.len() * percent).div_ceil(100);
+        self.latencies.get(rank.saturating_sub(1)).copied()
+    }
+}
+
+impl<'a> Check<'a> {
+    pub(crate) fn has_failed(&self) -> bool {
+        self.rows.iter().any(|row| has_failed(row))
+    }
+
+    pub(crate) fn cells_at(&self, layer: &str) -> impl Iterator<Item = &'a Cell> {
+        self.rows.iter().flat_map(|row| *row).filter(move |cell| &*cell.layer == layer)
+    }
+
+    pub(crate) fn table(&self, rows: impl Iterator<Item = Row<'a>>, workers: bool) -> Table {
+        let names = ["worker", "resource", "injected"].into_iter().skip(usize::from(!workers));
+        let mut table = Table::new(names.chain(self.layers.iter().map(|layer| &***layer)));
+        if self.layers.is_empty() {
+            table.head.push("answer".into());
+        }
+        for row in rows {
+            let first = &row[0];
+            let mut entries: Vec<Entry> =
+                workers.then(|| (*first.worker).into()).into_iter().collect();
+            entries.extend([(*first.resource).into(), injected(first).into()]);
+            if is_answer(row) {
+                entries.push(entry(first));
+            } else {
+                let at = |layer: &&Text| row.iter().find(|cell| cell.layer == **layer).map(entry);
+                entries.extend(self.layers.iter().map(|layer| at(layer).unwrap_or_default()));
+            }
+            table.rows.push(entries);
+        }
+        table
+    }
+
+    /// The last row of the table: how long each layer took to show all that it did.
+    pub(crate) fn slowest(&self) -> Option<Vec<Entry>> {
+        let slowest = |layer: &&Text| self.cells_at(layer).filter_map(|cell| cell.latency_us).max();
+        let times: Vec<_> = self.layers.iter().map(slowest).collect();
+        let entries = times.iter().map(|time| time.map(duration).unwrap_or_default().into());
+        let row = ["".into(), "latency".into()].into_iter().chain(entries);
+        times.iter().any(Option::is_some).then(|| row.collect())
+    }
+
+    pub(crate) fn by_layer(&self) -> Table {
+        type Counted = (&'static str, Mark, fn(&Cell) -> bool);
+        const COUNTED: [Counted; 7] = [
+            ("match", Mark::Right, |cell| cell.status == Status::Match),
+            ("mismatch", Mark::Wrong, |cell| cell.status == Status::Mismatch),
+            ("unreachable", Mark::Wrong, |cell| cell.status == Status::Unreachable),
+            ("unproven", Mark::Doubtful, |cell| cell.unproven),
+            ("inexact", Mark::Doubtful, |cell| cell.inexact),
+            ("not checked", Mark::Skipped, |cell| cell.status == Status::NotChecked),
+            ("unfinished", Mark::Open, |cell| cell.status == Status::Unfinished),
+        ];
+        let counted = COUNTED.iter().map(|(name, ..)| *name);
+        let mut table =
+            Table::new(["layer"].into_iter().chain(counted).chain(["p50", "p90", "p99", "max"]));
+        for layer in &self.layers {
+            let counts = COUNTED.map(|(_, mark, counts)| {
+                match self.cells_at(layer).filter(|cell| counts(cell)).count() {
+                    0 => Entry::default(),
+                    count => mark.with(number(count)),
+                }
+            });
+            let tally = Tally::of(self.cells_at(layer));
+            let times = [50, 90, 99, 100]
+                .map(|percent| tally.percentile(percent).map(duration).unwrap_or_default().into());
+            table.rows.push([(***layer).into()].into_iter().chain(counts).chain(times).collect());
+        }
+        table.trimmed()
+    }
+
+    /// For each resource, the values of its first and last worker, and how many arrived.
+    pub(crate) fn by_resource(&self) -> Table {
+        let mut resources = IndexMap::<_, Vec<Row>>::new();
+        for row in &self.rows {
+            resources.entry(&row[0].resource).or_default().push(row);
+        }
+        let mut table = Table::new(["resource", "first worker", "last worker", "workers"]);
+        for (resource, rows) in resources {
+            let value = |row: Option<&Row>| row.map(|row| injected(&row[0])).unwrap_or_default();
+            let with = |wanted| {
+                rows.iter().filter(|row| row.iter().any(|cell| mark(cell) == wanted)).count()
+            };
+            let all = number(rows.len());
+            let fate = match (with(Mark::Wrong), with(Mark::Open)) {
+                (0, 0) => Mark::Right.with(all),
+                (0, open) => Mark::Open.with(format!("{} of {all} unfinished", number(open))),
+                (failed, _) => Mark::Wrong.with(format!("{} of {all} failed", number(failed))),
+            };
+            let values = [value(rows.first()).into(), value(rows.last()).into()];
+            table
+                .rows
+                .push([(**resource).into()].into_iter().chain(values).chain([fate]).collect());
+        }
+        table
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn percentiles_go_by_nearest_rank() {
+        let of = |latencies: Vec<Micros>| {
+            let tally = Tally { latencies, ..Tally::default() };
+            [50, 90, 99, 100].map(|percent| tally.percentile(percent))
+        };
+        assert_eq!(of((1..=200).collect()), [100, 180, 198, 200].map(Some));
+        assert_eq!(of(vec![1, 2, 9]), [2, 9, 9, 9].map(Some));
+        assert_eq!(of(Vec::new()), [None; 4]);
+    }
+}

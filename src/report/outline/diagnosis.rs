@@ -1,0 +1,236 @@
+//! Says of each failure where the value was lost, and what shows it.
+
+use std::cell::OnceCell;
+use std::collections::HashMap;
+
+use indexmap::{IndexMap, IndexSet};
+
+use super::cells::{Row, entry, has_failed, injected};
+use super::parts::{Diagnosis, Quote, Room, Stop};
+use crate::report::words::{self, count, duration, list};
+use crate::verdict::event::RunError;
+use crate::verdict::result::{Cell, Findings, Injection, Problem, Status};
+
+pub(crate) struct Doctor<'a> {
+    findings: &'a Findings,
+    room: Room,
+    /// The injections, by resource and value.
+    sent: OnceCell<HashMap<(&'a str, &'a str), Vec<&'a Injection>>>,
+}
+
+impl<'a> Doctor<'a> {
+    pub(crate) fn new(findings: &'a Findings, room: Room) -> Self {
+        Self { findings, room, sent: OnceCell::new() }
+    }
+
+    /// As many diagnoses as there is room for, causes before effects, and how many are left out.
+    pub(crate) fn diagnoses(&self) -> (Vec<Diagnosis>, usize) {
+        let (unproven, others): (Vec<_>, Vec<_>) = (self.findings.problems.iter())
+            .partition(|problem| matches!(problem, Problem::Unproven { .. }));
+        let groups = self.alike();
+        let total = others.len() + groups.len() + unproven.len();
+        let shown: Vec<_> = (others.into_iter().map(|problem| self.problem(problem)))
+            .chain(groups.iter().map(|rows| self.loss(rows)))
+            .chain(unproven.into_iter().map(|problem| self.problem(problem)))
+            .take(self.room.diagnoses)
+            .collect();
+        let left_out = total - shown.len();
+        (shown, left_out)
+    }
+
+    /// The failed rows, with those together that one diagnosis explains.
+    fn alike(&self) -> Vec<Vec<Row<'a>>> {
+        let mut groups = IndexMap::<_, Vec<_>>::new();
+        for row in self.findings.rows().filter(|row| has_failed(row)) {
+            let fate = |cell: &'a Cell| {
+                let changed = cell.observed.as_ref().map(|_| &cell.resource);
+                (&cell.layer, cell.status, changed, cell.detail.as_ref())
+            };
+            let fates: Vec<_> = row.iter().filter(|cell| cell.failed()).map(fate).collect();
+            groups.entry((row[0].step, fates)).or_default().push(row);
+        }
+        groups.into_values().collect()
+    }
+
+    /// Explains the first of `rows`, and names the others.
+    pub(crate) fn loss(&self, rows: &[Row<'a>]) -> Diagnosis {
+        let Some((row, others)) = rows.split_first() else {
+            return Diagnosis::default();
+        };
+        let at = row.iter().position(Cell::failed).unwrap_or_default();
+        let (lost, name) = (&row[at], self.name(&row[0]));
+        let before = row[..at].iter().rfind(|cell| cell.status == Status::Match);
+        let fate = match lost.status {
+            Status::Mismatch if lost.observed.is_none() => "missing",
+            Status::Mismatch if lost.injected.is_none() => "present",
+            Status::Mismatch => "wrong",
+            _ => "unreachable",
+        };
+        let title = match (lost.status, before) {
+            (Status::Rejected, _) => format!("{name} was rejected, so it reached no layer"),
+            (Status::Accepted, _) => format!("{name} was accepted, but must be refused"),
+            (_, Some(before)) => {
+                format!("{name} is right at {} and {fate} at {}", before.layer, lost.layer)
+            }
+            (_, None) => format!("{name} is {fate} at {}, the first layer checked", lost.layer),
+        };
+        let source = Stop {
+            place: "injected".into(),
+            entry: injected(lost).into(),
+            remarks: Vec::new(),
+            quotes: Vec::new(),
+        };
+        let stops = row.iter().map(|cell| self.stop(cell, cell.failed()));
+        Diagnosis {
+            title: title + &self.step(lost.step),
+            way: [source].into_iter().chain(stops).collect(),
+            remarks: self.likewise(others).into_iter().collect(),
+            ..Diagnosis::default()
+        }
+    }
+
+    fn likewise(&self, rows: &[Row]) -> Option<String> {
+        let resources: IndexSet<_> = rows.iter().map(|row| &row[0].resource).collect();
+        let workers: IndexSet<_> = rows.iter().map(|row| &row[0].worker).collect();
+        let resources = list(resources, 12);
+        (!rows.is_empty()).then(|| match self.findings.about.workers {
+            0 | 1 => format!("The same goes for {resources}."),
+            _ => format!(
+                "The same goes for {}: {resources}, of {}.",
+                count(rows.len(), "more value"),
+                list(workers, 3)
+            ),
+        })
+    }
+
+    /// What one layer showed, and with `evidence`, where.
+    pub(crate) fn stop(&self, cell: &'a Cell, evidence: bool) -> Stop {
+        let mut remarks: Vec<String> = cell.detail.iter().map(ToString::to_string).collect();
+        remarks.extend(cell.ratio.iter().map(|ratio| {
+            format!("that is {ratio} times the injected value, as a wrong unit would make it")
+        }));
+        remarks.extend(self.origin(cell));
+        if !cell.wrong_values.is_empty() {
+            let earlier = list(cell.wrong_values.iter().map(|value| words::value(value)), 8);
+            remarks.push(format!("on the way it showed {earlier}"));
+        }
+        let focus = [&*cell.resource, &*cell.worker];
+        let dir = &self.findings.about.dir;
+        let seen = cell.evidence.iter().filter(|_| evidence);
+        let quotes = seen.map(|seen| Quote::of(seen, &focus, dir, self.room)).collect();
+        let mut entry = entry(cell);
+        if let Some(latency) = cell.latency_us {
+            entry.text += &format!(", after {}", duration(latency));
+        }
+        Stop { place: cell.layer.to_string(), entry, remarks, quotes }
+    }
+
+    /// Whose a wrong value is, if the run itself injected it.
+    fn origin(&self, cell: &'a Cell) -> Option<String> {
+        let observed = cell.observed.as_deref().filter(|_| cell.status == Status::Mismatch)?;
+        let sent = self.sent.get_or_init(|| {
+            let mut sent = HashMap::<_, Vec<_>>::new();
+            for injection in &self.findings.injections {
+                if let Some(value) = &injection.value {
+                    sent.entry((&*injection.resource, unpadded(value)))
+                        .or_default()
+                        .push(injection);
+                }
+            }
+            sent
+        });
+        let senders = sent.get(&(&*cell.resource, unpadded(observed)))?;
+        let own = senders.iter().rfind(|sent| sent.worker == cell.worker && sent.step < cell.step);
+        match (own, &senders[..]) {
+            (Some(old), _) if old.value != cell.injected => {
+                Some(format!("that is what step {} injected", old.step))
+            }
+            (None, [other]) if other.worker != cell.worker => {
+                Some(format!("that is the value of {}", other.worker))
+            }
+            _ => None,
+        }
+    }
+
+    pub(crate) fn problem(&self, problem: &Problem) -> Diagnosis {
+        let (title, quote, remark) = match problem {
+            Problem::Exited { instance, status, last_lines, .. } => (
+                format!("{instance} ended: {status}, and no step expects that"),
+                (!last_lines.is_empty())
+                    .then(|| Quote::ending("its last lines", last_lines, self.room)),
+                None,
+            ),
+            Problem::Unmet { step, reason, evidence } => {
+                let mut seen = Quote::of(evidence, &[], &self.findings.about.dir, self.room);
+                let what = if seen.lines.is_empty() { "nothing seen" } else { "last seen" };
+                seen.source = format!("{what} in {}", seen.source);
+                (format!("{} was not met: {reason}", self.step_name(*step)), Some(seen), None)
+            }
+            Problem::Unproven { worker, resource, step, .. } => (
+                format!(
+                    "{} is proven at no layer{}",
+                    self.whose(resource, worker),
+                    self.step(*step)
+                ),
+                None,
+                Some(
+                    "Each layer held this value before the injection, or cannot show it. \
+                     Inject a value that the system does not hold already.",
+                ),
+            ),
+            Problem::NothingChecked {} => (
+                "Nothing was checked".into(),
+                None,
+                Some("No layer was asked about any value, so the run shows nothing."),
+            ),
+        };
+        Diagnosis {
+            title,
+            quotes: quote.into_iter().collect(),
+            remarks: remark.into_iter().map(Into::into).collect(),
+            ..Diagnosis::default()
+        }
+    }
+
+    pub(crate) fn error(&self, error: &RunError) -> Diagnosis {
+        let room = Room { quoted_lines: self.room.quoted_lines.saturating_mul(2), ..self.room };
+        let detail = (!error.detail.is_empty()).then(|| Quote::ending("", &error.detail, room));
+        Diagnosis {
+            title: error.message.clone(),
+            quotes: detail.into_iter().collect(),
+            ..Diagnosis::default()
+        }
+    }
+
+    pub(crate) fn name(&self, cell: &Cell) -> String {
+        self.whose(&cell.resource, &cell.worker)
+    }
+
+    fn whose(&self, resource: &str, worker: &str) -> String {
+        match self.findings.about.workers {
+            0 | 1 => resource.into(),
+            _ => format!("{resource} of {worker}"),
+        }
+    }
+
+    fn step(&self, step: usize) -> String {
+        match self.findings.about.judging_steps {
+            0 | 1 => String::new(),
+            _ => format!(", in {}", self.step_name(step)),
+        }
+    }
+
+    pub(crate) fn step_name(&self, number: usize) -> String {
+        let step = self.findings.steps.iter().find(|step| step.step == number);
+        match step.map(|step| step.name.as_ref().unwrap_or(&step.kind)) {
+            Some(name) => format!("step {number} ({name})"),
+            None => format!("step {number}"),
+        }
+    }
+}
+
+/// A decimal without the zeros that a layer pads it with.
+fn unpadded(value: &str) -> &str {
+    let is_decimal = value.contains('.') && value.chars().all(|c| "0123456789.-".contains(c));
+    if is_decimal { value.trim_end_matches('0').trim_end_matches('.') } else { value }
+}

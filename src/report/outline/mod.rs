@@ -1,0 +1,201 @@
+//! What a person is told about a verdict, in no format yet: tables, diagnoses and remarks.
+
+pub(super) mod cells;
+pub(super) mod diagnosis;
+pub(super) mod parts;
+pub(super) mod runs;
+pub(super) mod sweep;
+
+use indexmap::IndexSet;
+
+use self::cells::{Check, checks, is_answer};
+use self::diagnosis::Doctor;
+use self::parts::{Block, Entry, Mark, Room, Table};
+use super::words::{self, count, duration, list};
+use crate::verdict::Verdict;
+use crate::verdict::lines::shell_words;
+use crate::verdict::result::{Cell, Findings, Status};
+
+/// All but the errors, which each format places in its own way.
+pub(super) fn outline(verdict: &Verdict, room: Room) -> Vec<Block> {
+    let findings = &verdict.findings;
+    let mut blocks = Vec::new();
+    if !findings.sweep.is_empty() {
+        blocks.extend(sweep::map(&findings.sweep));
+    } else if !findings.runs.is_empty() {
+        blocks.extend(runs::overview(verdict, room));
+    } else {
+        if room.everything || is_scenario(findings) {
+            blocks.extend(steps(findings, room).map(Block::Table));
+        }
+        blocks.extend(tables(findings, room));
+    }
+    blocks.extend(failures(findings, room));
+    blocks.extend(remarks(verdict, room));
+    blocks
+}
+
+/// What was run, in a line.
+pub(super) fn subject(verdict: &Verdict) -> String {
+    let Findings { about, runs, duration_us, sweep, .. } = &verdict.findings;
+    let scenario = about.scenario.as_ref().filter(|name| *name != "default" && runs.is_empty());
+    let parts = [
+        Some(about.target.clone()).filter(|target| !target.is_empty()),
+        scenario.map(|name| format!("scenario {name}")),
+        (!sweep.is_empty()).then(|| "sweep".into()),
+        (!runs.is_empty()).then(|| count(runs.len(), "run")),
+        (about.workers > 1).then(|| count(about.workers, "worker")),
+        (*duration_us > 0).then(|| duration(*duration_us)),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+/// Whether the steps are other than join, inject and check.
+pub(super) fn is_scenario(findings: &Findings) -> bool {
+    let kinds = findings.steps.iter().map(|step| &*step.kind);
+    findings.steps.len() > 3 || kinds.zip(["worker", "inject", "check"]).any(|(a, b)| a != b)
+}
+
+/// Of too many steps, the last: a run stops at the one that fails.
+pub(super) fn steps(findings: &Findings, room: Room) -> Option<Table> {
+    let mut table = Table::new(["step", "does", "name", "took", "failed tries"]);
+    let skipped = findings.steps.len().saturating_sub(room.rows.saturating_mul(2));
+    if skipped > 0 {
+        let gap = ["...".into(), count(skipped, "step")].map(Entry::from);
+        table.rows.push(gap.into_iter().chain(vec![Entry::default(); 3]).collect());
+    }
+    table.rows.extend(findings.steps[skipped..].iter().map(|step| {
+        let ended = step.ended_us.unwrap_or(findings.duration_us);
+        let tries = (step.failed_tries > 0).then(|| step.failed_tries.to_string());
+        vec![
+            Mark::of(step.result).with(step.step.to_string()),
+            (*step.kind).into(),
+            step.name.as_deref().unwrap_or_default().into(),
+            duration(ended.saturating_sub(step.began_us)).into(),
+            tries.unwrap_or_default().into(),
+        ]
+    }));
+    (!table.rows.is_empty()).then(|| table.trimmed())
+}
+
+/// The checks that failed, or else the last.
+fn tables(findings: &Findings, room: Room) -> Vec<Block> {
+    let checks = checks(findings);
+    let doctor = Doctor::new(findings, room);
+    let any_failed = checks.iter().any(Check::has_failed);
+    let mut blocks = Vec::new();
+    for (index, check) in checks.iter().enumerate() {
+        let is_shown = if any_failed { check.has_failed() } else { index + 1 == checks.len() };
+        if is_shown || room.everything {
+            if is_scenario(findings) {
+                blocks.push(Block::Heading(doctor.step_name(check.step)));
+            }
+            blocks.extend(check_tables(check, findings.about.workers > 1, room));
+        }
+    }
+    blocks
+}
+
+fn check_tables(check: &Check, workers: bool, room: Room) -> Vec<Block> {
+    let mut blocks = Vec::new();
+    let fits = check.rows.len() <= room.rows;
+    if fits {
+        let mut table = check.table(check.rows.iter().copied(), workers);
+        table.rows.extend(check.slowest().filter(|_| !workers));
+        blocks.push(Block::Table(table));
+    } else if let Some(table) =
+        workers.then(|| check.by_resource()).filter(|table| table.rows.len() <= room.rows)
+    {
+        blocks.push(Block::Table(table));
+    }
+    if (workers || !fits) && !check.layers.is_empty() {
+        blocks.push(Block::Table(check.by_layer()));
+    }
+    let failed = check.rows.iter().copied().filter(|row| cells::has_failed(row));
+    if let total @ 1.. = failed.clone().count()
+        && !fits
+    {
+        let shown = total.min(room.rows / 4);
+        let heading = count(total, "failed value");
+        blocks.push(Block::Heading(match shown < total {
+            true => format!("The first {shown} of {heading}"),
+            false => heading,
+        }));
+        blocks.push(Block::Table(check.table(failed.take(shown), workers)));
+    }
+    blocks
+}
+
+pub(super) fn failures(findings: &Findings, room: Room) -> Vec<Block> {
+    let (diagnoses, left_out) = Doctor::new(findings, room).diagnoses();
+    let more = (left_out > 0).then(|| {
+        Block::Remark(
+            "not shown",
+            format!("{}; verdict.json has all", count(left_out, "more finding")),
+        )
+    });
+    diagnoses.into_iter().map(Block::Diagnosis).chain(more).collect()
+}
+
+/// What a reader should know even of a PASS.
+pub(super) fn remarks(verdict: &Verdict, room: Room) -> Vec<Block> {
+    let mut blocks = Vec::new();
+    let runs = verdict.runs().iter().map(|run| &run.findings);
+    let runs =
+        || runs.clone().chain((!verdict.findings.runs.is_empty()).then_some(&verdict.findings));
+    let mut reserve = |label, meaning: &str, applies: fn(&Cell) -> Option<String>| {
+        let rows = runs().filter(|run| run.sweep.is_empty()).flat_map(Findings::rows);
+        let cells = rows.filter(|row| !is_answer(row)).flatten();
+        let places: IndexSet<_> =
+            cells.filter_map(|cell| Some((&cell.resource, &cell.layer, applies(cell)?))).collect();
+        if !places.is_empty() {
+            let place =
+                |(resource, layer, more): &(_, _, _)| format!("{resource} at {layer}{more}");
+            let places = list(places.iter().map(place), room.rows / 5);
+            blocks.push(Block::Remark(label, format!("{places}: {meaning}")));
+        }
+    };
+    reserve("unproven", "the layer may have held the value before the injection", |cell| {
+        cell.unproven.then(String::new)
+    });
+    reserve("inexact", "equal only within the target's tolerance", |cell| {
+        cell.inexact.then(String::new)
+    });
+    reserve("wrong at first", "the right value came later", |cell| {
+        let earlier = cell.wrong_values.iter().map(|value| words::value(value));
+        (cell.status == Status::Match && earlier.len() > 0)
+            .then(|| format!(" ({})", list(earlier, 3)))
+    });
+    reserve("not checked", "the layer cannot show it", |cell| {
+        (cell.status == Status::NotChecked).then(String::new)
+    });
+
+    let notes: IndexSet<_> = runs().flat_map(|run| &run.notes).collect();
+    let shown = notes.len().min(room.rows / 4);
+    blocks.extend(notes.iter().take(shown).map(|note| Block::Remark("note", (*note).clone())));
+    if shown < notes.len() {
+        let more = count(notes.len() - shown, "more note");
+        blocks.push(Block::Remark("not shown", format!("{more}; verdict.json has all")));
+    }
+    blocks.extend(not_covered(verdict).into_iter().map(|gap| Block::Remark("not covered", gap)));
+    blocks
+}
+
+/// What a PASS of each scenario does not show.
+pub(super) fn not_covered(verdict: &Verdict) -> IndexSet<String> {
+    let gap = |run: &Verdict| {
+        let about = &run.findings.about;
+        let gap = about.not_covered.as_ref()?.split_whitespace().collect::<Vec<_>>().join(" ");
+        Some(match about.scenario.as_ref().filter(|_| !verdict.findings.runs.is_empty()) {
+            Some(scenario) => format!("({scenario}) {gap}"),
+            None => gap,
+        })
+    };
+    verdict.runs().iter().filter_map(gap).collect()
+}
+
+/// The command that makes the run again.
+pub(super) fn repeat(findings: &Findings) -> Option<Block> {
+    let command = &findings.about.command;
+    (!command.is_empty()).then(|| Block::Literal("repeat".into(), shell_words(command)))
+}

@@ -1,0 +1,178 @@
+//! What an outline is made of. Its text is raw: each format escapes it in its own way.
+
+use crate::report::words;
+use crate::verdict::Outcome;
+use crate::verdict::event::Evidence;
+
+pub(crate) enum Block {
+    Heading(String),
+    Table(Table),
+    Diagnosis(Diagnosis),
+    /// A label and a sentence.
+    Remark(&'static str, String),
+    /// A label, and a command or path that must stay in one piece to be copied.
+    Literal(String, String),
+}
+
+#[derive(Default)]
+pub(crate) struct Table {
+    pub(crate) head: Vec<String>,
+    /// A row may be shorter than the head. Its last entry then takes the remaining columns.
+    pub(crate) rows: Vec<Vec<Entry>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Entry {
+    pub(crate) mark: Option<Mark>,
+    pub(crate) text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Mark {
+    Right,
+    /// Right, with a reservation that the text names.
+    Doubtful,
+    Wrong,
+    Skipped,
+    /// The run ended first, or could not do its work.
+    Open,
+}
+
+/// One failure, told as where it happened and what shows it.
+#[derive(Default)]
+pub(crate) struct Diagnosis {
+    pub(crate) title: String,
+    /// A value's way from the injection through the layers.
+    pub(crate) way: Vec<Stop>,
+    pub(crate) quotes: Vec<Quote>,
+    pub(crate) remarks: Vec<String>,
+}
+
+pub(crate) struct Stop {
+    pub(crate) place: String,
+    pub(crate) entry: Entry,
+    pub(crate) remarks: Vec<String>,
+    pub(crate) quotes: Vec<Quote>,
+}
+
+/// Lines of a log or a reply.
+pub(crate) struct Quote {
+    pub(crate) source: String,
+    pub(crate) lines: Vec<String>,
+}
+
+/// How much an outline may hold.
+#[derive(Clone, Copy)]
+pub(crate) struct Room {
+    pub(crate) rows: usize,
+    pub(crate) diagnoses: usize,
+    pub(crate) quoted_lines: usize,
+    pub(crate) line_bytes: usize,
+    /// Also the steps of a plain run, and the checks that passed before the last.
+    pub(crate) everything: bool,
+}
+
+impl Room {
+    pub(crate) const SCREEN: Self =
+        Self { rows: 32, diagnoses: 5, quoted_lines: 6, line_bytes: 300, everything: false };
+    pub(crate) const PAGE: Self =
+        Self { rows: 200, diagnoses: 40, quoted_lines: 24, line_bytes: 1200, everything: false };
+    pub(crate) const UNLIMITED: Self = Self {
+        rows: usize::MAX,
+        diagnoses: usize::MAX,
+        quoted_lines: usize::MAX,
+        line_bytes: usize::MAX,
+        everything: true,
+    };
+}
+
+impl Mark {
+    pub(crate) fn of(outcome: Outcome) -> Self {
+        match outcome {
+            Outcome::Pass => Self::Right,
+            Outcome::Fail => Self::Wrong,
+            Outcome::Error => Self::Open,
+        }
+    }
+
+    pub(crate) fn with(self, text: impl Into<String>) -> Entry {
+        Entry { mark: Some(self), text: text.into() }
+    }
+
+    pub(crate) fn symbol(self) -> &'static str {
+        match self {
+            Self::Right => "✓",
+            Self::Doubtful => "~",
+            Self::Wrong => "✗",
+            Self::Skipped => "-",
+            Self::Open => "?",
+        }
+    }
+}
+
+impl<S: Into<String>> From<S> for Entry {
+    fn from(text: S) -> Self {
+        Self { mark: None, text: text.into() }
+    }
+}
+
+impl Table {
+    pub(crate) fn new<S: Into<String>>(head: impl IntoIterator<Item = S>) -> Self {
+        Self { head: head.into_iter().map(Into::into).collect(), rows: Vec::new() }
+    }
+
+    /// Without the columns in which no row has anything.
+    pub(crate) fn trimmed(mut self) -> Self {
+        for column in (0..self.head.len()).rev() {
+            let is_blank = |row: &Vec<Entry>| row.get(column) == Some(&Entry::default());
+            if self.rows.iter().all(is_blank) {
+                self.head.remove(column);
+                self.rows.iter_mut().for_each(|row| drop(row.remove(column)));
+            }
+        }
+        self
+    }
+}
+
+impl Quote {
+    /// The part of `evidence` that names most of `focus`, or else its end.
+    pub(crate) fn of(evidence: &Evidence, focus: &[&str], dir: &str, room: Room) -> Self {
+        let lines: Vec<_> = evidence.text.lines().collect();
+        let named = |line: &str| {
+            focus.iter().fold(0, |score, word| 2 * score + u32::from(find(line, word).is_some()))
+        };
+        let best = (0..lines.len()).rev().max_by_key(|&index| named(lines[index]));
+        let range = match best.filter(|&index| named(lines[index]) > 0) {
+            // What follows a name is its value, and what comes before is another's.
+            Some(first) if lines.len() > room.quoted_lines => {
+                first..lines.len().min(first + room.quoted_lines / 3)
+            }
+            _ => lines.len().saturating_sub(room.quoted_lines)..lines.len(),
+        };
+        let excerpt = |line: &&str| {
+            let centre = focus.iter().find_map(|word| find(line, word));
+            words::around(line, centre.unwrap_or_default(), room.line_bytes)
+        };
+        let inside = evidence.source.strip_prefix(dir).and_then(|rest| rest.strip_prefix('/'));
+        let source = inside.filter(|_| !dir.is_empty()).unwrap_or(&evidence.source);
+        Self {
+            source: words::around(source, 0, room.line_bytes),
+            lines: lines[range].iter().map(excerpt).collect(),
+        }
+    }
+
+    /// The last of `lines`.
+    pub(crate) fn ending(source: impl Into<String>, lines: &[String], room: Room) -> Self {
+        let last = &lines[lines.len().saturating_sub(room.quoted_lines.saturating_mul(2))..];
+        let lines = last.iter().map(|line| words::around(line, 0, room.line_bytes)).collect();
+        Self { source: source.into(), lines }
+    }
+}
+
+/// Where `word` stands in `line`, other than as part of a longer one.
+fn find(line: &str, word: &str) -> Option<usize> {
+    let apart = |neighbour: Option<char>| !neighbour.is_some_and(char::is_alphanumeric);
+    line.match_indices(word).map(|(at, _)| at).find(|&at| {
+        apart(line[..at].chars().next_back()) && apart(line[at + word.len()..].chars().next())
+    })
+}

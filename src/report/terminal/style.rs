@@ -1,0 +1,146 @@
+//! What a stream can show, and text made safe for it.
+
+use std::env;
+use std::io::IsTerminal;
+use std::os::fd::AsFd;
+
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+use crate::report::outline::parts::Mark;
+use crate::verdict::lines::{Plain, prefix};
+
+/// Below this, nothing can be laid out, and the terminal is left to wrap.
+const NARROWEST: usize = 24;
+
+#[derive(Clone, Default)]
+pub(crate) struct Style {
+    /// What each line starts with.
+    pub(crate) prefix: String,
+    /// The terminal's width. `None` for a pipe or a file.
+    pub(crate) columns: Option<usize>,
+    pub(crate) colour: bool,
+    pub(crate) unicode: bool,
+    /// A line can be drawn again in its place.
+    pub(crate) redraws: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Ink {
+    Normal,
+    Strong,
+    Faint,
+    Of(Mark),
+}
+
+impl Style {
+    pub(crate) fn of(stream: impl AsFd + IsTerminal, label: Option<&str>) -> Self {
+        if !stream.is_terminal() {
+            return Self::plain(label);
+        }
+        let variable = |name: &str| env::var(name).ok().filter(|value| !value.is_empty());
+        let locale = ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().find_map(variable);
+        let capable = variable("TERM").is_none_or(|term| term != "dumb");
+        Self {
+            prefix: label.map(|label| prefix(Some(label))).unwrap_or_default(),
+            columns: Some(columns(stream)),
+            colour: capable && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
+            unicode: locale
+                .is_some_and(|name| name.to_lowercase().replace('-', "").contains("utf8")),
+            redraws: capable,
+        }
+    }
+
+    pub(crate) fn plain(label: Option<&str>) -> Self {
+        Self { prefix: prefix(label), ..Self::default() }
+    }
+
+    /// The columns that are left after the prefix.
+    pub(crate) fn room(&self) -> usize {
+        let after_prefix = |columns: usize| columns.saturating_sub(self.prefix.width());
+        self.columns.map_or(usize::MAX, |columns| after_prefix(columns).max(NARROWEST))
+    }
+
+    pub(crate) fn paint(&self, ink: Ink, text: &str) -> String {
+        let code = match ink {
+            _ if !self.colour || text.is_empty() => return text.into(),
+            Ink::Normal => return text.into(),
+            Ink::Strong => "1",
+            Ink::Faint | Ink::Of(Mark::Skipped) => "2",
+            Ink::Of(Mark::Right) => "32",
+            Ink::Of(Mark::Doubtful | Mark::Open) => "33",
+            Ink::Of(Mark::Wrong) => "1;31",
+        };
+        format!("\x1b[{code}m{text}\x1b[0m")
+    }
+
+    pub(crate) fn symbol(&self, mark: Mark) -> &'static str {
+        match mark {
+            _ if self.unicode => mark.symbol(),
+            Mark::Right => "ok",
+            Mark::Doubtful => "~~",
+            Mark::Wrong => "!!",
+            Mark::Skipped => "--",
+            Mark::Open => "??",
+        }
+    }
+
+    /// Shortens `text` in its middle, since names and numbers differ most at their ends.
+    pub(crate) fn clip(&self, text: &str, width: usize) -> String {
+        if text.width() <= width {
+            return text.into();
+        }
+        let gap = if self.unicode { "…" } else { "..." };
+        let room = width.saturating_sub(gap.width());
+        let head = fitting(text, room.div_ceil(2));
+        let starts = text.char_indices().rev().map(|(at, _)| &text[at..]);
+        let tail = starts.take_while(|tail| tail.width() + head.width() <= room).last();
+        [head, gap, tail.unwrap_or_default()].concat()
+    }
+}
+
+pub(crate) fn columns(stream: impl AsFd) -> usize {
+    terminal_size::terminal_size_of(stream).map_or(80, |(width, _)| width.0.into())
+}
+
+/// `text` on one line, with nothing that a terminal obeys, and nothing that even a search in
+/// the middle of lines would take for a FAILURE, VERDICT or closing line.
+pub(crate) fn safe(text: &str) -> String {
+    const LOOKALIKES: [(&str, &str); 6] = [
+        ("FAILURE: ", r"FAILURE\: "),
+        ("VERDICT resources=", r"VERDICT\ resources="),
+        ("] VERDICT", r"]\ VERDICT"),
+        ("result=PASS", r"result\=PASS"),
+        ("PASS: ", r"PASS\: "),
+        ("FAIL: ", r"FAIL\: "),
+    ];
+    LOOKALIKES.iter().fold(Plain(text).to_string(), |text, (real, escaped)| {
+        if text.contains(real) { text.replace(real, escaped) } else { text }
+    })
+}
+
+/// The longest start of `text` that is no wider than `width`.
+pub(crate) fn fitting(text: &str, width: usize) -> &str {
+    let mut used = 0;
+    let over = text.char_indices().find(|(_, c)| {
+        used += c.width().unwrap_or_default();
+        used > width
+    });
+    over.map_or(text, |(at, _)| &text[..at])
+}
+
+/// Breaks `text` into lines, between words where it can.
+pub(crate) fn wrap(mut text: &str, width: usize) -> Vec<&str> {
+    let mut lines = Vec::new();
+    loop {
+        let line = fitting(text, width.max(8));
+        if line.len() == text.len() {
+            lines.push(line);
+            return lines;
+        }
+        let space =
+            if text[line.len()..].starts_with(' ') { Some(line.len()) } else { line.rfind(' ') };
+        let space = space.filter(|at| *at > line.len() / 3);
+        lines.push(&text[..space.unwrap_or(line.len())]);
+        text = &text[space.map_or(line.len(), |at| at + 1)..];
+    }
+}

@@ -1,0 +1,88 @@
+//! Times, counts and lists as people read them.
+
+use crate::verdict::Micros;
+
+/// To about three digits.
+pub(super) fn duration(micros: Micros) -> String {
+    let millis = micros as f64 / 1e3;
+    match micros {
+        0 => "0 ms".into(),
+        1..50 => "<0.1 ms".into(),
+        50..9_950 => format!("{millis:.1} ms"),
+        9_950..999_500 => format!("{millis:.0} ms"),
+        999_500..59_950_000 => format!("{:.1} s", millis / 1e3),
+        _ => {
+            let seconds = micros.saturating_add(500_000) / 1_000_000;
+            format!("{} min {} s", seconds / 60, seconds % 60)
+        }
+    }
+}
+
+/// With its thousands set apart.
+pub(super) fn number(count: usize) -> String {
+    match count {
+        0..1000 => count.to_string(),
+        _ => format!("{},{:03}", number(count / 1000), count % 1000),
+    }
+}
+
+/// `noun` must take a plain `s`.
+pub(super) fn count(count: usize, noun: &str) -> String {
+    format!("{} {noun}{}", number(count), if count == 1 { "" } else { "s" })
+}
+
+/// The first `limit` items, and how many more there are.
+pub(super) fn list<S: AsRef<str>>(items: impl IntoIterator<Item = S>, limit: usize) -> String {
+    let mut items = items.into_iter();
+    let mut shown: Vec<_> = items.by_ref().take(limit).map(|item| item.as_ref().into()).collect();
+    match items.count() {
+        0 => {}
+        more => shown.push(format!("{} more", number(more))),
+    }
+    match shown.split_last() {
+        Some((last, [])) => last.clone(),
+        Some((last, others)) => format!("{} and {last}", others.join(", ")),
+        None => String::new(),
+    }
+}
+
+/// A value, in quotes where its ends would not show.
+pub(super) fn value(text: &str) -> String {
+    if text.is_empty() || text.trim() != text { format!("\"{text}\"") } else { text.into() }
+}
+
+/// At most about `limit` bytes of `text`, around the byte at `centre`.
+pub(super) fn around(text: &str, centre: usize, limit: usize) -> String {
+    let start = centre.saturating_sub(limit / 3).min(text.len().saturating_sub(limit));
+    let (start, end) =
+        (text.ceil_char_boundary(start), text.floor_char_boundary(start.saturating_add(limit)));
+    let gap = |is_there: bool| if is_there { "[...]" } else { "" };
+    [gap(start > 0), &text[start..end.max(start)], gap(end < text.len())].concat()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_duration_never_rounds_up_to_the_next_unit() {
+        let shown = [0, 20, 1_250, 9_999, 999_499, 999_999, 59_999_999, 119_700_000].map(duration);
+        let expected =
+            ["0 ms", "<0.1 ms", "1.2 ms", "10 ms", "999 ms", "1.0 s", "1 min 0 s", "2 min 0 s"];
+        assert_eq!(shown, expected);
+    }
+
+    #[test]
+    fn a_list_says_what_it_leaves_out() {
+        assert_eq!(list(["a"], 2), "a");
+        assert_eq!(list(["a", "b", "c"], 3), "a, b and c");
+        assert_eq!(list(vec!["a"; 1_003], 2), "a, a and 1,001 more");
+    }
+
+    #[test]
+    fn an_excerpt_keeps_its_centre_and_whole_characters() {
+        let text = format!("{}mem=8{}", "é".repeat(50), "é".repeat(50));
+        assert_eq!(around(&text, 100, 15), "[...]éémem=8éé[...]");
+        assert_eq!(around("short", 3, 15), "short");
+    }
+}
