@@ -159,9 +159,14 @@ impl Client {
             return Ok(());
         }
         self.print(&format!("resource {resource}@{host}:"))?;
+        let before = match switch::text("LAYOUT").as_deref() {
+            Some("wordy") => "\n  owner: root@localhost:9991\n  default value: 0\n\n\t",
+            Some("inline") => "  max_value: 0, ",
+            _ => "  ",
+        };
         self.print("  scope: host")?;
         if !shown.is_empty() {
-            self.print(&format!("  value: {shown}"))?;
+            self.print(&format!("{before}value: {shown}"))?;
         }
         Ok(())
     }

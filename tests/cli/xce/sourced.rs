@@ -69,3 +69,13 @@ fn without_an_answer_from_the_binary_nothing_matches_or_passes() {
     let done = call(&Sandbox::new(), "no_binary");
     assert_eq!(done.exits(0).says("cargo install").says("gave no verdict").stdout, "");
 }
+
+#[test]
+fn the_example_in_the_docs_prints_what_they_show() {
+    let page = std::fs::read_to_string(repository("docs/xce.md")).unwrap();
+    let blocks: Vec<_> = page.split_once("```bash\n").unwrap().1.split("```").collect();
+    let sandbox = Sandbox::new();
+    let mut bash = sandbox.command("bash");
+    bash.current_dir(repository("")).env("RESVERIFY_BIN", BINARY).args(["-ec", blocks[0]]);
+    assert_eq!(format!("text\n{}", sandbox.finish(bash).exits(0).stdout), blocks[2]);
+}

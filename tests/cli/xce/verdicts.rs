@@ -173,6 +173,13 @@ fn a_missing_value_is_not_given_the_next_one_with_or_without_a_header() {
 }
 
 #[test]
+fn the_value_is_found_among_the_other_lines_of_a_reply() {
+    for layout in ["wordy", "inline"] {
+        assert_pass(&Checkout::new().switch("LAYOUT", layout).run(""), 9);
+    }
+}
+
+#[test]
 fn a_client_that_crashes_has_not_said_that_a_value_is_missing() {
     let done = Checkout::new().switch("FAIL", "resval").run("--timeout 2s type=X86_64");
     let failure =
