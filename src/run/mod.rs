@@ -26,7 +26,7 @@ use crate::deploy::{Deployment, Ground};
 use crate::process::children::allow_open_files;
 use crate::report;
 use crate::spec::plan::Plan;
-use crate::spec::variables::MissingProgram;
+use crate::spec::programs::MissingProgram;
 use crate::verdict::event::{About, Event, RunError};
 use crate::verdict::{Outcome, Verdict};
 use crate::worker::Workers;

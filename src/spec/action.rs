@@ -4,12 +4,14 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::argv::Argv;
 use super::scalar::{SignalName, Time};
-use super::source::{At, Place};
-use super::template::{
-    Argv, LinesTemplate, PatternTemplate, RequestTemplate, Template, TextTemplate,
-};
+use super::source::{At, Place, mistake};
+use super::template::{LinesTemplate, PatternTemplate, RequestTemplate, Template, TextTemplate};
 use super::tree::Tree;
+
+/// The variables that hold values which a worker reports.
+pub(super) const REPORTED: [&str; 4] = ["value", "values", "held", "before"];
 
 pub(crate) type Table = IndexMap<String, TextTemplate>;
 
@@ -78,7 +80,10 @@ pub(crate) enum Reach {
 
 /// One thing to do: exactly one of `run`, `http`, `send`, `signal`, `log` and `write`.
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = "an action, such as { run = [\"true\"] }")]
+#[serde(
+    deny_unknown_fields,
+    expecting = "an action, such as { run = [\"true\"] } or { http = \"GET /\" }"
+)]
 #[schemars(rename = "Action")]
 struct Keys {
     /// Runs this command in the run directory. The reply is what it prints.
@@ -137,16 +142,21 @@ impl TryFrom<Keys> for Action {
             ("text", "goes with `write`", keys.text.is_some()),
         ];
         if let Some((key, rule, _)) = left_over.iter().find(|(.., given)| *given) {
-            return Err(format!("`{key}` {rule}"));
+            return Err(mistake(format!("`{key}` {rule}"), "remove it, or change the action"));
         }
         let Keys { ok, refused, missing, fatal, on, when, timeout, name, .. } = keys;
         let patterns = Patterns { ok, refused, missing, fatal };
+        if let (Kind::Send { .. } | Kind::Signal(_), None) = (&kind, &patterns.ok)
+            && let Some(pattern) = patterns.all().next()
+        {
+            let error = pattern.place().error("without `ok`, no reply is waited for to match this");
+            return Err(error.hint("add `ok`, the pattern of a good reply").raise());
+        }
         let mut action =
             Self { kind, patterns, on, when, timeout, name, place, reach: Reach::Once };
-        let uses = |names| action.templates().iter().any(|template| template.uses(names));
-        action.reach = if uses(&["resource", "value"]) {
+        action.reach = if action.uses(&["resource", "value"]) {
             Reach::PerCell
-        } else if uses(&["worker", "values", "held", "before"])
+        } else if action.uses(&["worker", "values", "held", "before"])
             || matches!(action.kind, Kind::Send { to: None, .. })
         {
             Reach::PerWorker
@@ -188,10 +198,11 @@ impl Keys {
         }
         match <[_; 1]>::try_from(kinds) {
             Ok([(place, kind)]) => Ok((kind, place)),
-            Err(_) => Err(
-                "an action needs exactly one of `run`, `http`, `send`, `signal`, `log` and `write`"
-                    .into(),
-            ),
+            Err(_) => Err(mistake(
+                "an action does exactly one thing",
+                "give it one of `run`, `http`, `send`, `signal`, `log` and `write`; for several, \
+                 write a list of actions",
+            )),
         }
     }
 }
@@ -222,6 +233,16 @@ impl Action {
             Kind::Signal(_) | Kind::Log => {}
         }
         all
+    }
+
+    /// Whether it uses any of the variables `names`.
+    pub(super) fn uses(&self, names: &[&str]) -> bool {
+        self.user_of(names).is_some()
+    }
+
+    /// The first of its templates that does.
+    pub(super) fn user_of(&self, names: &[&str]) -> Option<&Template> {
+        self.templates().into_iter().find(|template| template.uses(names))
     }
 
     /// Whether it cannot run without a component.

@@ -6,12 +6,14 @@ use std::time::Duration;
 
 use nix::sys::signal::Signal;
 use regex::Regex;
+use reqwest::header::{HeaderName, HeaderValue};
 use serde::{Deserialize, Serialize};
 
 use super::action::{Action, Input, Kind, Patterns, Table};
+use super::argv::Argv;
 use super::scope::Scope;
 use super::source::SpecError;
-use super::template::{Argv, PatternTemplate, RequestTemplate};
+use super::template::{PatternTemplate, RequestTemplate};
 pub(crate) use crate::verdict::lines::shell_words;
 
 pub(crate) type Pairs = Vec<(String, String)>;
@@ -51,8 +53,9 @@ impl Action {
         let scope = &scope.with_moment();
         if let Some(when) = &self.when {
             let value = when.evaluate(scope)?;
-            if value.as_str().is_some_and(|text| text == when.source()) {
-                return Err(when.place().error("`when` must be a `{{ expression }}`"));
+            if when.is_literal() {
+                let error = when.place().error("`when` must be an expression");
+                return Err(error.hint(format!("write \"{{{{ {} }}}}\"", when.source())));
             }
             if !value.is_true() {
                 self.templates().iter().try_for_each(|template| template.check(scope))?;
@@ -70,7 +73,7 @@ impl Action {
             Kind::Http { request, json, headers } => {
                 let (method, path) = request_line(request, scope)?;
                 let json = json.as_ref().map(|tree| tree.to_json(scope)).transpose()?;
-                Work::Http(Request { method, path, json, headers: pairs(headers, scope)? })
+                Work::Http(Request { method, path, json, headers: header_pairs(headers, scope)? })
             }
             Kind::Send { lines, to } => {
                 Work::Send { lines: end_line(lines.render(scope)?), to: to.as_deref().cloned() }
@@ -106,6 +109,17 @@ impl Program {
 
 pub(crate) fn pairs(table: &Table, scope: &Scope) -> Result<Pairs, SpecError> {
     table.iter().map(|(name, value)| Ok((name.clone(), value.render(scope)?))).collect()
+}
+
+pub(super) fn header_pairs(table: &Table, scope: &Scope) -> Result<Pairs, SpecError> {
+    let headers = pairs(table, scope)?;
+    for ((name, value), template) in headers.iter().zip(table.values()) {
+        if HeaderName::try_from(name).is_err() || HeaderValue::try_from(value).is_err() {
+            let error = template.place().error(format!("`{name}` cannot be sent as a header"));
+            return Err(error.hint("its name must be one word, and its value one line"));
+        }
+    }
+    Ok(headers)
 }
 
 fn request_line(

@@ -71,9 +71,27 @@ pub(crate) fn built_in_targets() -> impl Iterator<Item = &'static str> {
     BUILT_IN.dirs().filter_map(|dir| dir.path().to_str())
 }
 
+/// Every file of a built-in target, with its path in the target's folder.
+pub(crate) fn built_in_files(name: &str) -> Result<Vec<(&'static Path, &'static [u8])>, SpecError> {
+    let top =
+        built_in(name).ok_or_else(|| SpecError::unknown("target", name, built_in_targets()))?;
+    let (mut files, mut folders) = (Vec::new(), vec![top]);
+    while let Some(folder) = folders.pop() {
+        folders.extend(folder.dirs());
+        for file in folder.files() {
+            files.push((file.path().strip_prefix(name).unwrap_or(file.path()), file.contents()));
+        }
+    }
+    Ok(files)
+}
+
+fn built_in(name: &str) -> Option<&'static Dir<'static>> {
+    BUILT_IN.dirs().find(|dir| dir.path().as_os_str() == name)
+}
+
 /// Loads a built-in target by its name, or any other by the path of its file or folder.
 pub(crate) fn target(name_or_path: &str) -> Result<Target, SpecError> {
-    if let Some(dir) = BUILT_IN.dirs().find(|dir| dir.path().as_os_str() == name_or_path) {
+    if let Some(dir) = built_in(name_or_path) {
         return Target::parse(name_or_path, Folder::BuiltIn(dir).open(TARGET_FILE)?);
     }
     let path = Path::new(name_or_path);

@@ -11,7 +11,7 @@ use serde_json::Value as Json;
 use serde_json_path::JsonPath;
 
 use super::scalar::Many;
-use super::source::typed_as;
+use super::source::{SpecError, mistake, typed_as};
 
 /// Each step reads the value that the step before it left.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -42,7 +42,10 @@ struct NamePaths {
 
 /// One step from text to values: exactly one of `regex`, `json`, `members` and `decode`.
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = "a step, such as { regex = '...' }")]
+#[serde(
+    deny_unknown_fields,
+    expecting = "a step, such as { regex = '...' } or { members = '$.resources' }"
+)]
 #[schemars(rename = "ReadStep")]
 struct Keys {
     /// A record for each match. The groups `worker`, `resource` and `value` set those fields.
@@ -296,14 +299,15 @@ impl TryFrom<String> for Pattern {
 
     fn try_from(pattern: String) -> Result<Self, String> {
         if pattern.contains("{{") {
-            return Err(
-                "a step is no template: match every name with a group, and resverify picks".into(),
-            );
+            return Err(mistake(
+                "a step of `read` is no template",
+                r"match every name with a group, such as (?<worker>\S+), and resverify picks",
+            ));
         }
-        let regex = super::template::regex(&pattern)?;
+        let regex = super::template::regex(&pattern).map_err(SpecError::raise)?;
         let known = ["worker", "resource", "value"];
         if let Some(group) = regex.capture_names().flatten().find(|group| !known.contains(group)) {
-            return Err(format!("unknown group `{group}`: use `worker`, `resource` or `value`"));
+            return Err(SpecError::unknown("group", group, known).raise());
         }
         Ok(Self(regex))
     }
@@ -313,8 +317,11 @@ impl TryFrom<String> for Path {
     type Error = String;
 
     fn try_from(path: String) -> Result<Self, String> {
-        JsonPath::parse(&path)
-            .map(Self)
-            .map_err(|error| format!("bad JSONPath, which is written like `$.items[*]`: {error}"))
+        let like = "write it like `$.items[*].name`, or `$['a.b']` for a key with odd characters";
+        JsonPath::parse(&path).map(Self).map_err(|error| match path.get(error.position()..) {
+            _ if !path.starts_with('$') => mistake("a JSONPath starts with `$`", like),
+            Some(rest) if !rest.is_empty() => mistake(format!("bad JSONPath at `{rest}`"), like),
+            _ => mistake("this JSONPath ends too early", like),
+        })
     }
 }

@@ -30,9 +30,9 @@ pub(crate) struct File {
 #[schemars(rename = "File")]
 struct Keys {
     /// The name of a template.
-    template: Option<String>,
+    template: Option<At<String>>,
     /// The name of a file to take as it is.
-    copy: Option<String>,
+    copy: Option<At<String>>,
     /// Whether it may be run.
     #[serde(default)]
     executable: bool,
@@ -68,8 +68,7 @@ impl File {
     }
 
     fn template(&self, sink: Sink) -> Result<Option<Template>, SpecError> {
-        let template = self.is_template.then(|| Template::new(self.text.clone(), sink));
-        template.transpose().map_err(|message| self.text.place.error(message))
+        self.is_template.then(|| Template::new(self.text.clone(), sink)).transpose()
     }
 }
 
@@ -103,8 +102,11 @@ impl<'de> Deserialize<'de> for File {
                 }
             },
         };
-        let source =
-            place.source().folder.open(&name).map_err(|error| Error::custom(error.message))?;
+        let source = place.source().folder.open(&name).map_err(|error| {
+            Error::custom(
+                error.hint("the name is taken from the target's folder").at(&name.place).raise(),
+            )
+        })?;
         let text = At { value: source.text.clone(), place: Place::start_of(source) };
         Ok(Self { text, is_template, executable })
     }

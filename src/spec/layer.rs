@@ -4,10 +4,10 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::action::{Action, Reach};
+use super::action::{Action, REPORTED, Reach};
 use super::extract::Chain;
 use super::scalar::{Exact, Time};
-use super::source::At;
+use super::source::{At, mistake};
 use super::target::{Target, units};
 use crate::verdict::Text;
 use crate::verdict::compare::Comparison;
@@ -100,40 +100,45 @@ impl TryFrom<Keys> for Layer {
                 keys.name
             ));
         }
+        let no_resource = || {
+            mistake(
+                "this layer does not say which resource a value is of",
+                "give it a `read` with a group `(?<resource>...)`, `members`, or `json` and `resource`",
+            )
+        };
         let observer = match (keys.tail, keys.poll, keys.probe) {
             (Some(component), None, None) => {
                 let read = keys.read.take().filter(|read| read.sets("resource"));
-                let read = read.ok_or("`tail` needs a `read` that sets `resource`")?;
+                let read = read.ok_or_else(no_resource)?;
                 Observer::Tail { component, read, removed: keys.removed.take().unwrap_or_default() }
             }
             (None, Some(action), None) => {
                 let read = keys.read.take().unwrap_or_default();
                 if action.reach != Reach::PerCell && !read.sets("resource") {
-                    return Err(
-                        "this `poll` does not name `resource`, so it needs a `read` that sets it"
-                            .into(),
-                    );
+                    return Err(no_resource());
                 }
-                if action
-                    .templates()
-                    .iter()
-                    .any(|template| template.uses(&["value", "values", "held", "before"]))
-                {
-                    return Err("a `poll` is not given the values, so that it can neither send nor echo them: \
-                                use `resource` or `resources`"
-                        .into());
+                if let Some(template) = action.user_of(&REPORTED) {
+                    let error = template.place().error(
+                        "a `poll` is not given the values, so that it can neither send nor echo them",
+                    );
+                    return Err(error.hint("use `resource` or `resources`").raise());
                 }
                 Observer::Poll { action, read }
             }
             (None, None, Some(action)) => {
-                if !action.templates().iter().any(|template| template.uses(&["value"]))
-                    || action.patterns.refused.is_none()
-                {
-                    return Err("a `probe` must ask for `value`, and needs `refused` to know that it does not fit".into());
+                if !action.uses(&["value"]) || action.patterns.refused.is_none() {
+                    let error = action.place.error("this `probe` cannot tell whether a value fits");
+                    let hint = "ask for `{{ value }}`, and give `refused` the pattern of a no";
+                    return Err(error.hint(hint).raise());
                 }
                 Observer::Probe { action, steps: units(&keys.step.take().unwrap_or_default()) }
             }
-            _ => return Err("a layer needs exactly one of `tail`, `poll` and `probe`".into()),
+            _ => {
+                return Err(mistake(
+                    "a layer is watched in exactly one way",
+                    "give it one of `tail`, `poll` and `probe`",
+                ));
+            }
         };
         if keys.read.is_some() || keys.removed.is_some() || keys.step.is_some() {
             return Err(
@@ -199,8 +204,7 @@ impl Layer {
 
     /// Whether it can tell one worker's values from another's.
     pub(super) fn tells_workers_apart(&self) -> bool {
-        let names_worker =
-            |action: &Action| action.templates().iter().any(|template| template.uses(&["worker"]));
+        let names_worker = |action: &Action| action.uses(&["worker"]);
         match &self.observer {
             Observer::Tail { read, removed, .. } => {
                 read.sets("worker") && (removed.is_empty() || removed.sets("worker"))

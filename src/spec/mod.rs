@@ -3,6 +3,7 @@
 //! A [`target`] and a [`scenario`], with variables and values, make a [`plan`].
 
 pub(crate) mod action;
+pub(crate) mod argv;
 pub(crate) mod call;
 pub(crate) mod catalog;
 pub(crate) mod encoding;
@@ -10,12 +11,15 @@ pub(crate) mod extract;
 pub(crate) mod file;
 pub(crate) mod layer;
 pub(crate) mod plan;
+pub(crate) mod programs;
 pub(crate) mod rehearsal;
+mod reword;
 pub(crate) mod scalar;
 pub(crate) mod scenario;
 pub(crate) mod scope;
 mod sink;
 pub(crate) mod source;
+mod tags;
 pub(crate) mod target;
 pub(crate) mod template;
 mod tree;

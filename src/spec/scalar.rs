@@ -13,7 +13,7 @@ use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer, StrDeserial
 use serde::de::{Error, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use super::source::{At, typed_as};
+use super::source::{At, items, typed_as};
 use crate::verdict::Micros;
 use crate::verdict::number::Number;
 
@@ -129,7 +129,7 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for WordOr<T> {
             }
 
             fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<Self::Value, A::Error> {
-                Vec::deserialize(SeqAccessDeserializer::new(list)).map(WordOr::Items)
+                items(SeqAccessDeserializer::new(list)).map(WordOr::Items)
             }
         }
 

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::action::Action;
 use super::scalar::{SignalName, Time, WordOr};
-use super::source::{At, Place, Source, SpecError};
+use super::source::{At, Place, Source, SpecError, items, mistake};
 use super::target::Target;
 use super::template::{PatternTemplate, TextTemplate};
 use super::tree::Tree;
@@ -44,9 +44,10 @@ pub(crate) struct Scenario {
     /// The `NAME=VALUE` pairs to inject when the command line gives none.
     pub(crate) values: Option<Vec<At<String>>>,
     /// Taken in order, until one fails.
+    #[serde(deserialize_with = "items")]
     pub(crate) steps: Vec<At<Step>>,
     /// Taken last, on every path.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "items")]
     pub(crate) finally: Vec<At<Step>>,
 }
 
@@ -218,9 +219,11 @@ impl TryFrom<Keys> for Step {
     fn try_from(mut keys: Keys) -> Result<Self, String> {
         let kinds = keys.take_kinds()?;
         let Ok([kind]) = <[_; 1]>::try_from(kinds) else {
-            return Err("a step needs exactly one of `worker`, `inject` (or `remove`), `check = true`, `start`, \
-                        `stop`, `restart`, `do` and `expect`"
-                .into());
+            return Err(mistake(
+                "a step does exactly one thing",
+                "give each `[[steps]]` one of `worker`, `inject` (or `remove`), `check = true`, \
+                 `start`, `stop`, `restart`, `do` and `expect`",
+            ));
         };
         let left_over = [
             ("rejected", keys.rejected.is_some()),
@@ -234,7 +237,10 @@ impl TryFrom<Keys> for Step {
             ("as", keys.alias.is_some()),
         ];
         if let Some((key, _)) = left_over.iter().find(|(_, given)| *given) {
-            return Err(format!("`{key}` has no meaning in this `{}` step", kind.name()));
+            return Err(mistake(
+                format!("`{key}` has no meaning in this `{}` step", kind.name()),
+                "remove it, or move it to the step that it is for",
+            ));
         }
         Ok(Self { kind, name: keys.name, after: keys.after, timeout: keys.timeout })
     }

@@ -6,32 +6,40 @@ use std::time::SystemTime;
 
 use minijinja::value::{Object, Value};
 
+use super::source::{SpecError, nearest};
 use crate::verdict::Text;
 use crate::verdict::event::Values;
 
-/// The names that the engine gives values to, which a target cannot declare.
-pub(super) const RESERVED: [&str; 21] = [
-    "before",
-    "cwd",
-    "dir",
-    "held",
-    "here",
-    "instance",
-    "now",
-    "port",
-    "resource",
-    "resources",
-    "resverify",
-    "run",
-    "scratch",
-    "serial",
-    "tls",
-    "token",
-    "user",
-    "value",
-    "values",
-    "worker",
-    "workers",
+const IN_A_RUN: &str = "only once the run has its directory, so not in a variable, `dir`, \
+                        `worker.name`, `worker.same` or `reports`";
+const IN_AN_ACTION: &str = "only in an action";
+const FOR_WORKERS: &str = "only in the worker's actions, a layer's and a scenario's";
+const FOR_HOLDERS: &str = "only in the worker's actions, a `probe` and a scenario's actions";
+const ONCE_PLANNED: &str = "only once the variables and the workers are known";
+
+/// The names that the engine gives values to, which a target cannot declare, and where it does.
+pub(super) const RESERVED: [(&str, &str); 21] = [
+    ("before", FOR_HOLDERS),
+    ("cwd", ""),
+    ("dir", IN_A_RUN),
+    ("held", FOR_HOLDERS),
+    ("here", ""),
+    ("instance", "only in a component's own keys"),
+    ("now", IN_AN_ACTION),
+    ("port", IN_A_RUN),
+    ("resource", FOR_WORKERS),
+    ("resources", ONCE_PLANNED),
+    ("resverify", ""),
+    ("run", ""),
+    ("scratch", IN_A_RUN),
+    ("serial", IN_AN_ACTION),
+    ("tls", IN_A_RUN),
+    ("token", IN_A_RUN),
+    ("user", ""),
+    ("value", FOR_HOLDERS),
+    ("values", FOR_HOLDERS),
+    ("worker", FOR_WORKERS),
+    ("workers", ONCE_PLANNED),
 ];
 
 /// A chain of variables, in which a later one hides an earlier one of its name.
@@ -45,8 +53,16 @@ pub(crate) struct Scope {
 #[derive(Debug)]
 struct Link {
     name: Text,
-    value: Value,
+    binding: Binding,
     outer: Option<Arc<Link>>,
+}
+
+#[derive(Debug)]
+enum Binding {
+    Known(Value),
+    StandIn(Value),
+    /// With the reason.
+    Withheld(&'static str),
 }
 
 /// One worker's part in an injection.
@@ -60,7 +76,24 @@ pub(crate) struct Holdings {
 
 impl Scope {
     pub(crate) fn with(&self, name: &str, value: impl Into<Value>) -> Self {
-        let link = Link { name: name.into(), value: value.into(), outer: self.link.clone() };
+        self.binding(name, Binding::Known(value.into()))
+    }
+
+    /// Adds a variable whose value only a real run would tell.
+    pub(super) fn with_stand_in(&self, name: &str) -> Self {
+        self.binding(name, Binding::StandIn(format!("/{}", name.to_uppercase()).into()))
+    }
+
+    /// Says `why` to a template that uses `name`, unless that has a value already.
+    pub(super) fn withholding(&self, name: &str, why: &'static str) -> Self {
+        match self.get(name) {
+            Some(_) => self.clone(),
+            None => self.binding(name, Binding::Withheld(why)),
+        }
+    }
+
+    fn binding(&self, name: &str, binding: Binding) -> Self {
+        let link = Link { name: name.into(), binding, outer: self.link.clone() };
         Self { link: Some(Arc::new(link)), option_like: self.option_like.clone() }
     }
 
@@ -106,12 +139,30 @@ impl Scope {
     }
 
     pub(crate) fn get(&self, name: &str) -> Option<Value> {
-        self.link.as_ref()?.find(name)
+        self.link.as_ref()?.find(name)?.value()
     }
 
-    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
-        std::iter::successors(self.link.as_deref(), |link| link.outer.as_deref())
-            .map(|link| &*link.name)
+    pub(crate) fn is_stand_in(&self, name: &str) -> bool {
+        matches!(self.link.as_ref().and_then(|link| link.find(name)), Some(Binding::StandIn(_)))
+    }
+
+    /// The error for a template that uses `name`, which has no value here.
+    pub(super) fn lacks(&self, name: &str) -> SpecError {
+        let unknown_here = SpecError::new(format!("`{name}` is not known here"));
+        if let Some(Binding::Withheld(why)) = self.link.as_ref().and_then(|link| link.find(name)) {
+            return unknown_here.hint(*why);
+        }
+        if let Some((_, known)) = RESERVED.iter().find(|(reserved, _)| *reserved == name) {
+            return unknown_here.hint(format!("it is known {known}"));
+        }
+        let links = std::iter::successors(self.link.as_deref(), |link| link.outer.as_deref());
+        let hint = match nearest(name, links.map(|link| &*link.name)) {
+            _ if name == "vars" => "a variable goes by its name alone: leave `vars.` out".into(),
+            _ if name == "env" => "declare a variable, and give it `env = \"NAME\"`".into(),
+            Some(nearest) => format!("did you mean `{nearest}`?"),
+            None => format!("declare it as `[vars.{name}]`"),
+        };
+        SpecError::new(format!("unknown variable `{name}`")).hint(hint)
     }
 
     pub(super) fn context(&self) -> Value {
@@ -120,15 +171,24 @@ impl Scope {
 }
 
 impl Link {
-    fn find(&self, name: &str) -> Option<Value> {
+    fn find(&self, name: &str) -> Option<&Binding> {
         let mut links = std::iter::successors(Some(self), |link| link.outer.as_deref());
-        links.find(|link| &*link.name == name).map(|link| link.value.clone())
+        links.find(|link| &*link.name == name).map(|link| &link.binding)
+    }
+}
+
+impl Binding {
+    fn value(&self) -> Option<Value> {
+        match self {
+            Self::Known(value) | Self::StandIn(value) => Some(value.clone()),
+            Self::Withheld(_) => None,
+        }
     }
 }
 
 impl Object for Link {
     fn get_value(self: &Arc<Self>, name: &Value) -> Option<Value> {
-        self.find(name.as_str()?)
+        self.find(name.as_str()?)?.value()
     }
 }
 

@@ -12,11 +12,15 @@ use minijinja::value::{Object, ObjectRepr, Value, ValueKind};
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, UndefinedBehavior};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
+use super::source::SpecError;
 use crate::verdict::lines::{Plain, is_unprintable};
 use crate::verdict::number::Number;
 
 /// Stands before each insertion until the whole text has been checked.
 const INSERTED: char = '\u{1}';
+
+/// Parts the message of an error in a template from its hint.
+pub(super) const HINT: char = '\u{2}';
 
 const URL_RESERVED: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
@@ -46,7 +50,7 @@ impl Sink {
     }
 
     /// Checks what depends on where an insertion stands.
-    pub(super) fn finish(self, text: String) -> Result<String, String> {
+    pub(super) fn finish(self, text: String) -> Result<String, SpecError> {
         let plain = |part: &str| part.replace(INSERTED, "");
         match self {
             Self::Url => {
@@ -56,17 +60,20 @@ impl Sink {
                 if let Some(segment) =
                     segments.find(|segment| ["", ".", ".."].contains(&&**segment))
                 {
-                    return Err(format!("`{segment}` cannot be a segment of a URL"));
+                    return Err(SpecError::new(format!(
+                        "`{segment}` cannot be a segment of a URL"
+                    )));
                 }
             }
             Self::Lines => {
                 if let Some(line) =
                     text.lines().find(|line| line.trim_start().starts_with(INSERTED))
                 {
-                    return Err(format!(
+                    let error = SpecError::new(format!(
                         "`{}` starts with inserted text, which would be the command",
                         plain(line)
                     ));
+                    return Err(error.hint("start each line with a word of the target's own"));
                 }
             }
             Self::Text | Self::Pattern | Self::Report => return Ok(text),
@@ -103,7 +110,7 @@ impl Sink {
                     Ok(format!("(?:{})", items.join("|")))
                 }
                 Self::Lines => Ok(items.join(" ")),
-                _ => Err(invalid("a list cannot stand inside text: use the filter `join`")),
+                _ => Err(unfit("a list cannot stand inside text", "add `| join(',')`")),
             };
         }
         let text = scalar(value)?;
@@ -134,9 +141,14 @@ pub(super) fn scalar(value: &Value) -> Result<String, Error> {
     match value.kind() {
         ValueKind::Bool => Ok(value.is_true().to_string()),
         ValueKind::String | ValueKind::Number | ValueKind::Plain => Ok(value.to_string()),
-        ValueKind::Undefined => Err(invalid("the value is undefined")),
-        ValueKind::None => Err(invalid(
-            "the value is none, as that of a removed resource is: test for it with `if`",
+        ValueKind::Undefined => Err(ErrorKind::UndefinedError.into()),
+        ValueKind::None => Err(unfit(
+            "the value is none, as that of a removed resource is",
+            "test for that with `is none`, in an `if` or in `when`",
+        )),
+        ValueKind::Map => Err(unfit(
+            "a table cannot stand inside text",
+            "pick one member, or loop with `{% for name, value in TABLE | items %}`",
         )),
         kind => Err(invalid(format!("a {kind} cannot stand inside text"))),
     }
@@ -180,4 +192,8 @@ fn date(seconds: u32) -> String {
 
 fn invalid(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::InvalidOperation, message.into())
+}
+
+fn unfit(message: &str, hint: &str) -> Error {
+    invalid(format!("{message}{HINT}{hint}"))
 }

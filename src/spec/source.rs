@@ -12,6 +12,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 
 use super::catalog::Folder;
+use super::reword::reword;
 use crate::verdict::lines::Plain;
 
 /// A file that a user wrote.
@@ -47,32 +48,44 @@ pub(crate) struct SpecError {
 thread_local! {
     /// The file being parsed: serde has no way to hand it down.
     static PARSING: RefCell<Rc<Source>> = RefCell::default();
+    /// The mistake that ends the parsing: serde hands up only its message.
+    static RAISED: RefCell<Option<SpecError>> = RefCell::default();
 }
 
 impl Source {
-    pub(super) fn parse<T: DeserializeOwned>(self) -> Result<At<T>, SpecError> {
+    pub(super) fn parse<T: DeserializeOwned + JsonSchema>(self) -> Result<At<T>, SpecError> {
         let source = Rc::new(self);
         PARSING.set(source.clone());
-        match toml::from_str(&source.text) {
-            Ok(value) => Ok(At { value, place: Place { source, span: 0..0 } }),
-            Err(error) => {
-                let place = Place { source, span: error.span().unwrap_or_default() };
-                Err(reword(error.message()).at(&place))
-            }
-        }
+        let error = match toml::from_str(&source.text) {
+            Ok(value) => return Ok(At { value, place: Place { source, span: 0..0 } }),
+            Err(error) => error,
+        };
+        let place = Place { source, span: error.span().unwrap_or_default() };
+        let raised = RAISED.take().filter(|raised| raised.message == error.message());
+        let error = raised.unwrap_or_else(|| {
+            let schema = schemars::schema_for!(T);
+            let keys = schema.get("properties").and_then(|keys| keys.as_object());
+            let top: Vec<_> = keys.into_iter().flat_map(|keys| keys.keys().cloned()).collect();
+            reword(error.message(), &place, &top)
+        });
+        Err(error.at(&place))
     }
 }
 
-/// Turns serde's list of valid names into the nearest one.
-fn reword(message: &str) -> SpecError {
-    for (serde_says, kind) in [("unknown field `", "key"), ("unknown variant `", "choice")] {
-        if let Some((name, valid)) =
-            message.strip_prefix(serde_says).and_then(|rest| rest.split_once('`'))
-        {
-            return SpecError::unknown(kind, name, valid.split('`').skip(1).step_by(2));
-        }
-    }
-    SpecError::new(message.replace("missing field", "missing key"))
+/// Reads a list so that a mistake in an item is shown there, and not at the first item.
+pub(super) fn items<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    input: D,
+) -> Result<Vec<T>, D::Error> {
+    /// The parser adds its place to an error that passes through a newtype.
+    #[derive(Deserialize)]
+    struct Item<T>(T);
+
+    Ok(Vec::<Item<T>>::deserialize(input)?.into_iter().map(|item| item.0).collect())
+}
+
+/// The error of a `TryFrom`, with its hint.
+pub(super) fn mistake(message: impl Into<String>, hint: impl Into<String>) -> String {
+    SpecError::new(message).hint(hint).raise()
 }
 
 impl Place {
@@ -88,6 +101,28 @@ impl Place {
     /// The value as it was typed.
     pub(super) fn text(&self) -> &str {
         self.source.text.get(self.span.clone()).unwrap_or_default()
+    }
+
+    /// What stands before it on its line.
+    pub(super) fn line_before(&self) -> &str {
+        let before = self.source.text.get(..self.span.start).unwrap_or_default();
+        before.rsplit('\n').next().unwrap_or_default()
+    }
+
+    /// The place of `range` in `value`, which is the string or the whole file that is here.
+    pub(super) fn part(&self, value: &str, range: Range<usize>) -> Self {
+        let typed = if self.span.is_empty() { &self.source.text } else { self.text() };
+        // Escapes may have moved it.
+        let moved = || {
+            let part = value.get(range.clone()).filter(|part| !part.is_empty())?;
+            let earlier = value[..range.start].matches(part).count();
+            Some(typed.match_indices(part).nth(earlier)?.0)
+        };
+        let Some(offset) = typed.find(value).map(|start| start + range.start).or_else(moved) else {
+            return self.clone();
+        };
+        let start = self.span.start + offset;
+        Self { source: self.source.clone(), span: start..start + range.len() }
     }
 
     pub(crate) fn error(&self, message: impl Into<String>) -> SpecError {
@@ -107,12 +142,10 @@ impl SpecError {
         valid: impl IntoIterator<Item = S>,
     ) -> Self {
         let valid: Vec<_> = valid.into_iter().map(|name| name.as_ref().to_owned()).collect();
-        let likeness = |other: &&String| strsim::normalized_damerau_levenshtein(name, other);
-        let nearest = valid.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
-        let hint = match nearest {
-            Some(nearest) if likeness(&nearest) >= 0.5 => format!("did you mean `{nearest}`?"),
-            Some(_) => format!("use one of: {}", valid.join(", ")),
-            None => "none is declared".into(),
+        let hint = match nearest(name, valid.iter().map(String::as_str)) {
+            Some(nearest) => format!("did you mean `{nearest}`?"),
+            None if valid.is_empty() => format!("no {kind} is declared: declare this one"),
+            None => format!("use one of: {}", valid.join(", ")),
         };
         Self::new(format!("unknown {kind} `{name}`")).hint(hint)
     }
@@ -126,6 +159,19 @@ impl SpecError {
         self.place.get_or_insert_with(|| place.clone());
         self
     }
+
+    /// The message to fail a `Deserialize` with. The hint and the place are kept for it.
+    pub(super) fn raise(self) -> String {
+        let message = self.message.clone();
+        RAISED.set(Some(self));
+        message
+    }
+}
+
+/// The one of `valid` that `name` may be a slip for.
+pub(super) fn nearest<'a>(name: &str, valid: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let scored = valid.map(|other| (strsim::normalized_damerau_levenshtein(name, other), other));
+    scored.filter(|(score, _)| *score >= 0.5).max_by(|a, b| a.0.total_cmp(&b.0)).map(|best| best.1)
 }
 
 impl fmt::Display for SpecError {

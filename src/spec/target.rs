@@ -8,11 +8,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::action::{Action, Table};
+use super::argv::Argv;
 use super::file::Files;
 use super::layer::Layer;
 use super::scalar::{Exact, Many, SignalName, Time};
-use super::source::{At, Place, Source, SpecError, typed_as};
-use super::template::{Argv, PatternTemplate, TextTemplate};
+use super::source::{At, Place, Source, SpecError, items, typed_as};
+use super::template::{PatternTemplate, TextTemplate};
 use super::tree::Tree;
 use crate::verdict::compare::{Comparison, Tolerance};
 use crate::verdict::names::Names;
@@ -83,6 +84,7 @@ pub(crate) struct Target {
     /// The synthetic worker.
     pub(crate) worker: At<Worker>,
     /// Where a value must show, in the order that it travels.
+    #[serde(deserialize_with = "items")]
     pub(crate) layers: Vec<At<Layer>>,
     /// Actions that scenarios can use by name.
     #[serde(default)]
@@ -96,7 +98,7 @@ pub(crate) struct Target {
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a table, such as { default = VALUE }")]
 pub(crate) struct Variable {
     /// Its value, and its type. Without one it must be set.
     pub(crate) default: Option<Tree>,
@@ -234,7 +236,8 @@ impl TryFrom<String> for WholePattern {
     type Error = String;
 
     fn try_from(source: String) -> Result<Self, String> {
-        Ok(Self { regex: super::template::regex(&format!(r"\A(?:{source})\z"))?, source })
+        let regex = super::template::regex(&format!(r"\A(?:{source})\z"));
+        Ok(Self { regex: regex.map_err(SpecError::raise)?, source })
     }
 }
 

@@ -6,17 +6,25 @@ use std::fmt;
 use std::ops::Deref;
 use std::rc::Rc;
 
-use minijinja::Value;
+use minijinja::{ErrorKind, Value};
 use regex::{Regex, RegexBuilder};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
 use super::scope::Scope;
 use super::sink::{self, Sink};
-use super::source::{At, Place, SpecError, typed_as};
+use super::source::{At, Place, SpecError, nearest, typed_as};
+use super::tags;
 
 /// Room for a pattern that lists every resource.
 const PATTERN_LIMIT: usize = 256 << 20;
+
+/// The filters that a hint may suggest.
+const FILTERS: [&str; 22] = [
+    "base64", "date", "default", "first", "int", "items", "join", "last", "length", "list",
+    "lower", "map", "max", "min", "number", "reject", "replace", "select", "sort", "split", "trim",
+    "upper",
+];
 
 #[derive(Clone)]
 pub(crate) struct Template(Rc<Compiled>);
@@ -37,7 +45,7 @@ enum Form {
 }
 
 impl Template {
-    pub(super) fn new(source: At<String>, sink: Sink) -> Result<Self, String> {
+    pub(super) fn new(source: At<String>, sink: Sink) -> Result<Self, SpecError> {
         let text = &source.value;
         let (form, uses) = if ["{{", "{%", "{#"].iter().any(|opening| text.contains(opening)) {
             // A compiled template borrows its text, and is needed until the program ends.
@@ -53,7 +61,7 @@ impl Template {
                     let template = sink
                         .environment()
                         .template_from_str(text)
-                        .map_err(|error| describe(&error))?;
+                        .map_err(|error| describe(&error).at(&place_of(&error, &source, 0)))?;
                     let uses = template.undeclared_variables(true);
                     (Form::Mixed(template), uses)
                 }
@@ -61,6 +69,9 @@ impl Template {
         } else {
             (Form::Literal, Default::default())
         };
+        if !matches!(form, Form::Literal) {
+            check_filters(&source, sink)?;
+        }
         let mut uses: Vec<_> = uses.into_iter().filter(|name| !is_builtin(name)).collect();
         uses.sort();
         Ok(Self(Rc::new(Compiled { source, sink, uses, form })))
@@ -79,6 +90,15 @@ impl Template {
         self.0.uses.iter().any(|used| names.contains(&root(used)))
     }
 
+    pub(super) fn is_literal(&self) -> bool {
+        matches!(self.0.form, Form::Literal)
+    }
+
+    /// Whether what it gives in `scope` is not what it would give in a real run.
+    pub(super) fn uses_stand_in(&self, scope: &Scope) -> bool {
+        self.0.uses.iter().any(|used| scope.is_stand_in(root(used)))
+    }
+
     pub(crate) fn render(&self, scope: &Scope) -> Result<String, SpecError> {
         let text = match &self.0.form {
             Form::Literal => return Ok(self.source().into()),
@@ -88,8 +108,8 @@ impl Template {
                 template.render(scope.context())
             }
         };
-        let text = text.map_err(|error| describe(&error)).and_then(|text| self.0.sink.finish(text));
-        text.map_err(|message| self.place().error(message))
+        let text = text.or_else(|error| self.excuse(&error, scope))?;
+        self.0.sink.finish(text).map_err(|error| error.at(self.place()))
     }
 
     /// Its text, or if it is exactly one `{{ }}`, that value.
@@ -98,11 +118,11 @@ impl Template {
             return self.render(scope).map(Value::from);
         };
         self.check(scope)?;
-        match expression.eval(scope.context()) {
-            Ok(value) if value.is_undefined() => Err(self.place().error("the value is undefined")),
-            Ok(value) => Ok(value),
-            Err(error) => Err(self.place().error(describe(&error))),
-        }
+        let defined = |value: Value| {
+            if value.is_undefined() { Err(ErrorKind::UndefinedError.into()) } else { Ok(value) }
+        };
+        let value = expression.eval(scope.context()).and_then(defined);
+        value.or_else(|error| self.excuse(&error, scope).map(Value::from))
     }
 
     /// One word, or each item if it is a list.
@@ -112,7 +132,7 @@ impl Template {
             Ok(items) if sink::is_list(&value) => items.map(|item| sink::scalar(&item)).collect(),
             _ => sink::scalar(&value).map(|word| vec![word]),
         };
-        words.map_err(|error| self.place().error(describe(&error)))
+        words.map_err(|error| describe(&error).at(self.place()))
     }
 
     /// Fails if `scope` lacks a variable, even one in a branch that is not taken now.
@@ -120,18 +140,76 @@ impl Template {
         for used in &self.0.uses {
             let name = root(used);
             let Some(value) = scope.get(name) else {
-                return Err(SpecError::unknown("variable", name, scope.names()).at(self.place()));
+                return Err(scope.lacks(name).at(&self.place_of_use(name)));
             };
             if let ("port" | "tls", Some(field)) = (name, used.split('.').nth(1))
                 && value.get_attr(field).is_ok_and(|found| found.is_undefined())
             {
-                let fields =
-                    value.try_iter().into_iter().flatten().map(|field| format!("{name}.{field}"));
-                return Err(SpecError::unknown("variable", used, fields).at(self.place()));
+                let fields: Vec<_> =
+                    value.try_iter().into_iter().flatten().map(|known| known.to_string()).collect();
+                let hint = match nearest(field, fields.iter().map(String::as_str)) {
+                    Some(nearest) => format!("did you mean `{name}.{nearest}`?"),
+                    None if name == "port" => format!("add \"{field}\" to `ports`"),
+                    None => "use `tls.cert` or `tls.key`".into(),
+                };
+                let place = self.place_of_use(used);
+                return Err(place.error(format!("unknown variable `{used}`")).hint(hint));
             }
         }
         Ok(())
     }
+
+    /// A stand-in may be unfit where the real value is not: the template then stands for itself.
+    fn excuse(&self, error: &minijinja::Error, scope: &Scope) -> Result<String, SpecError> {
+        let stand_ins =
+            self.0.uses.iter().map(|used| root(used)).filter(|name| scope.is_stand_in(name));
+        let mut stand_ins = stand_ins.filter_map(|name| scope.get(name));
+        // A refusal quotes the text that it is about, which may be a user's.
+        let refusal = error.detail().filter(|detail| detail.contains("this target cannot send"));
+        if !stand_ins.any(|value| refusal.is_none_or(|why| why.contains(&value.to_string()))) {
+            let skipped = if matches!(self.0.form, Form::Expression(_)) { "{{".len() } else { 0 };
+            return Err(describe(error).at(&place_of(error, &self.0.source, skipped)));
+        }
+        Ok(match self.0.sink {
+            Sink::Pattern => regex::escape(self.source()),
+            _ => self.source().into(),
+        })
+    }
+
+    fn place_of_use(&self, used: &str) -> Place {
+        let text = self.source();
+        let is_it = |name: &tags::Name<'_>| {
+            !name.is_filter && name.text == root(used) && text[name.start..].starts_with(used)
+        };
+        let start = tags::names(text).into_iter().find(is_it).map(|name| name.start);
+        start.map_or_else(
+            || self.place().clone(),
+            |start| self.place().part(text, start..start + used.len()),
+        )
+    }
+}
+
+/// The engine would miss an unknown filter until a run takes the branch that has it.
+fn check_filters(source: &At<String>, sink: Sink) -> Result<(), SpecError> {
+    let is_unknown = |name: &tags::Name<'_>| {
+        let applied = || sink.environment().empty_state().apply_filter(name.text, &[]);
+        name.is_filter && applied().is_err_and(|error| error.kind() == ErrorKind::UnknownFilter)
+    };
+    tags::names(source).into_iter().find(is_unknown).map_or(Ok(()), |name| {
+        let place = source.place.part(source, name.start..name.start + name.text.len());
+        Err(SpecError::unknown("filter", name.text, FILTERS).at(&place))
+    })
+}
+
+/// `skipped` bytes of `source` come before what the engine was given.
+fn place_of(error: &minijinja::Error, source: &At<String>, skipped: usize) -> Place {
+    let whole_line = || {
+        let lines = source.split_inclusive('\n').take(error.line()?);
+        Some(lines.fold(0..0, |before, line| before.end..before.end + line.len()))
+    };
+    let range = error.range().map(|range| range.start + skipped..range.end + skipped);
+    let range = range.or_else(whole_line);
+    range.map_or_else(|| source.place.clone(), |range| source.place.part(source, range))
 }
 
 fn root(used: &str) -> &str {
@@ -142,17 +220,29 @@ fn is_builtin(name: &str) -> bool {
     ["range", "dict", "namespace"].contains(&root(name))
 }
 
-fn describe(error: &minijinja::Error) -> String {
+fn describe(error: &minijinja::Error) -> SpecError {
     match (error.kind(), error.detail()) {
-        (minijinja::ErrorKind::InvalidOperation, Some(detail)) => detail.into(),
-        (kind, Some(detail)) => format!("{kind} in the template: {detail}"),
-        (kind, None) => format!("{kind} in the template"),
+        (ErrorKind::InvalidOperation, Some(detail)) => match detail.split_once(sink::HINT) {
+            Some((message, hint)) => SpecError::new(message).hint(hint),
+            None => SpecError::new(detail),
+        },
+        (ErrorKind::SyntaxError, detail) => {
+            SpecError::new(format!("bad template: {}", detail.unwrap_or("its syntax is wrong")))
+                .hint(
+                    "write `{{ expression }}` or `{% statement %}`, and put braces that are only \
+                       text between `{% raw %}` and `{% endraw %}`",
+                )
+        }
+        (ErrorKind::UndefinedError, _) => SpecError::new("the value is undefined")
+            .hint("check the name after the `.` or in the `[ ]`, or add `| default(VALUE)`"),
+        (kind, Some(detail)) => SpecError::new(format!("{kind} in the template: {detail}")),
+        (kind, None) => SpecError::new(format!("{kind} in the template")),
     }
 }
 
 impl fmt::Debug for Template {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.source().fmt(f)
+        fmt::Debug::fmt(self.source(), f)
     }
 }
 
@@ -173,7 +263,9 @@ macro_rules! templates {
 
         impl<'de> Deserialize<'de> for $name {
             fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-                Template::new(At::deserialize(input)?, $sink).map(Self).map_err(Error::custom)
+                Template::new(At::deserialize(input)?, $sink)
+                    .map(Self)
+                    .map_err(|error| Error::custom(error.raise()))
             }
         }
         typed_as!($name, { "type": "string" });
@@ -202,7 +294,7 @@ impl PatternTemplate {
             if compiled.len() >= 256 {
                 compiled.clear();
             }
-            let regex = Rc::new(regex(&pattern).map_err(|message| self.place().error(message))?);
+            let regex = Rc::new(regex(&pattern).map_err(|error| error.at(self.place()))?);
             compiled.insert(pattern, regex.clone());
             Ok(regex)
         })
@@ -210,57 +302,15 @@ impl PatternTemplate {
 }
 
 /// Compiles a pattern in which `^` and `$` are the ends of a line.
-pub(super) fn regex(pattern: &str) -> Result<Regex, String> {
+pub(super) fn regex(pattern: &str) -> Result<Regex, SpecError> {
     RegexBuilder::new(pattern).multi_line(true).size_limit(PATTERN_LIMIT).build().map_err(|error| {
         let error = error.to_string();
         let cause = error.lines().last().unwrap_or_default();
-        format!("bad pattern: {}", cause.strip_prefix("error: ").unwrap_or(cause))
+        let cause = cause.strip_prefix("error: ").unwrap_or(cause);
+        SpecError::new(format!("bad pattern: {cause}")).hint(if cause.contains("not supported") {
+            "match that text too, and put a group around the part that you need"
+        } else {
+            r"to match one of ( ) [ ] { } . * + ? | ^ $ itself, put \ before it"
+        })
     })
-}
-
-/// A command. One string is one argument, and no shell is involved.
-#[derive(Clone, Debug, Deserialize, schemars::JsonSchema)]
-#[serde(transparent)]
-pub(crate) struct Argv(At<Vec<TextTemplate>>);
-
-impl Argv {
-    pub(crate) fn render(&self, scope: &Scope) -> Result<Vec<String>, SpecError> {
-        let mut argv = Vec::new();
-        for template in self.0.iter() {
-            for word in template.words(scope)? {
-                let opens = |text: &&crate::verdict::Text| word.starts_with(&***text);
-                if let Some(text) = scope.option_like.iter().find(opens)
-                    && template.uses(&[
-                        "worker",
-                        "workers",
-                        "resource",
-                        "resources",
-                        "value",
-                        "values",
-                        "held",
-                        "before",
-                    ])
-                    && !template.source().starts_with('-')
-                {
-                    let message = format!(
-                        "`{text}` would be taken for an option, so this target cannot send it"
-                    );
-                    return Err(template.place().error(message));
-                }
-                argv.push(word);
-            }
-        }
-        if argv.is_empty() {
-            return Err(self.0.place.error("the command is empty"));
-        }
-        Ok(argv)
-    }
-
-    pub(super) fn templates(&self) -> impl Iterator<Item = &Template> {
-        self.0.iter().map(Deref::deref)
-    }
-
-    pub(super) fn place(&self) -> &Place {
-        &self.0.place
-    }
 }

@@ -66,6 +66,24 @@ impl Tree {
     }
 }
 
+impl fmt::Display for Tree {
+    /// On one line, with its templates as they were written.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.node {
+            Node::Text(template) => write!(f, "{template:?}"),
+            Node::Fixed(_) | Node::Fraction => f.write_str(self.place.text()),
+            Node::List(items) => {
+                write!(f, "[{}]", items.iter().map(Self::to_string).collect::<Vec<_>>().join(", "))
+            }
+            Node::Table(members) => {
+                let members =
+                    members.iter().map(|(key, tree)| format!("{} = {tree}", key.source()));
+                write!(f, "{{{}}}", members.collect::<Vec<_>>().join(", "))
+            }
+        }
+    }
+}
+
 fn json(value: &Value) -> Option<serde_json::Value> {
     Some(match value.kind() {
         ValueKind::None => serde_json::Value::Null,
@@ -91,7 +109,7 @@ impl<'de> Deserialize<'de> for Tree {
         let node = match value {
             Node::Text(value) => Node::Text(
                 Template::new(At { value, place: place.clone() }, Sink::Text)
-                    .map_err(Error::custom)?,
+                    .map_err(|error| Error::custom(error.raise()))?,
             ),
             Node::Fixed(value) => Node::Fixed(value),
             Node::Fraction => Node::Fraction,

@@ -1,6 +1,6 @@
 //! Checks that the names in a target fit together.
 
-use super::action::{Action, Kind, Reach};
+use super::action::{Action, Kind, REPORTED, Reach};
 use super::layer::Observer;
 use super::scope::RESERVED;
 use super::source::{At, SpecError};
@@ -13,12 +13,16 @@ pub(super) fn is_word(name: &str) -> bool {
 
 impl Target {
     pub(super) fn validate(&self) -> Result<(), SpecError> {
-        if let Some((name, variable)) =
-            self.vars.iter().find(|(name, _)| RESERVED.contains(&name.as_str()))
-        {
-            return Err(variable
-                .place
-                .error(format!("`{name}` is a variable of resverify's own: choose another name")));
+        for (name, variable) in &self.vars {
+            if RESERVED.iter().any(|(reserved, _)| reserved == name) {
+                let error =
+                    variable.place.error(format!("`{name}` is a variable of resverify's own"));
+                return Err(error.hint("choose another name"));
+            }
+            if !is_word(name) || name.contains('-') || name.starts_with(|c: char| c.is_numeric()) {
+                let error = variable.place.error(format!("no template could use `{name}`"));
+                return Err(error.hint("name it with letters, digits and `_`, and no digit first"));
+            }
         }
         for (path, file) in self.files.iter().chain(&self.reports) {
             file.check_path(path)?;
@@ -35,14 +39,32 @@ impl Target {
                 return Err(error.hint("it may have to run when nothing else of the run is left"));
             }
         }
-        self.setup.iter().try_for_each(|action| self.validate_action(action, None, &[]))?;
-        match self.setup.iter().find(|action| action.needs_component()) {
-            Some(action) => Err(action
-                .place
-                .error("`setup` comes before the components start")
-                .hint("put this action at the end of the component's `ready`")),
-            None => Ok(()),
+        // An `on` that is no component may be an instance that a scenario names.
+        let is_addressed = |action: &&Action| {
+            action.on.as_ref().is_none_or(|on| self.components.contains_key(&on.value))
+        };
+        for action in self.actions.values().flat_map(|all| all.iter()).filter(is_addressed) {
+            self.validate_action(action, None, &[])?;
         }
+        self.setup.iter().try_for_each(|action| self.validate_setup(action))
+    }
+
+    fn validate_setup(&self, action: &Action) -> Result<(), SpecError> {
+        let on = action.on.as_ref().map(|on| self.component(on)).transpose()?;
+        if action.needs_component() || on.is_some_and(|component| component.run.is_some()) {
+            let error = action.place.error("`setup` comes before the components start");
+            return Err(error.hint("put this action at the end of the component's `ready`"));
+        }
+        self.validate_own_action(action, None)
+    }
+
+    /// For an action that no worker carries out.
+    fn validate_own_action(&self, action: &Action, owner: Option<&str>) -> Result<(), SpecError> {
+        if matches!(action.kind, Kind::Send { to: None, .. }) {
+            let error = action.place.error("this `send` cannot use a worker's terminal");
+            return Err(error.hint("declare one in `terminals`, and name it with `to`"));
+        }
+        self.validate_action(action, owner, &[])
     }
 
     fn validate_component(&self, name: &str, component: &At<Component>) -> Result<(), SpecError> {
@@ -55,16 +77,23 @@ impl Target {
         component
             .ready
             .iter()
-            .try_for_each(|action| self.validate_action(action, Some(name), &[]))?;
+            .try_for_each(|action| self.validate_own_action(action, Some(name)))?;
         let mut needed: Vec<_> = component.depends_on.iter().collect();
         let mut seen = Vec::new();
         while let Some(other) = needed.pop() {
             if other.value == name {
-                return Err(other.place.error(format!("`{name}` would wait for itself")));
+                let error = other.place.error(format!("`{name}` would wait for itself"));
+                return Err(error.hint("take one name out of this circle of `depends_on`"));
             }
             if !seen.contains(&&other.value) {
                 seen.push(&other.value);
                 needed.extend(&self.component(other)?.depends_on);
+            }
+        }
+        for on in component.ready.iter().filter_map(|action| action.on.as_ref()) {
+            if on.value != name && !seen.contains(&&on.value) && self.component(on)?.run.is_some() {
+                let error = on.place.error(format!("`{}` may not have started by then", on.value));
+                return Err(error.hint(format!("add it to the `depends_on` of `{name}`")));
             }
         }
         Ok(())
@@ -76,13 +105,7 @@ impl Target {
         if worker.inject.is_empty() {
             return Err(worker.place.error("`inject` needs an action"));
         }
-        let sends_values = |action: &&Action| {
-            action
-                .templates()
-                .iter()
-                .any(|template| template.uses(&["value", "values", "held", "before"]))
-        };
-        if let Some(action) = worker.keepalive.iter().find(sends_values) {
+        if let Some(action) = worker.keepalive.iter().find(|action| action.uses(&REPORTED)) {
             return Err(action.place.error(
                 "a `keepalive` must not send the values again: that would hide their loss",
             ));
@@ -101,7 +124,8 @@ impl Target {
             if self.layers[..index].iter().any(|other| other.name == layer.name) {
                 return Err(layer
                     .place
-                    .error(format!("there are two layers named `{}`", layer.name)));
+                    .error(format!("there are two layers named `{}`", layer.name))
+                    .hint("rename one"));
             }
             match &layer.observer {
                 Observer::Tail { component, .. } => {
@@ -113,7 +137,7 @@ impl Target {
                     }
                 }
                 Observer::Poll { action, .. } | Observer::Probe { action, .. } => {
-                    self.validate_action(action, Some(&layer.name), &[])?;
+                    self.validate_own_action(action, Some(&layer.name))?;
                     let waits = matches!(action.kind, Kind::Send { .. } | Kind::Signal(_));
                     if matches!(action.kind, Kind::Log | Kind::Write { .. })
                         || (waits && action.patterns.ok.is_none())
@@ -144,25 +168,35 @@ impl Target {
                 .map_or(name, |(_, component)| component)
         });
         let component = addressee.and_then(|name| self.components.get(name));
-        let mistake = match (&action.kind, component) {
-            (_, None) if action.needs_component() => "say with `on` which component this is for",
-            (Kind::Http { .. }, Some(component)) if component.url.is_none() => {
-                "its component has no `url`"
+        let name = addressee.unwrap_or_default();
+        let (message, hint) = match (&action.kind, component) {
+            (_, None) if action.needs_component() => {
+                ("this action needs a component".into(), "name it with `on`, here or in `[worker]`")
             }
+            (Kind::Http { .. }, Some(component)) if component.url.is_none() => (
+                format!("this request is for `{name}`, which has no `url`"),
+                "give it one, or name another component with `on`",
+            ),
             (Kind::Signal(_), Some(component))
                 if component.run.is_none() && component.adopt.is_none() =>
             {
-                "only a component with `run` or `adopt` can be signalled"
+                (format!("`{name}` has no process to signal"), "give it `run` or `adopt`")
+            }
+            (Kind::Log, Some(component))
+                if component.run.is_none() && component.logs.is_empty() =>
+            {
+                (format!("`{name}` has no log"), "give it `run` or `logs`")
             }
             (Kind::Send { to: Some(to), .. }, _) if !self.terminals.contains_key(&to.value) => {
                 return Err(SpecError::unknown("terminal", to, self.terminals.keys()).at(&to.place));
             }
-            (Kind::Send { to: None, .. }, _) if self.worker.terminal.is_none() => {
-                "`send` needs `worker.terminal`, or `to` and one of `terminals`"
-            }
+            (Kind::Send { to: None, .. }, _) if self.worker.terminal.is_none() => (
+                "there is no terminal to send this to".into(),
+                "give `[worker]` a `terminal`, or name one of `terminals` with `to`",
+            ),
             _ => return Ok(()),
         };
-        Err(action.place.error(mistake))
+        Err(action.place.error(message).hint(hint))
     }
 
     pub(super) fn component(&self, name: &At<String>) -> Result<&Component, SpecError> {

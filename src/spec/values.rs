@@ -118,9 +118,9 @@ impl<'a> Collector<'a> {
     }
 
     fn add_pair(&self, values: &mut Values, pair: &str) -> Result<(), SpecError> {
-        let (name, value) = pair
-            .split_once('=')
-            .ok_or_else(|| SpecError::new(format!("`{pair}` is not NAME=VALUE")))?;
+        let (name, value) = pair.split_once('=').ok_or_else(|| {
+            SpecError::new(format!("`{pair}` is not NAME=VALUE")).hint("write it like mem=8.5")
+        })?;
         self.add(values, name, Some(value))
     }
 

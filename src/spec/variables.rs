@@ -1,20 +1,18 @@
-//! Gives a target's variables their values, and finds the programs that they name.
+//! Gives a target's variables their values.
 
-use std::path::{Path, PathBuf};
-use std::{env, fmt};
+use std::env;
+use std::path::PathBuf;
 
 use minijinja::value::{Value, ValueKind};
-use nix::unistd::{AccessFlags, User, access, geteuid};
+use nix::unistd::{User, geteuid};
 
 use super::catalog::Folder;
+use super::programs::{find_program, on_path};
 use super::scenario::Settings;
 use super::scope::Scope;
 use super::sink::{self, is_list};
 use super::source::SpecError;
 use super::target::{Target, Variable};
-
-/// Where daemons are installed, which an ordinary user's PATH often leaves out.
-const DAEMON_FOLDERS: [&str; 2] = ["/usr/sbin", "/sbin"];
 
 /// A `--set VAR=VALUE`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,15 +27,6 @@ pub(crate) struct Overrides<'a> {
     pub(crate) scenario: Option<&'a Settings>,
     pub(crate) flags: &'a [Assignment],
     pub(crate) step: Option<&'a Settings>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct MissingProgram {
-    /// The variable or component that names it.
-    pub(crate) name: String,
-    pub(crate) program: String,
-    /// How to get it.
-    pub(crate) remedy: Option<String>,
 }
 
 impl std::str::FromStr for Assignment {
@@ -76,6 +65,45 @@ impl Target {
         scope: &Scope,
         overrides: Overrides<'_>,
     ) -> Result<Scope, SpecError> {
+        self.check_overrides(overrides)?;
+        self.vars.iter().try_fold(self.before_variables(scope), |scope, (name, variable)| {
+            let needed = || {
+                let error = variable.place.error(format!("this target needs `--set {name}=VALUE`"));
+                error.hint(if variable.help.is_empty() {
+                    "or give it a `default`"
+                } else {
+                    &variable.help
+                })
+            };
+            let value = variable.resolve(name, &scope, overrides)?.ok_or_else(needed)?;
+            Ok(scope.with(name, value))
+        })
+    }
+
+    /// The variables outside any run. One that is not set gets a stand-in, as do those that
+    /// follow from it.
+    pub(crate) fn known_variables(&self, flags: &[Assignment]) -> Result<Scope, SpecError> {
+        let overrides = Overrides { flags, ..Overrides::default() };
+        self.check_overrides(overrides)?;
+        let outer = self.before_variables(&self.outer_scope("RUN"));
+        self.vars.iter().try_fold(outer, |scope, (name, variable)| {
+            let mut default = variable.default.iter().flat_map(|tree| tree.templates());
+            let is_set =
+                variable.inherited().is_some() || flags.iter().any(|flag| flag.name == *name);
+            let is_guess = !is_set && default.any(|template| template.uses_stand_in(&scope));
+            Ok(match variable.resolve(name, &scope, overrides)? {
+                Some(value) if !is_guess => scope.with(name, value),
+                _ => scope.with_stand_in(name),
+            })
+        })
+    }
+
+    fn before_variables(&self, scope: &Scope) -> Scope {
+        let why = "a variable can use only those above it: declare that one first";
+        self.vars.keys().fold(scope.clone(), |scope, name| scope.withholding(name, why))
+    }
+
+    fn check_overrides(&self, overrides: Overrides<'_>) -> Result<(), SpecError> {
         let unknown = |name: &str| SpecError::unknown("variable", name, self.vars.keys());
         if let Some(flag) = overrides.flags.iter().find(|flag| !self.vars.contains_key(&flag.name))
         {
@@ -85,24 +113,7 @@ impl Target {
         if let Some((name, tree)) = settings.find(|(name, _)| !self.vars.contains_key(*name)) {
             return Err(unknown(name).at(&tree.place));
         }
-        self.vars.iter().try_fold(scope.clone(), |scope, (name, variable)| {
-            let value = variable.resolve(name, &scope, overrides)?;
-            Ok(scope.with(name, value))
-        })
-    }
-
-    /// The programs that the variables in `scope` name and that cannot be run.
-    pub(crate) fn missing_programs(&self, scope: &Scope) -> Vec<MissingProgram> {
-        let missing = |(name, variable): (&String, &super::source::At<Variable>)| {
-            let remedy = variable.program.clone()?;
-            let program = scope.get(name)?.to_string();
-            find_program(&program).is_none().then(|| MissingProgram {
-                name: name.clone(),
-                program,
-                remedy: Some(remedy),
-            })
-        };
-        self.vars.iter().filter_map(missing).collect()
+        Ok(())
     }
 
     /// The values of the secret variables in `scope`.
@@ -121,12 +132,17 @@ impl Target {
 }
 
 impl Variable {
+    fn inherited(&self) -> Option<String> {
+        self.env.as_ref().and_then(|name| env::var(name).ok()).filter(|text| !text.is_empty())
+    }
+
+    /// `None` if it must be set, and is not.
     fn resolve(
         &self,
         name: &str,
         scope: &Scope,
         overrides: Overrides<'_>,
-    ) -> Result<Value, SpecError> {
+    ) -> Result<Option<Value>, SpecError> {
         let default = self.default.as_ref().map(|tree| tree.evaluate(scope)).transpose()?;
         let from_file = |settings: Option<&Settings>| {
             let Some(tree) = settings.and_then(|settings| settings.get(name)) else {
@@ -143,10 +159,8 @@ impl Variable {
         };
         let from_text = |text: &str| self.parse(name, text, default.as_ref());
 
-        let inherited =
-            self.env.as_ref().and_then(|name| env::var(name).ok()).filter(|text| !text.is_empty());
         let mut given: Vec<_> =
-            inherited.as_deref().map(from_text).transpose()?.into_iter().collect();
+            self.inherited().as_deref().map(from_text).transpose()?.into_iter().collect();
         given.extend(from_file(overrides.scenario)?);
         for flag in overrides.flags.iter().filter(|flag| flag.name == name) {
             given.push(from_text(&flag.text)?);
@@ -155,13 +169,12 @@ impl Variable {
 
         let value = if !given.is_empty() && given.iter().all(is_list) {
             given.iter().flat_map(|list| list.try_iter().into_iter().flatten()).collect()
+        } else if let Some(value) = given.pop().or(default) {
+            value
         } else {
-            let needed = || {
-                SpecError::new(format!("this target needs `--set {name}=VALUE`")).hint(&self.help)
-            };
-            given.pop().or(default).ok_or_else(needed)?
+            return Ok(None);
         };
-        Ok(match value.as_str().filter(|text| !text.is_empty()) {
+        Ok(Some(match value.as_str().filter(|text| !text.is_empty()) {
             // Programs run in the run directory, where a relative path would mean something else.
             Some(text) if self.path || (self.program.is_some() && text.contains('/')) => {
                 std::path::absolute(text)
@@ -171,7 +184,7 @@ impl Variable {
                 find_program(text).map_or(value.clone(), |path| path.to_string_lossy().into())
             }
             _ => value,
-        })
+        }))
     }
 
     /// Reads `text` as the type that `default` has.
@@ -197,38 +210,6 @@ impl Variable {
             }
             Some(value) if sink::scalar(value).is_err() => Err(bad("only a file can set a table")),
             _ => Ok(text.into()),
-        }
-    }
-}
-
-pub(crate) fn find_program(program: &str) -> Option<PathBuf> {
-    if program.contains('/') {
-        return Some(PathBuf::from(program)).filter(|path| is_executable(path));
-    }
-    on_path(program).or_else(|| {
-        DAEMON_FOLDERS
-            .iter()
-            .map(|folder| Path::new(folder).join(program))
-            .find(|path| is_executable(path))
-    })
-}
-
-pub(super) fn on_path(program: &str) -> Option<PathBuf> {
-    env::split_paths(&env::var_os("PATH")?)
-        .map(|folder| folder.join(program))
-        .find(|path| is_executable(path))
-}
-
-fn is_executable(path: &Path) -> bool {
-    path.is_file() && access(path, AccessFlags::X_OK).is_ok()
-}
-
-impl fmt::Display for MissingProgram {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.program.contains('/') {
-            write!(f, "{} binary missing: {}", self.name, self.program)
-        } else {
-            write!(f, "{} not found on PATH", self.program)
         }
     }
 }

@@ -1,0 +1,157 @@
+//! Walks through a plan without doing anything.
+//!
+//! Filling in every template finds the undefined variables, the bad patterns and the values
+//! that the target cannot carry. Each gets the variables that the run will give it, no more and
+//! no fewer. What the run would do is written down for `--dry-run`.
+
+mod deployment;
+mod steps;
+mod workers;
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use super::action::Action;
+use super::call::{Call, Program, Work};
+use super::file::is_inside;
+use super::plan::{Plan, Site};
+use super::programs::MissingProgram;
+use super::scope::Scope;
+use super::source::SpecError;
+use crate::verdict::Text;
+use crate::verdict::event::Values;
+
+/// Stands for a port that has not been chosen.
+const ANY_PORT: u16 = 0;
+
+/// What a run would do.
+#[derive(Default)]
+pub(crate) struct Rehearsal {
+    /// The tree, the commands and the steps, for the first worker.
+    pub(crate) script: Vec<String>,
+    pub(crate) missing: Vec<MissingProgram>,
+}
+
+struct Rehearser<'a> {
+    plan: &'a Plan,
+    scope: Scope,
+    /// For what is filled in before `setup`, and so cannot use what that finds.
+    early: Scope,
+    /// The names that `as` has given so far, each with its component.
+    aliases: Vec<(&'a str, &'a str)>,
+    /// What each worker holds; `None` while they have not joined.
+    held: Option<HashMap<Text, Values>>,
+    /// The first worker's latest value of all that was injected so far.
+    injected: Values,
+    out: Rehearsal,
+}
+
+impl Plan {
+    pub(crate) fn rehearse(&self) -> Result<Rehearsal, SpecError> {
+        let ports = self.target.ports.iter().map(|name| (name.clone(), ANY_PORT)).collect();
+        let site = Site {
+            dir: "/DIR".into(),
+            scratch: "/DIR/scratch".into(),
+            token: "TOKEN".into(),
+            ports,
+        };
+        let out = Rehearsal {
+            missing: self.target.missing_programs(&self.scope),
+            ..Rehearsal::default()
+        };
+        let why = "a `setup` action finds it, and this is filled in before or without that action";
+        let found = self.target.found_by_setup();
+        let scope = found.fold(self.scope_at(&site), |scope, name| scope.withholding(name, why));
+        let mut rehearser = Rehearser {
+            plan: self,
+            early: scope.clone(),
+            scope,
+            aliases: Vec::new(),
+            held: None,
+            injected: Values::new(),
+            out,
+        };
+        rehearser.deployment()?;
+        rehearser.steps()?;
+        rehearser.all_actions()?;
+        let mut out = rehearser.out;
+        for secret in self.target.secrets(&self.scope) {
+            out.script.iter_mut().for_each(|line| *line = line.replace(&secret, "SECRET"));
+        }
+        Ok(out)
+    }
+}
+
+impl Rehearser<'_> {
+    /// Fills `action` in, and with `say` writes it down. `None` if its `when` is false.
+    fn action(
+        &mut self,
+        action: &Action,
+        scope: &Scope,
+        say: bool,
+    ) -> Result<Option<Call>, SpecError> {
+        let Some(call) = action.fill(scope)? else {
+            return Ok(None);
+        };
+        if let Work::Write { path, .. } = &call.work
+            && !path.starts_with('/')
+            && !is_inside(Path::new(path))
+        {
+            let error = action.place.error(format!("`{path}` is outside the run directory"));
+            return Err(error.hint("give a relative path without `..`"));
+        }
+        if say {
+            self.say(format!("  {call}"));
+            let content = match &call.work {
+                Work::Run(program) => {
+                    self.need(program);
+                    program.input.as_ref()
+                }
+                Work::Http(request) => request.json.as_ref(),
+                Work::Write { text, .. } => Some(text),
+                Work::Send { .. } | Work::Signal(_) | Work::Log => None,
+            };
+            self.quote(content.map_or("", String::as_str));
+        }
+        Ok(Some(call))
+    }
+
+    fn need(&mut self, program: &Program) {
+        let has_own_path = program.env.iter().any(|(name, _)| name == "PATH");
+        self.plan.target.note_if_missing(program.name(), has_own_path, &mut self.out.missing);
+    }
+
+    /// Leaves the heading out if `body` says nothing.
+    fn section(
+        &mut self,
+        heading: &str,
+        body: impl FnOnce(&mut Self) -> Result<(), SpecError>,
+    ) -> Result<(), SpecError> {
+        self.say(heading.into());
+        let said = self.out.script.len();
+        body(self)?;
+        if self.out.script.len() == said {
+            self.out.script.pop();
+        }
+        Ok(())
+    }
+
+    fn say(&mut self, line: String) {
+        self.out.script.push(line);
+    }
+
+    fn quote(&mut self, text: &str) {
+        self.out.script.extend(text.lines().map(|line| format!("    | {line}")));
+    }
+}
+
+/// For an action that the run cannot do without.
+fn required(action: &Action, call: Option<Call>, what: &str) -> Result<(), SpecError> {
+    match (call, &action.when) {
+        (None, Some(when)) => {
+            let error = when.place().error(format!("this is false, but {what} cannot be left out"));
+            Err(error.hint("remove `when`"))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,161 @@
+//! Rehearses a scenario's steps.
+
+use super::Rehearser;
+use crate::spec::action::{Action, Reach};
+use crate::spec::layer::Observer;
+use crate::spec::scenario::{Actions, Check, Expect, Kind, Launch, Step, Subject, WorkerMove};
+use crate::spec::source::{At, SpecError};
+use crate::spec::validate::is_word;
+
+impl<'a> Rehearser<'a> {
+    pub(super) fn steps(&mut self) -> Result<(), SpecError> {
+        let scenario = &self.plan.scenario;
+        for (number, step) in scenario.numbered() {
+            let finally = if number > scenario.steps.len() { " (finally)" } else { "" };
+            let title = step.title().map(|title| format!(": {title}")).unwrap_or_default();
+            self.say(format!("step {number}{finally}, {}{title}", step.kind.name()));
+            self.step(number, step)?;
+        }
+        // The workers also leave when the run ends.
+        let leave = &self.plan.target.worker.leave;
+        if self.held.is_some() { self.for_workers(leave, false) } else { Ok(()) }
+    }
+
+    fn step(&mut self, number: usize, step: &'a At<Step>) -> Result<(), SpecError> {
+        let target = &*self.plan.target;
+        let put_before = |message: &str, key: &str| {
+            Err(step.place.error(message).hint(format!("put a step `{key}` before this")))
+        };
+        match &step.kind {
+            Kind::Worker(WorkerMove::Join) if self.held.is_some() => {
+                put_before("the workers have joined already", "worker = \"leave\"")
+            }
+            Kind::Worker(WorkerMove::Join) => {
+                self.held = Some(Default::default());
+                self.for_workers(&target.worker.join, true)?;
+                self.for_workers(&target.worker.keepalive, true)
+            }
+            Kind::Worker(_) | Kind::Inject(_) if self.held.is_none() => {
+                put_before("the workers have not joined", "worker = \"join\"")
+            }
+            Kind::Worker(WorkerMove::Leave) => {
+                self.for_workers(&target.worker.leave, true)?;
+                self.held = None;
+                self.injected.values_mut().for_each(|value| *value = None);
+                Ok(())
+            }
+            Kind::Worker(WorkerMove::Silence | WorkerMove::Resume) => Ok(()),
+            Kind::Inject(_) => {
+                self.inject(&self.plan.injections[&number], &step.place)?;
+                self.for_workers(&target.worker.keepalive, false)
+            }
+            Kind::Check(_) if self.injected.is_empty() => put_before(
+                "nothing has been injected that this step could check",
+                "inject = \"given\"",
+            ),
+            Kind::Check(check) => self.check(check),
+            Kind::Start { component, launch } => {
+                target.component(component).and_then(|_| self.launch(component, launch))
+            }
+            Kind::Restart { instance, launch, .. } => self.launch(instance, launch),
+            Kind::Stop { instance, .. } => target.component_of(instance, &self.aliases).map(drop),
+            Kind::Do(actions) => self.carry_out(actions),
+            Kind::Expect(expect) => self.expect(expect),
+        }
+    }
+
+    fn check(&mut self, check: &'a Check) -> Result<(), SpecError> {
+        let target = &*self.plan.target;
+        let names = || target.layers.iter().map(|layer| &layer.name);
+        if let Some(name) =
+            check.layers.iter().flatten().find(|name| !names().any(|known| **known == ***name))
+        {
+            return Err(SpecError::unknown("layer", name, names()).at(&name.place));
+        }
+        for name in &check.instances {
+            target.component_of(name, &self.aliases)?;
+        }
+        check.each.iter().try_for_each(|each| self.carry_out(each))?;
+        let layers = target.layers.iter().enumerate();
+        for (index, layer) in layers.filter(|(_, layer)| check.covers(&layer.name)) {
+            self.say(format!("  layer {}", layer.name));
+            let said = self.out.script.len();
+            if let Observer::Tail { component, .. } = &layer.observer {
+                self.say(format!("  tail the log of {}", component.value));
+            }
+            self.query(index, &self.injected.clone(), true)?;
+            self.out.script[said..].iter_mut().for_each(|line| line.insert_str(0, "  "));
+        }
+        Ok(())
+    }
+
+    fn launch(&mut self, name: &'a At<String>, launch: &'a Launch) -> Result<(), SpecError> {
+        let target = &*self.plan.target;
+        let component = target.component_of(name, &self.aliases)?;
+        if target.components[component].run.is_none() {
+            let error = name.place.error(format!("a step cannot start `{component}`"));
+            return Err(error.hint("give the component `run`"));
+        }
+        let scope = self.plan.scope_with(&self.scope, &launch.set)?;
+        let missing = target.missing_programs(&scope).into_iter();
+        self.out.missing.extend(missing.filter(|program| launch.set.contains_key(&program.name)));
+        self.component(component, &scope)?;
+        launch.alias.iter().try_for_each(|alias| self.alias(alias, component))
+    }
+
+    fn expect(&mut self, expect: &'a Expect) -> Result<(), SpecError> {
+        let scope = self.plan.for_first_worker(&self.early);
+        expect.each.iter().try_for_each(|each| self.carry_out(each))?;
+        match &expect.subject {
+            Subject::Reply(actions) => match self.resolve(actions)? {
+                [action] if action.reach != Reach::PerCell => self.reply(action)?,
+                _ => {
+                    let error = actions.place.error("this has more than one reply");
+                    return Err(error.hint("give one action that names no `resource` or `value`"));
+                }
+            },
+            Subject::Files(files) => self.say(format!("  the files {}", files.render(&scope)?)),
+            Subject::Log(name) | Subject::Exit(name) => {
+                let component = self.plan.target.component_of(name, &self.aliases)?;
+                let what = if matches!(expect.subject, Subject::Log(_)) { "log" } else { "exit" };
+                self.say(format!("  the {what} of {}", name.value));
+                expect.alias.iter().try_for_each(|alias| self.alias(alias, component))?;
+            }
+        }
+        for pattern in &expect.matches {
+            let count = expect.count.map(|count| format!(" {count} time(s)")).unwrap_or_default();
+            self.say(format!("  matches `{}`{count}", pattern.compile(&scope)?));
+        }
+        expect.equals.iter().try_for_each(|text| text.render(&scope).map(drop))
+    }
+
+    fn alias(&mut self, alias: &'a At<String>, component: &'a str) -> Result<(), SpecError> {
+        let taken =
+            self.aliases.iter().any(|(name, other)| *name == alias.value && *other != component);
+        if taken || !is_word(alias) || self.plan.target.components.contains_key(&alias.value) {
+            let error = alias.place.error(format!("`{}` cannot name this instance", alias.value));
+            return Err(error.hint("choose one word that no component has or uses"));
+        }
+        self.aliases.push((alias, component));
+        Ok(())
+    }
+
+    fn carry_out(&mut self, actions: &'a Actions) -> Result<(), SpecError> {
+        self.for_workers(self.resolve(actions)?, true)
+    }
+
+    fn resolve(&self, actions: &'a Actions) -> Result<&'a [Action], SpecError> {
+        let target = &*self.plan.target;
+        let actions = target.resolve(actions)?;
+        actions
+            .iter()
+            .try_for_each(|action| target.validate_action(action, None, &self.aliases))?;
+        Ok(actions)
+    }
+}
+
+impl Check {
+    pub(crate) fn covers(&self, layer: &str) -> bool {
+        self.layers.as_ref().is_none_or(|layers| layers.iter().any(|name| name.value == layer))
+    }
+}
