@@ -1,0 +1,125 @@
+//! `resverify list`.
+
+use super::show_lines;
+use crate::spec::catalog;
+use crate::spec::layer::{Layer, Observer};
+use crate::spec::source::SpecError;
+use crate::spec::target::{Target, Variable};
+
+/// Longer lines are folded.
+const WIDTH: usize = 100;
+
+type Row = (String, Vec<String>);
+
+pub(super) fn main(target: Option<&str>) -> Result<u8, SpecError> {
+    let lines = match target {
+        Some(target) => details(&catalog::target(target)?)?,
+        None => overview()?,
+    };
+    Ok(show_lines(&lines))
+}
+
+fn overview() -> Result<Vec<String>, SpecError> {
+    let mut lines = Vec::new();
+    for name in catalog::built_in_targets() {
+        let target = catalog::target(name)?;
+        let layers = target.layers.iter().map(|layer| layer.name.to_string()).collect();
+        let variables = target.vars.keys().cloned().collect();
+        let lists: [(_, Vec<_>); 3] = [
+            ("layers", layers),
+            ("variables", variables),
+            ("scenarios", catalog::scenario_names(&target)),
+        ];
+        lines.push(title(&target));
+        lines
+            .extend(table(lists.map(|(what, names)| (what.into(), vec![names.join(", ")])).into()));
+        lines.push(String::new());
+    }
+    lines.push("For all about one of them: resverify list TARGET".into());
+    Ok(lines)
+}
+
+fn details(target: &Target) -> Result<Vec<String>, SpecError> {
+    let value = |pair: &str| {
+        let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
+        (name.into(), vec![value.into()])
+    };
+    let scenario = |name: String| {
+        let scenario = catalog::scenario(target, &name)?;
+        let aside = (!scenario.in_all).then(|| "`-s all` leaves it out".into());
+        Ok((name, [scenario.description].into_iter().chain(aside).collect()))
+    };
+    let scenarios = catalog::scenario_names(target).into_iter().map(scenario);
+    let sections: [(_, Vec<Row>); 4] = [
+        (
+            "Layers, in the order that a value travels",
+            target.layers.iter().map(|it| layer(it)).collect(),
+        ),
+        ("Values, unless you give NAME=VALUE", target.values.iter().map(|it| value(it)).collect()),
+        (
+            "Variables, for --set VAR=VALUE",
+            target.vars.iter().map(|(name, it)| variable(name, it)).collect(),
+        ),
+        ("Scenarios, for -s NAME", scenarios.collect::<Result<_, SpecError>>()?),
+    ];
+    let mut lines = vec![title(target)];
+    for (heading, rows) in sections.into_iter().filter(|(_, rows)| !rows.is_empty()) {
+        lines.extend([String::new(), format!("{heading}:")]);
+        lines.extend(table(rows));
+    }
+    Ok(lines)
+}
+
+fn title(target: &Target) -> String {
+    match target.description.as_str() {
+        "" => target.name.clone(),
+        description => format!("{}: {description}", target.name),
+    }
+}
+
+fn layer(layer: &Layer) -> Row {
+    let how = match &layer.observer {
+        Observer::Tail { component, .. } => format!("read in the log of {}", component.value),
+        Observer::Poll { .. } => "polled".into(),
+        Observer::Probe { .. } => "probed".into(),
+    };
+    (layer.name.to_string(), vec![how])
+}
+
+fn variable(name: &str, variable: &Variable) -> Row {
+    let mut source = match &variable.default {
+        None => "required".into(),
+        Some(_) if variable.secret => "default: not shown".into(),
+        Some(default) => format!("default: {default}"),
+    };
+    source.extend(variable.env.iter().map(|name| format!("; environment: {name}")));
+    (name.into(), vec![variable.help.clone(), source])
+}
+
+/// Each row's name, and beside it its paragraphs.
+fn table(rows: Vec<Row>) -> Vec<String> {
+    let width = rows.iter().map(|(name, _)| name.chars().count()).max().unwrap_or_default();
+    let room = WIDTH.saturating_sub(width + 4).max(WIDTH / 2);
+    let mut lines = Vec::new();
+    for (mut name, paragraphs) in rows {
+        let mut folded: Vec<_> = paragraphs.iter().flat_map(|text| fold(text, room)).collect();
+        folded.resize(folded.len().max(1), String::new());
+        for line in folded {
+            lines.push(format!("  {:width$}  {line}", std::mem::take(&mut name)).trim_end().into());
+        }
+    }
+    lines
+}
+
+fn fold(text: &str, room: usize) -> Vec<String> {
+    let mut lines = Vec::<String>::new();
+    for word in text.split_whitespace() {
+        match lines.last_mut() {
+            Some(line) if line.chars().count() + word.chars().count() < room => {
+                line.extend([" ", word]);
+            }
+            _ => lines.push(word.into()),
+        }
+    }
+    lines
+}
