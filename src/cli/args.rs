@@ -1,14 +1,18 @@
 //! The command line. The comments here are its help text.
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 
+use super::matrix::Axis;
 use super::output::OutputArgs;
 use super::tools::Tool;
 use crate::spec::layer::TimeFlags;
 use crate::spec::scalar::Time;
 use crate::spec::variables::Assignment;
+
+pub(super) const DEFAULT_TARGET: &str = "sim";
 
 /// Checks that the values a worker reports arrive, unchanged, at every layer of a scheduler's
 /// control plane, and says where one was lost.
@@ -51,9 +55,17 @@ pub(super) struct RunArgs {
     pub(super) values: Vec<String>,
     #[command(flatten)]
     pub(super) system: SystemArgs,
-    /// A scenario of the target, or a file
+    /// A scenario of the target, a file, or `all`; may repeat
     #[arg(short, long, value_name = "NAME|PATH")]
-    pub(super) scenario: Option<String>,
+    pub(super) scenario: Vec<String>,
+    /// Run once with each value of a variable, and compare; may repeat
+    ///
+    /// Write a comma within a value as `\,`.
+    #[arg(long, value_name = "VAR=A,B")]
+    pub(super) matrix: Vec<Axis>,
+    /// Make each run this many times
+    #[arg(long, value_name = "N")]
+    pub(super) repeat: Option<NonZeroUsize>,
     /// Read values from a file, or with `-` from standard input
     #[arg(long, value_name = "FILE")]
     pub(super) from: Option<PathBuf>,
@@ -74,7 +86,7 @@ pub(super) struct RunArgs {
 #[derive(Args)]
 pub(super) struct SystemArgs {
     /// A built-in target, or the file or folder of your own
-    #[arg(short, long, value_name = "NAME|PATH", default_value = "sim")]
+    #[arg(short, long, value_name = "NAME|PATH", default_value = DEFAULT_TARGET)]
     pub(super) target: String,
     /// Set a variable of the target; may repeat
     #[arg(long, value_name = "VAR=VALUE")]

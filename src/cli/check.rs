@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 
 use super::args::CheckArgs;
 use crate::report::HISTORY;
+use crate::run::host;
 use crate::spec::layer::TimeFlags;
 use crate::spec::source::SpecError;
 use crate::spec::{catalog, encoding};
@@ -32,7 +33,7 @@ fn judge_stored(path: &Path) -> Result<Verdict, SpecError> {
         let unreadable = |why| Verdict::of_error(About::default(), RunError::new(why));
         return Ok(Verdict::from_json(&bytes).unwrap_or_else(unreadable));
     }
-    Ok(Verdict::from_history(bytes))
+    Ok(host::judge_stored(&bytes, file.parent().unwrap_or(path)))
 }
 
 fn judge_records(target: &str, file: &Path) -> Result<Verdict, SpecError> {

@@ -1,9 +1,13 @@
 //! Arguments and subcommands.
 
+mod again;
 mod args;
 mod check;
+mod jobs;
+mod matrix;
 mod output;
 mod run;
+mod several;
 mod stop;
 mod tools;
 

@@ -3,91 +3,70 @@
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use super::FAILED;
 use super::args::{RunArgs, SystemArgs};
-use super::output::print;
+use super::jobs::Jobs;
+use super::output::{OutputArgs, print};
+use super::{FAILED, several};
 use crate::deploy::directory::Directory;
-use crate::deploy::keys;
-use crate::run::Job;
-use crate::run::host::{Ending, orchestrate};
+use crate::run::Kept;
+use crate::run::host::{Ending, Host, orchestrate};
 use crate::spec::call::shell_words;
-use crate::spec::catalog::{self, DEFAULT_SCENARIO};
-use crate::spec::plan::{Plan, Wishes};
+use crate::spec::catalog;
+use crate::spec::plan::Plan;
 use crate::spec::source::SpecError;
-use crate::spec::values::Collector;
 use crate::verdict::Verdict;
-use crate::verdict::event::About;
+use crate::verdict::event::{About, RunError};
 use crate::verdict::lines::Plain;
 
 pub(super) fn main(args: &RunArgs) -> Result<u8, SpecError> {
     let target = Rc::new(catalog::target(&args.system.target)?);
-    let scenario =
-        Rc::new(catalog::scenario(&target, args.scenario.as_deref().unwrap_or(DEFAULT_SCENARIO))?);
-    let wishes = Wishes {
-        values: Collector::new(&target).given(args.from.as_deref(), &args.values)?,
-        workers: args.workers,
-        set: args.system.set.clone(),
-        times: args.system.times(),
-    };
-    let id = keys::random(4).map_err(|error| SpecError::new(error.message))?;
-    let plan = Rc::new(Plan::new(target.clone(), scenario, &wishes, &id)?);
-    if wishes.values.is_some() && !plan.takes_values() {
-        let error = SpecError::new(format!(
-            "the scenario `{}` injects only values of its own",
-            plan.scenario.name
-        ));
-        return Err(error.hint("leave NAME=VALUE and --from out"));
-    }
-    let rehearsal = plan.rehearse()?;
+    let Jobs { mut jobs, script, values } = Jobs::plan(args, &target)?;
     if args.dry_run {
-        let script: Vec<_> = rehearsal.script.iter().map(|line| Plain(line).to_string()).collect();
+        let script: Vec<_> = script.iter().map(|line| Plain(line).to_string()).collect();
         return Ok(if print(script.join("\n")) { 0 } else { FAILED });
     }
 
-    let dir = directory(&args.system, &plan)?;
-    let job = Job {
-        about: about(&plan),
-        plan,
-        missing: rehearsal.missing,
-        keep_running: args.keep_running,
-    };
-    let fail = |error| args.output.conclude(&Verdict::of_error(job.about.clone(), error));
+    let (plan, first) = (jobs[0].plan.clone(), &jobs[0].about);
+    let about = if args.makes_several_runs() { several::about(first) } else { first.clone() };
+    carry_out(&args.system, &args.output, &plan, &about, async |host, dir| {
+        let values = values.words(dir.path())?;
+        for job in jobs.iter_mut().filter(|job| job.plan.takes_values()) {
+            job.about.command.extend(values.clone());
+        }
+        if args.makes_several_runs() {
+            return Ok((several::run(host, dir.path(), about.clone(), jobs).await, None));
+        }
+        Ok(jobs[0].run(host, dir).await)
+    })
+}
+
+/// Does `work` in an orchestrator and in the run directory, and prints its verdict.
+pub(super) fn carry_out(
+    system: &SystemArgs,
+    output: &OutputArgs,
+    plan: &Plan,
+    about: &About,
+    work: impl AsyncFnOnce(&Host, Directory) -> Result<(Verdict, Option<Kept>), RunError>,
+) -> Result<u8, SpecError> {
+    let target = &plan.target;
+    let own = target.dir.as_ref().map(|dir| dir.render(&plan.scope)).transpose()?;
+    let dir = system.dir.clone().or(own.filter(|dir| !dir.is_empty()).map(PathBuf::from));
+    // Only a history hides secrets, and the command may hold one.
+    let about = About { command: Vec::new(), ..about.clone() };
+    let fail = |error| output.conclude(&Verdict::of_error(about.clone(), error));
     let code =
-        orchestrate(target.network, args.output.progress(target.label.as_deref()), async |host| {
-            let dir = match Directory::claim(dir.as_deref()) {
-                Ok(dir) => dir,
+        orchestrate(target.network, output.progress(target.label.as_deref()), async |host| {
+            let done = async { work(host, Directory::claim(dir.as_deref())?).await };
+            let (verdict, kept) = match done.await {
+                Ok(done) => done,
                 Err(error) => return Ending { code: fail(error), kept: None },
             };
-            let (verdict, kept) = job.run(host, dir).await;
             if kept.is_some() {
                 let stop = shell_words(&["resverify", "stop", &verdict.findings.about.dir]);
                 host.progress
                     .say(&format!("the components are still running; end them with: {stop}"));
             }
-            Ending { code: args.output.conclude(&verdict), kept }
+            Ending { code: output.conclude(&verdict), kept }
         });
     Ok(code.unwrap_or_else(fail))
-}
-
-/// The run directory, unless it is to be a temporary one.
-fn directory(args: &SystemArgs, plan: &Plan) -> Result<Option<PathBuf>, SpecError> {
-    let own = plan.target.dir.as_ref().map(|dir| dir.render(&plan.scope)).transpose()?;
-    Ok(args.dir.clone().or(own.filter(|dir| !dir.is_empty()).map(PathBuf::from)))
-}
-
-fn about(plan: &Plan) -> About {
-    let scenario = &plan.scenario;
-    let arguments =
-        std::env::args_os().skip(1).map(|argument| argument.to_string_lossy().into_owned());
-    About {
-        target: plan.target.name.clone(),
-        label: plan.target.label.clone(),
-        scenario: Some(scenario.name.clone()),
-        not_covered: scenario.not_covered.clone(),
-        command: ["resverify".into()].into_iter().chain(arguments).collect(),
-        version: env!("CARGO_PKG_VERSION").into(),
-        workers: plan.workers.len(),
-        judging_steps: scenario.numbered().filter(|(_, step)| step.kind.judges()).count(),
-        ..About::default()
-    }
 }

@@ -1,6 +1,6 @@
 //! What the orchestrator gives every run, and how a command comes to be one.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
@@ -41,6 +41,17 @@ pub(crate) struct Ending {
     pub(crate) code: u8,
     /// What `--keep-running` leaves.
     pub(crate) kept: Option<super::Kept>,
+}
+
+impl Host {
+    pub(crate) fn leave_will(&self, will: &Will) {
+        self.lifeline.leave_will(will);
+    }
+}
+
+/// Judges a history that lies in `dir`, with those of any runs that it lists.
+pub(crate) fn judge_stored(history: &[u8], dir: &Path) -> Verdict {
+    Verdict::from_histories(history, |name| std::fs::read(dir.join(name).join(HISTORY)).ok())
 }
 
 /// Does `work` in an orchestrator, and returns its exit code in the process that the user started.
@@ -107,9 +118,8 @@ fn execute(wills: Vec<Will>) -> RunError {
                 }));
             }
             Will::Report(dir) => {
-                let verdict =
-                    Verdict::from_history(std::fs::read(dir.join(HISTORY)).unwrap_or_default());
-                report::write_all(&dir, verdict);
+                let history = std::fs::read(dir.join(HISTORY)).unwrap_or_default();
+                report::write_all(&dir, judge_stored(&history, &dir));
             }
             Will::Done => {}
         }

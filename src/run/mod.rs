@@ -12,7 +12,7 @@ pub(crate) mod recorder;
 mod steps;
 mod teardown;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::{Duration, SystemTime};
 
@@ -72,8 +72,7 @@ impl Job {
         let path = dir.path().to_owned();
         let started = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
         let about = About { dir: path.to_string_lossy().into(), started, ..self.about.clone() };
-        report::remove_all(&path);
-        own_reports::remove(&self.plan, &path);
+        self.remove_results(&path);
         let recorder = match Recorder::create(&path, host.progress.clone()) {
             Ok(recorder) => Rc::new(recorder),
             Err(error) => return (Verdict::of_error(about, error), None),
@@ -107,6 +106,12 @@ impl Job {
         let verdict = report::write_all(&path, verdict.with_errors(failure));
         host.lifeline.leave_will(&Will::Done);
         (verdict, run.filter(|_| keep).map(|run| Kept { run, dir }))
+    }
+
+    /// Removes the reports that an earlier run left in `dir`.
+    pub(crate) fn remove_results(&self, dir: &Path) {
+        report::remove_all(dir);
+        own_reports::remove(&self.plan, dir);
     }
 
     fn begin(

@@ -48,7 +48,7 @@ impl Recorder {
     }
 
     /// Keeps `secrets` out of all later entries.
-    pub(super) fn hide(&self, secrets: Vec<String>) {
+    pub(crate) fn hide(&self, secrets: Vec<String>) {
         self.secrets.borrow_mut().extend(secrets);
     }
 
@@ -76,10 +76,15 @@ impl Recorder {
 
     /// Ends the history, and judges it.
     pub(crate) fn finish(&self) -> Verdict {
+        self.finish_with(|_| None)
+    }
+
+    /// For a history that lists several runs: `judge` gives the verdict of each by its name.
+    pub(crate) fn finish_with(&self, judge: impl FnMut(&str) -> Option<Verdict>) -> Verdict {
         let entries = self.checker().entries();
         self.record(Event::RunEnded { entries });
         self.file.take();
-        self.checker.take().finish(self.entries.borrow().clone())
+        self.checker.take().finish(self.entries.borrow().clone(), judge)
     }
 
     /// The entry's line, and the entry as it will be read from that line.

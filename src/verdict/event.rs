@@ -28,6 +28,14 @@ pub(crate) enum Event {
         about: Box<About>,
         layers: Vec<LayerRules>,
     },
+    /// The command makes these runs, in this order. Each has its own history, in its folder.
+    RunsPlanned {
+        runs: Vec<About>,
+    },
+    /// It is this planned run's turn.
+    NextRun {
+        name: String,
+    },
     /// `step` counts from 1, on through the `finally` steps.
     StepStarted {
         step: usize,
@@ -101,6 +109,9 @@ pub(crate) struct About {
     /// Tells a run from the others of one command, and is the name of its folder.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) name: Option<String>,
+    /// Tells a run from every other, those of an earlier command too.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub(crate) id: String,
     pub(crate) target: String,
     /// What stands in brackets before each line, if not `resverify`.
     #[serde(skip_serializing_if = "Option::is_none")]

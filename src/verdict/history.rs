@@ -10,11 +10,20 @@ impl Verdict {
     /// Judges the contents of a `history.jsonl`, as the run that wrote it did.
     ///
     /// A history that is cut short, damaged or of a newer format gives
-    /// [`Outcome::Error`](super::Outcome::Error), and the verdict displays which.
+    /// [`Outcome::Error`](super::Outcome::Error), and the verdict displays which. So does that of
+    /// a command with several runs, since it only lists them: judge the one in each run's folder.
     pub fn from_history(history: impl AsRef<[u8]>) -> Self {
+        Self::from_histories(history.as_ref(), |_| None)
+    }
+
+    /// If `history` lists several runs, `read` gives the history of each by its name.
+    pub(crate) fn from_histories(
+        history: &[u8],
+        mut read: impl FnMut(&str) -> Option<Vec<u8>>,
+    ) -> Self {
         let mut checker = Checker::default();
-        let trouble = replay(history.as_ref(), &mut checker).err();
-        checker.finish(trouble.map(RunError::new))
+        let trouble = replay(history, &mut checker).err();
+        checker.finish(trouble.map(RunError::new), |name| read(name).map(Self::from_history))
     }
 }
 

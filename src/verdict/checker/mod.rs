@@ -9,6 +9,7 @@ mod checking;
 mod expect;
 mod injection;
 mod ledger;
+mod several;
 mod view;
 
 use std::collections::HashSet;
@@ -20,6 +21,7 @@ pub(crate) use self::expect::Expecting;
 use self::expect::OpenExpect;
 use self::injection::Prepared;
 use self::ledger::{Epoch, Ledger};
+use self::several::Planned;
 use self::view::View;
 #[cfg(feature = "cli")]
 pub(crate) use self::{check::Pending, checking::Question};
@@ -35,6 +37,7 @@ pub(crate) struct Checker {
     ended: bool,
     /// The first way in which the history made no sense.
     damage: Option<String>,
+    planned: Planned,
 
     ledger: Ledger,
     epoch: Epoch,
@@ -96,7 +99,12 @@ impl Checker {
     }
 
     /// `trouble` is why the history could not be read or written to its end.
-    pub(crate) fn finish(mut self, trouble: Option<RunError>) -> Verdict {
+    /// `judge` gives the verdict of a planned run by its name, if it has a history.
+    pub(crate) fn finish(
+        mut self,
+        trouble: Option<RunError>,
+        judge: impl FnMut(&str) -> Option<Verdict>,
+    ) -> Verdict {
         let inside_step = self.open_step().is_some()
             || self.check.is_some()
             || self.expect.is_some()
@@ -108,6 +116,7 @@ impl Checker {
         let cut = (!self.ended).then(|| "the history is cut short: the run did not end".to_owned());
         let trouble = self.damage.take().map(RunError::new).or(trouble).or(cut.map(RunError::new));
         self.findings.errors.extend(trouble);
+        self.gather(judge);
         if unfinished && self.findings.errors.is_empty() {
             self.findings.errors.push(RunError::new("the run ended before it could judge"));
         }
@@ -141,6 +150,8 @@ impl Checker {
                 self.views = layers.iter().map(|_| IndexMap::new()).collect();
                 self.layers = layers;
             }
+            Event::RunsPlanned { runs } => self.planned.list(runs)?,
+            Event::NextRun { name } => self.planned.begin(&name)?,
             Event::StepStarted { step, kind, name } => self.findings.steps.push(Step {
                 step,
                 kind,

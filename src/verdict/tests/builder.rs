@@ -71,7 +71,7 @@ pub(super) fn jsonl(entries: &[Entry]) -> String {
 pub(super) fn replay(entries: &[Entry]) -> Verdict {
     let mut checker = Checker::default();
     entries.iter().for_each(|entry| checker.apply(entry.clone()));
-    checker.finish(None)
+    checker.finish(None, |_| None)
 }
 
 pub(super) fn statuses(verdict: &Verdict) -> String {
@@ -290,7 +290,7 @@ impl Run {
     pub(super) fn end(&mut self) -> Verdict {
         let entries = self.end_step().checker.entries();
         self.push(Event::RunEnded { entries });
-        let verdict = std::mem::take(&mut self.checker).finish(None);
+        let verdict = std::mem::take(&mut self.checker).finish(None, |_| None);
         assert_eq!(Verdict::from_history(jsonl(&self.entries)), verdict);
         assert_eq!(Verdict::from_json(verdict.to_json().as_bytes()).as_ref(), Ok(&verdict));
         verdict

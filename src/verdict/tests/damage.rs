@@ -136,5 +136,8 @@ fn a_history_that_cannot_be_read_says_why() {
 fn a_history_that_could_not_be_written_is_an_error() {
     let mut run = passed();
     run.push(Event::RunEnded { entries: run.checker.entries() });
-    assert_error(&run.checker.finish(Some(RunError::new("the disk is full"))), "the disk is full");
+    assert_error(
+        &run.checker.finish(Some(RunError::new("the disk is full")), |_| None),
+        "the disk is full",
+    );
 }

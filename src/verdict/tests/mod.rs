@@ -11,6 +11,7 @@ mod lines;
 mod logs;
 mod properties;
 mod records;
+mod several;
 mod stored;
 mod values;
 mod waiting;

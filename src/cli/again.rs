@@ -1,0 +1,112 @@
+//! Spells out the command that makes a run again.
+
+use std::fs;
+use std::path::Path;
+
+use super::args::{DEFAULT_TARGET, RunArgs, SystemArgs};
+use crate::spec::catalog::DEFAULT_SCENARIO;
+use crate::spec::values::Given;
+use crate::spec::variables::Assignment;
+use crate::verdict::event::RunError;
+
+/// Keeps values that came through a pipe, and that do not fit on a command line.
+const VALUES_FILE: &str = "piped-values.json";
+
+/// The most bytes of piped values that are written out as arguments.
+const INLINE_LIMIT: usize = 4096;
+
+/// How a command gives the user's values again.
+pub(super) enum Spelling {
+    Words(Vec<String>),
+    /// The contents of a file, which must wait for the run directory.
+    File(String),
+}
+
+impl Spelling {
+    pub(super) fn new(args: &RunArgs, given: Option<&Given>) -> Self {
+        let can_be_read_again = |file: &&Path| {
+            *file != Path::new("-")
+                && file.is_file()
+                && !["/dev/stdin", "/dev/fd", "/proc"].iter().any(|pipe| file.starts_with(pipe))
+        };
+        let file = args.from.as_deref().filter(can_be_read_again);
+        let json = match given.filter(|_| args.from.is_some() && file.is_none()) {
+            None => {
+                let from =
+                    file.into_iter().flat_map(|file| flag("--from", &file.to_string_lossy()));
+                return Self::Words(from.chain(operands(args.values.clone())).collect());
+            }
+            Some(Given::Shared(values)) => {
+                let pair =
+                    |(name, value): (_, &Option<_>)| Some(format!("{name}={}", value.as_ref()?));
+                let pairs: Vec<_> = values.iter().filter_map(pair).collect();
+                if pairs.iter().map(String::len).sum::<usize>() <= INLINE_LIMIT
+                    && !values.keys().any(|name| name.contains('='))
+                {
+                    return Self::Words(operands(pairs));
+                }
+                serde_json::to_string_pretty(values)
+            }
+            Some(Given::PerWorker(workers)) => serde_json::to_string_pretty(workers),
+        };
+        // Names and values are strings, so this cannot have failed.
+        Self::File(json.unwrap_or_default() + "\n")
+    }
+
+    /// The last words of the command, for a run in or below `dir`.
+    pub(super) fn words(&self, dir: &Path) -> Result<Vec<String>, RunError> {
+        match self {
+            Self::Words(words) => Ok(words.clone()),
+            Self::File(json) => {
+                let path = dir.join(VALUES_FILE);
+                fs::write(&path, json).map_err(|error| {
+                    RunError::new(format!("cannot write {}: {error}", path.display()))
+                })?;
+                Ok(flag("--from", &path.to_string_lossy()))
+            }
+        }
+    }
+}
+
+/// The command for one run of `scenario`, up to its values. `set` replaces that of `system`.
+pub(super) fn command(
+    system: &SystemArgs,
+    scenario: &str,
+    set: &[Assignment],
+    workers: Option<usize>,
+) -> Vec<String> {
+    let times = system.times();
+    let times =
+        [("--timeout", times.timeout), ("--settle", times.settle), ("--grace", times.grace)];
+    let flags = [
+        ("-t", Some(system.target.clone()).filter(|target| target != DEFAULT_TARGET)),
+        ("-s", (scenario != DEFAULT_SCENARIO).then(|| scenario.into())),
+    ]
+    .into_iter()
+    .chain(set.iter().map(|Assignment { name, text }| ("--set", Some(format!("{name}={text}")))))
+    .chain([("--workers", workers.map(|count| count.to_string()))])
+    .chain(times.map(|(name, time)| (name, time.map(|time| time.to_string()))));
+    let words = flags.filter_map(|(name, value)| Some(flag(name, &value?))).flatten();
+    ["resverify".into()].into_iter().chain(words).collect()
+}
+
+/// The command as the user typed it.
+pub(super) fn typed() -> Vec<String> {
+    let arguments = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+    ["resverify".into()].into_iter().chain(arguments).collect()
+}
+
+fn flag(name: &str, value: &str) -> Vec<String> {
+    if value.starts_with('-') {
+        vec![format!("{name}={value}")]
+    } else {
+        vec![name.into(), value.into()]
+    }
+}
+
+fn operands(mut pairs: Vec<String>) -> Vec<String> {
+    if pairs.iter().any(|pair| pair.starts_with('-')) {
+        pairs.insert(0, "--".into());
+    }
+    pairs
+}
