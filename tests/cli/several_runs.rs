@@ -40,7 +40,7 @@ fn own_target(scenarios: &[(&str, &str)]) -> Sandbox {
 #[test]
 fn a_matrix_makes_every_combination_and_one_failure_fails_it() {
     let done = run("--matrix fault=,scheduler:wrap --matrix interval=1,2 mem=1.5 --grace 50ms");
-    let failure = "resource=mem layer=scheduler status=MISMATCH injected=1.5 observed=1.000000";
+    let failure = "resource=mem layer=scheduler status=MISMATCH injected=1.5 observed=1";
     done.fails_with(&[
         &format!("{failure} run=fault-scheduler-wrap_interval-1"),
         &format!("{failure} run=fault-scheduler-wrap_interval-2"),
@@ -57,7 +57,7 @@ fn a_matrix_makes_every_combination_and_one_failure_fails_it() {
 #[test]
 fn repeat_keeps_a_failing_run_whole_and_of_a_passing_one_its_history() {
     let sandbox = Sandbox::new();
-    let once = "[[steps]]\nexpect = { run = ['sh', '-c', 'mkdir ../flag'], status = 0 }\ntimeout = '500ms'";
+    let once = "[[steps]]\nexpect = { reply.run = ['sh', '-c', 'mkdir ../flag'], status = 0 }\ntimeout = '500ms'";
     sandbox.write("once.toml", once);
     sandbox.write("run/round-1/notes.txt", "mine");
     let done = sandbox.run(["-s", "once.toml", "--repeat", "2"]);
@@ -146,7 +146,7 @@ fn a_command_that_is_ended_half_way_reports_what_it_has_and_never_passes() {
         [(Signal::SIGINT, false, 130), (Signal::SIGKILL, false, 137), (Signal::SIGKILL, true, 1)]
     {
         let sandbox = Sandbox::new();
-        let hang = "[[steps]]\nexpect = { run = ['sh', '-c', 'touch ../waits; false'], status = 0 }\ntimeout = '1h'";
+        let hang = "[[steps]]\nexpect = { reply.run = ['sh', '-c', 'touch ../waits; false'], status = 0 }\ntimeout = '1h'";
         sandbox.write("b.toml", STEPS);
         sandbox.write("c.toml", STEPS);
         let args = "-s default -s b.toml -s c.toml --settle 0".split(' ');
