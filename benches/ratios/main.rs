@@ -1,0 +1,55 @@
+//! Measures what resverify costs beyond the system under test.
+//!
+//! Each figure stands beside a floor that is taken in the same run. `cargo bench` runs all,
+//! and `cargo bench -- NAME...` the named ones.
+
+mod history;
+mod kubernetes;
+mod logs;
+mod measure;
+mod sim;
+mod slurm;
+
+use std::process::ExitCode;
+
+use measure::Result;
+
+type Benchmark = fn() -> Result<()>;
+
+const ALL: [(&str, Benchmark); 7] = [
+    ("sim", sim::run),
+    ("latency", logs::latency),
+    ("big-log", logs::big_log),
+    ("check", history::run),
+    ("slurm", slurm::run),
+    ("kubernetes", kubernetes::one_worker),
+    ("workers", kubernetes::many_workers),
+];
+
+fn main() -> ExitCode {
+    let args: Vec<_> = std::env::args().skip(1).filter(|arg| arg != "--bench").collect();
+    let done = match &args[..] {
+        [role, file] if role == history::PARSE => history::parse(file.as_ref()),
+        names => run(names),
+    };
+    done.map_or_else(
+        |error| {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+fn run(names: &[String]) -> Result<()> {
+    let known = ALL.map(|(name, _)| name);
+    if let Some(name) = names.iter().find(|name| !known.contains(&name.as_str())) {
+        return Err(format!("unknown benchmark `{name}`: use one of {}", known.join(", ")).into());
+    }
+    let mut chosen = ALL
+        .iter()
+        .filter(|(name, _)| names.is_empty() || names.iter().any(|wanted| wanted == name));
+    chosen.try_for_each(|(name, benchmark)| {
+        benchmark().map_err(|error| format!("{name}: {error}").into())
+    })
+}

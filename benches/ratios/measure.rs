@@ -1,0 +1,140 @@
+//! Takes medians of alternating rounds, and prints each figure beside its goal.
+
+use std::fs;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use nix::libc;
+use tempfile::TempDir;
+
+pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_resverify");
+
+/// Far longer than anything should take: it only turns a hang into an error.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+/// Does its work in the empty folder that it is given, and says how many seconds that took.
+pub type Contender<'a> = &'a mut dyn FnMut(&Path) -> Result<f64>;
+
+/// Kills its process when it goes out of scope.
+pub struct Started(pub Child);
+
+impl Drop for Started {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+/// The median of each contender. They take turns, so that a slow spell hits all alike.
+pub fn medians<const N: usize>(
+    rounds: usize,
+    mut contenders: [Contender<'_>; N],
+) -> Result<[f64; N]> {
+    let mut samples = [const { Vec::new() }; N];
+    for _ in 0..rounds {
+        for (contender, samples) in contenders.iter_mut().zip(&mut samples) {
+            samples.push(contender(TempDir::new()?.path())?);
+        }
+    }
+    Ok(samples.map(|samples| percentile(samples, 50)))
+}
+
+pub fn percentile(mut samples: Vec<f64>, percent: usize) -> f64 {
+    samples.sort_by(f64::total_cmp);
+    samples[(samples.len() * percent / 100).min(samples.len() - 1)]
+}
+
+pub fn seconds(work: impl FnOnce() -> Result<()>) -> Result<f64> {
+    let began = Instant::now();
+    work()?;
+    Ok(began.elapsed().as_secs_f64())
+}
+
+/// A run in `dir`.
+pub fn resverify(dir: &Path, args: &[&str]) -> Command {
+    let mut command = Command::new(BINARY);
+    command.args(args).arg("--dir").arg(dir);
+    command
+}
+
+/// Times `command`, which must exit with `code`.
+pub fn time(command: &mut Command, code: i32) -> Result<f64> {
+    seconds(|| {
+        let output = command.output()?;
+        if output.status.code() == Some(code) {
+            return Ok(());
+        }
+        Err(format!("{command:?}: {}\n{}", output.status, String::from_utf8_lossy(&output.stderr))
+            .into())
+    })
+}
+
+/// Runs `command`, which must succeed, and returns the most megabytes that any of its processes held.
+pub fn peak_megabytes(command: &mut Command) -> Result<f64> {
+    let pid = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?.id().cast_signed();
+    let mut status = 0;
+    // SAFETY: `rusage` is plain data, for which all zeroes are valid.
+    let mut usage: libc::rusage = unsafe { std::mem::zeroed() };
+    // SAFETY: both pointers outlive the call. nix has no wrapper.
+    if unsafe { libc::wait4(pid, &raw mut status, 0, &raw mut usage) } != pid || status != 0 {
+        return Err(format!("{command:?} failed").into());
+    }
+    Ok(usage.ru_maxrss as f64 * 1024.0 / 1e6)
+}
+
+/// The processor time that all of a process's threads have used.
+pub fn cpu_seconds(pid: i64) -> Result<f64> {
+    let (mut clock, mut time) = (0, libc::timespec { tv_sec: 0, tv_nsec: 0 });
+    let pid = pid.try_into()?;
+    // SAFETY: the pointers outlive the calls.
+    let failed = unsafe {
+        libc::clock_getcpuclockid(pid, &raw mut clock) != 0
+            || libc::clock_gettime(clock, &raw mut time) != 0
+    };
+    if failed {
+        return Err(format!("process {pid} has no clock").into());
+    }
+    Ok(time.tv_sec as f64 + time.tv_nsec as f64 / 1e9)
+}
+
+/// Asks every `pause` until `is_done`.
+pub fn until(pause: Duration, mut is_done: impl FnMut() -> bool) -> Result<()> {
+    let began = Instant::now();
+    while !is_done() {
+        if began.elapsed() > PATIENCE {
+            return Err("gave up waiting".into());
+        }
+        std::thread::sleep(pause);
+    }
+    Ok(())
+}
+
+pub fn read_json(path: &Path) -> Result<serde_json::Value> {
+    Ok(serde_json::from_slice(&fs::read(path)?)?)
+}
+
+pub fn report(work: &str, figures: &str, goal: &str, holds: bool) {
+    println!("{work}\n    {figures}\n    goal: {goal}: {}", if holds { "holds" } else { "MISSED" });
+}
+
+/// Reports `time` against a floor that it may exceed by `allowed` seconds.
+pub fn report_excess(work: &str, time: f64, floor: f64, allowed: f64) {
+    let figures = format!("{}, {:+.1} ms", comparison(time, floor), (time - floor) * 1e3);
+    report(work, &figures, &format!("at most {} ms more", allowed * 1e3), time - floor <= allowed);
+}
+
+pub fn report_ratio(work: &str, time: f64, floor: f64, allowed: f64) {
+    report(
+        work,
+        &comparison(time, floor),
+        &format!("at most {allowed} times"),
+        time / floor <= allowed,
+    );
+}
+
+fn comparison(time: f64, floor: f64) -> String {
+    format!("{:.1} ms against {:.1} ms: {:.3} times", time * 1e3, floor * 1e3, time / floor)
+}
