@@ -57,7 +57,7 @@ fn never_gets_ready(layer: &str) {
     let checkout = Checkout::new();
     assert_pass(&checkout.run("mem=1"), 1);
     let checkout = checkout.switch("HANG", layer);
-    let done = checkout.run_impatiently(&format!("[components.{layer}]"), "mem=1");
+    let done = checkout.run_impatiently(&format!("[components.{layer}]"), "300ms", "mem=1");
     assert_error(&done, &format!("deployment failed at step {layer}"));
     assert_eq!(tsv(&done, "injection"), None);
 }
@@ -82,14 +82,14 @@ fn a_failed_join_shows_what_the_client_printed() {
     let done = Checkout::new().switch("FAIL", "xce_test").run("");
     assert_error(done.says("xce_test is failing on purpose"), "worker join failed");
 
-    let done = Checkout::new().switch("FAIL", "join").run_impatiently("[worker.join]", "");
+    let done = Checkout::new().switch("FAIL", "join").run_impatiently("[worker.join]", "2s", "");
     assert_error(done.says("host join refused"), "worker join failed");
 }
 
 #[test]
 fn a_name_with_no_reply_is_an_error_and_no_rejection() {
     let checkout = Checkout::new().switch("NO_REPLY", "res1");
-    let done = checkout.run_impatiently("[worker.inject]", "res11=1 res1=2 xres1=3");
+    let done = checkout.run_impatiently("[worker.inject]", "2s", "res11=1 res1=2 xres1=3");
     assert_error(done.says("res11: accepted"), "injection did not produce");
     let rows = "res11\t1\taccepted\nres1\t2\trejected: no result line observed\n\
                 xres1\t3\trejected: unknown resource\n";

@@ -112,9 +112,9 @@ impl Checkout {
         done
     }
 
-    /// Makes a run on a copy of the target, in which the first time limit after `place` is short.
+    /// Makes a run on a copy of the target, in which the first time limit after `place` is `limit`.
     #[track_caller]
-    fn run_impatiently(&self, place: &str, args: &str) -> Done {
+    fn run_impatiently(&self, place: &str, limit: &str, args: &str) -> Done {
         for file in fs::read_dir(repository("harness/xce")).unwrap().flatten() {
             let name = format!("impatient/{}", file.file_name().display());
             self.sandbox.write(&name, fs::read(file.path()).unwrap());
@@ -123,7 +123,7 @@ impl Checkout {
         let after = |from: usize, part: &str| from + text[from..].find(part).unwrap() + part.len();
         let start = after(after(0, place), "timeout = \"");
         let end = after(start, "\"") - 1;
-        text.replace_range(start..end, "2s");
+        text.replace_range(start..end, limit);
         self.sandbox.write("impatient/target.toml", text);
         self.run(&format!("-t ./impatient {args}"))
     }

@@ -133,7 +133,7 @@ fn wrong_and_missing_values_are_listed_by_resource_and_then_by_layer() {
     let checkout = Checkout::new()
         .switch("WRONG", "apiserver:pg,controller:pg,scheduler:io")
         .switch("MISSING", "apiserver:io,controller:swp,scheduler:swp");
-    let done = checkout.run("--timeout 3s swp=1 pg=2.5 bogus=3 io=4 mem=5");
+    let done = checkout.run("--timeout 2s swp=1 pg=2.5 bogus=3 io=4 mem=5");
     let failures = [
         "resource=swp layer=controller status=MISMATCH injected=1 observed=",
         "resource=swp layer=scheduler status=UNREACHABLE injected=1 observed=<none>",
@@ -168,7 +168,7 @@ fn a_missing_value_is_not_given_the_next_one_with_or_without_a_header() {
     for header in ["1", "0"] {
         let checkout = Checkout::new().switch("MISSING", "controller:pg").switch("HEADER", header);
         let failure = "resource=pg layer=controller status=MISMATCH injected=2 observed=";
-        assert_fail(&checkout.run("--timeout 2s pg=2 io=2"), &[failure], [2, 1, 0, 0]);
+        assert_fail(&checkout.run("--timeout 1s pg=2 io=2"), &[failure], [2, 1, 0, 0]);
     }
 }
 
@@ -181,7 +181,7 @@ fn the_value_is_found_among_the_other_lines_of_a_reply() {
 
 #[test]
 fn a_client_that_crashes_has_not_said_that_a_value_is_missing() {
-    let done = Checkout::new().switch("FAIL", "resval").run("--timeout 2s type=X86_64");
+    let done = Checkout::new().switch("FAIL", "resval").run("--timeout 1s type=X86_64");
     let failure =
         "resource=type layer=controller status=UNREACHABLE injected=X86_64 observed=<none>";
     assert_fail(&done, &[failure], [1, 0, 1, 0]);
@@ -197,14 +197,14 @@ fn a_dead_daemon_is_unreachable_at_once() {
 
 #[test]
 fn a_scheduler_that_dies_before_the_injection_is_unreachable() {
-    let done = Checkout::new().switch("DEAD_EARLY", "scheduler").run("--timeout 3s");
+    let done = Checkout::new().switch("DEAD_EARLY", "scheduler").run("--timeout 2s");
     assert_fail(&done, &unreachable_at("scheduler"), [9, 0, 9, 0]);
 }
 
 #[test]
 fn a_daemon_that_no_command_line_shows_is_waited_for_and_still_ended() {
     let checkout = Checkout::new().switch("CMDLINE", "relative").switch("DEAD", "scheduler");
-    assert_fail(&checkout.run("--timeout 2s"), &unreachable_at("scheduler"), [9, 0, 9, 0]);
+    assert_fail(&checkout.run("--timeout 1s"), &unreachable_at("scheduler"), [9, 0, 9, 0]);
 }
 
 #[test]
@@ -214,7 +214,7 @@ fn the_traces_of_an_earlier_run_do_not_count() {
     let checkout = checkout.switch("TRUNCATE", "1");
     assert_pass(&checkout.run(""), 9);
     let checkout = checkout.switch("TRUNCATE", "0").switch("SILENT", "scheduler");
-    assert_fail(&checkout.run("--timeout 2s"), &unreachable_at("scheduler"), [9, 0, 9, 0]);
+    assert_fail(&checkout.run("--timeout 1s"), &unreachable_at("scheduler"), [9, 0, 9, 0]);
 }
 
 #[test]
