@@ -38,6 +38,8 @@ pub(super) struct Launches {
     pub(super) settings: HashMap<Text, Settings>,
     /// By component: the variables that its files were last generated with.
     generated: HashMap<Text, Vec<String>>,
+    /// Of all instances so far.
+    logs: Vec<Source>,
     pub(super) ports: Vec<Port>,
     pub(super) watchers: Vec<tokio::task::AbortHandle>,
     gap_notes: Vec<Rc<RefCell<GapNotes>>>,
@@ -84,11 +86,16 @@ impl Deployment {
         for pattern in &spec.logs {
             sources.push(log_source(dir, &pattern.render(&scope)?));
         }
-        if earlier.is_empty() {
-            rule_off(dir, &sources, &self.first_line());
-        } else if earlier.iter().all(|instance| instance.has_ended()) {
-            rule_off(dir, &sources, &format!("resverify: {name} starts here"));
+        // What is in a log that no instance has had yet is an earlier run's.
+        let (used, unused): (Vec<_>, Vec<_>) = sources
+            .iter()
+            .cloned()
+            .partition(|source| self.launches.borrow().logs.contains(source));
+        rule_off(dir, &unused, &self.first_line());
+        if !earlier.is_empty() && earlier.iter().all(|instance| instance.has_ended()) {
+            rule_off(dir, &used, &format!("resverify: {name} starts here"));
         }
+        self.launches.borrow_mut().logs.extend(unused);
         let log = Log::new(sources);
 
         let render =

@@ -20,7 +20,7 @@ use tokio::sync::watch;
 use self::cleanup::Cleanup;
 use self::launch::Launches;
 use self::ports::Port;
-use self::ready::Readiness;
+pub(crate) use self::ready::Readiness;
 use crate::action::command::{Environment, Launcher, write_file};
 use crate::action::console::SharedConsole;
 use crate::action::instance::Instance;

@@ -1,11 +1,12 @@
 //! Counts the lines of a log that match, for an `expect`.
 
 use std::rc::Rc;
+use std::time::Instant;
 
 use regex::Regex;
 
 use crate::action::reply::clip;
-use crate::follow::{Found, Reader};
+use crate::follow::{Found, Pass, Reader};
 use crate::verdict::condition::Try;
 
 pub(crate) struct Tally {
@@ -15,6 +16,8 @@ pub(crate) struct Tally {
     examples: Vec<Option<String>>,
     empty: bool,
     lossy: bool,
+    /// The log ends in an unfinished line, which began after this moment.
+    unfinished_since: Option<Instant>,
 }
 
 impl Tally {
@@ -26,7 +29,12 @@ impl Tally {
             examples: vec![None; count],
             empty: true,
             lossy: false,
+            unfinished_since: None,
         }
+    }
+
+    pub(crate) fn unfinished_since(&self) -> Option<Instant> {
+        self.unfinished_since
     }
 
     pub(crate) fn add(&mut self, other: Self) {
@@ -67,5 +75,9 @@ impl Reader for Tally {
                     Some(format!("{}:{number}: {}", block.file.display(), clip(line, "")));
             }
         }
+    }
+
+    fn passed(&mut self, pass: Pass) {
+        self.unfinished_since = (pass.whole_until < pass.began).then_some(pass.whole_until);
     }
 }

@@ -1,13 +1,16 @@
 //! A check: look at every layer for as long as the checker says that a cell needs it.
 
 use std::rc::Rc;
+use std::time::Duration;
 
 use futures_util::future::try_join_all;
 
 use super::Run;
+use crate::action::Journal;
 use crate::action::instance::Instance;
-use crate::action::{Journal, TRY_TIME};
 use crate::observe::query::{Asker, Query};
+use crate::spec::action::Kind;
+use crate::spec::layer::Observer;
 use crate::spec::scalar::Time;
 use crate::spec::scenario::{Actions, Check};
 use crate::spec::source::At;
@@ -118,14 +121,29 @@ impl Run {
         Query::new(asker, questions)
     }
 
+    /// A signal can kill a process that is still starting, so a layer that is asked with one
+    /// first gets its `timeout` to become ready, even after `ready = false`.
+    pub(super) async fn await_signal_handler(&self, layer: usize, instance: Option<&Instance>) {
+        let signals = match &self.plan.target.layers[layer].observer {
+            Observer::Poll { action, .. } | Observer::Probe { action, .. } => {
+                matches!(action.kind, Kind::Signal(_))
+            }
+            Observer::Tail { .. } => false,
+        };
+        let take = |instance: &Instance| self.unawaited.borrow_mut().remove(&instance.name);
+        if let Some(readiness) = instance.filter(|_| signals).and_then(take) {
+            let limit = Duration::from_micros(self.plan.layers[layer].times.timeout);
+            // If it never is, the looks will show that.
+            let _ = self.deployment.await_ready(readiness, Some(limit)).await;
+        }
+    }
+
     /// Runs the action that comes before every try, and says whether it succeeded.
     pub(super) async fn before_try(&self, each: &Actions) -> Result<bool, RunError> {
         let began = self.recorder.now();
-        let done = self
-            .workers
-            .act(self.plan.target.resolve(each)?, &self.deployment.scope(), TRY_TIME)
-            .await;
-        if let Err(error) = &done {
+        let actions = self.plan.target.resolve(each)?;
+        let failure = self.workers.attempt(actions, &self.deployment.scope()).await?;
+        if let Some(error) = &failure {
             let evidence = Evidence { source: "each".into(), text: error.detail.join("\n").into() };
             self.recorder.record(Event::Tried(Try {
                 began,
@@ -134,7 +152,7 @@ impl Run {
                 ..Try::default()
             }));
         }
-        Ok(done.is_ok())
+        Ok(failure.is_none())
     }
 
     async fn keep_looking(&self, watched: &mut Watched<'_>) -> Result<(), RunError> {
@@ -179,6 +197,7 @@ impl Run {
 
     async fn look(&self, watched: &mut Watched<'_>) -> Result<(), RunError> {
         let Watched { layer, instance, query } = watched;
+        self.await_signal_handler(*layer, instance.as_deref()).await;
         let is_dead = || {
             self.deployment.actor.launcher.children.reap();
             instance.as_ref().is_some_and(|instance| instance.body.is_dead())

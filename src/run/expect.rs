@@ -1,6 +1,8 @@
 //! An `expect`: try again and again, until the checker says that the step can end.
 
 use std::fs;
+use std::io::Read;
+use std::path::Path;
 use std::rc::Rc;
 
 use regex::Regex;
@@ -17,6 +19,7 @@ use crate::observe::tally::Tally;
 use crate::spec::action::Action;
 use crate::spec::scalar::Time;
 use crate::spec::scenario::{Expect, Subject};
+use crate::verdict::Micros;
 use crate::verdict::checker::Expecting;
 use crate::verdict::condition::{Condition, Try};
 use crate::verdict::event::{Event, RunError};
@@ -59,40 +62,53 @@ impl Run {
 
         let began = self.recorder.now();
         self.recorder.record(Event::ExpectStarted(condition.clone()));
+        // Until then, each try would only record that it is still running.
+        if let (Subject::Exit(_), [instance], None) =
+            (&expect.subject, &candidates[..], &expect.each)
+        {
+            tokio::select! {
+                _ = instance.ended() => {}
+                () = self.recorder.sleep_until(self.recorder.now().saturating_add(condition.timeout)) => {}
+            }
+        }
         let mut matched = None;
         loop {
             let mut changes = self.recorder.changes();
+            let round_began = self.recorder.now();
             let ready = match &expect.each {
                 Some(each) => self.before_try(each).await?,
                 None => true,
             };
             if ready {
-                let began = self.recorder.now();
+                let try_began = self.recorder.now();
                 let seen = match &expect.subject {
                     Subject::Reply(actions) => {
                         self.try_reply(self.plan.target.resolve(actions)?, &condition, &patterns)
                             .await?
                     }
                     Subject::Files(files) => {
-                        self.try_files(&files.render(&self.readers.scope)?, &patterns)
+                        self.try_files(&files.render(&self.readers.scope)?, &condition, &patterns)
                     }
                     Subject::Exit(_) => self.try_exit(&candidates[0], step),
                     Subject::Log(name) => {
                         let (instance, seen) =
-                            self.try_logs(name, &candidates, step, &condition).await?;
+                            self.try_logs(name, &candidates, step, &condition, began).await?;
                         matched = instance;
                         seen
                     }
                 };
-                self.recorder.record(Event::Tried(Try { began, ..seen }));
+                self.recorder.record(Event::Tried(Try { began: try_began, ..seen }));
             }
             let Some(Expecting::Until(due)) = self.recorder.checker().expecting() else {
                 break;
             };
             let now = self.recorder.now();
+            // Reading large files again and again must leave time for the system.
+            let pause =
+                ((now - began) / 4).max(now - round_began).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
             changes.mark_unchanged();
             tokio::select! {
-                () = self.recorder.sleep_until(due.min(now + ((now - began) / 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE))) => {}
+                () = self.recorder.sleep_until(due.min(now + pause)) => {}
                 _ = changes.changed(), if !candidates.is_empty() => {}
             }
         }
@@ -151,11 +167,27 @@ impl Run {
         candidates: &[Rc<Instance>],
         step: usize,
         condition: &Condition,
+        step_began: Micros,
     ) -> Result<(Option<Rc<Instance>>, Try), RunError> {
         let mut tries = Vec::new();
         for instance in candidates {
             instance.log.catch_up().await;
-            tries.push((instance.clone(), self.try_log(instance, step)));
+            let mut seen = self.try_log(instance, step);
+            // A line that was begun before the step may be the very one that must not be there.
+            let unfinished = self
+                .readers
+                .tally(instance, step)
+                .and_then(|tally| tally.borrow().unfinished_since());
+            let is_uncounted =
+                unfinished.is_some_and(|since| self.recorder.time(since) < step_began);
+            if condition.count.is_some()
+                && is_uncounted
+                && !seen.last
+                && !condition.is_hopeless(&seen)
+            {
+                seen.failed = Some("the log ends in an unfinished line".into());
+            }
+            tries.push((instance.clone(), seen));
         }
         let (met, unmet): (Vec<_>, Vec<_>) =
             tries.into_iter().partition(|(_, seen)| condition.unmet(seen).is_none());
@@ -194,17 +226,25 @@ impl Run {
     }
 
     /// Reads the files as they are now, but for what an earlier run left in them.
-    fn try_files(&self, pattern: &str, patterns: &[Rc<Regex>]) -> Try {
+    fn try_files(&self, pattern: &str, condition: &Condition, patterns: &[Rc<Regex>]) -> Try {
         let first_line = self.deployment.first_line();
         let is_ours = |path: &std::path::PathBuf| {
             fs::metadata(path).and_then(|file| file.modified()).is_ok_and(|time| time >= self.began)
         };
+        let mut failed = None;
         let mut total = Tally::new(patterns.to_vec());
         for path in log_source(&self.deployment.actor.launcher.dir, pattern)
             .paths()
             .into_iter()
             .filter(is_ours)
         {
+            if is_compressed(&path) {
+                failed = Some(format!(
+                    "{} is compressed, so its lines cannot be counted",
+                    path.display()
+                ));
+                continue;
+            }
             let mut tally = Tally::new(patterns.to_vec());
             Follower::from_start(vec![Source::File(path)]).finish(&mut |found| match found {
                 Found::Lines(block)
@@ -223,6 +263,14 @@ impl Run {
         }
         let mut seen = total.to_try(String::new);
         seen.evidence.source = format!("the files {pattern}").into();
-        seen
+        Try { failed: failed.filter(|_| condition.count.is_some()), ..seen }
     }
+}
+
+/// Whether it starts as a file of gzip, zstd, xz or bzip2 does, as a rotated log may.
+fn is_compressed(path: &Path) -> bool {
+    const STARTS: [&[u8]; 4] = [b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"BZh"];
+    let mut start = Vec::new();
+    let _ = fs::File::open(path).and_then(|file| file.take(5).read_to_end(&mut start));
+    STARTS.iter().any(|known| start.starts_with(known))
 }

@@ -19,8 +19,8 @@ impl Run {
         changes: &[Change],
         must_refuse: Vec<Text>,
     ) -> Result<(), RunError> {
-        self.prepare(changes, must_refuse).await?;
-        self.workers.inject(changes, &self.deployment.scope()).await
+        self.prepare(changes, must_refuse.clone()).await?;
+        self.workers.inject(changes, &must_refuse, &self.deployment.scope()).await
     }
 
     /// To the checker, leaving is the removal of all that the workers hold.
@@ -70,6 +70,7 @@ impl Run {
                 value: value.clone(),
             })
         });
+        self.await_signal_handler(layer, instance.as_deref()).await;
         let mut query = self.query(layer, instance, questions.collect());
         let mut retries = RETRIES.into_iter();
         while !query.is_empty() {

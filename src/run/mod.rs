@@ -12,6 +12,8 @@ pub(crate) mod recorder;
 mod steps;
 mod teardown;
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::{Duration, SystemTime};
@@ -22,13 +24,13 @@ use self::recorder::Recorder;
 pub(crate) use self::teardown::Kept;
 use crate::action::Journal;
 use crate::deploy::directory::Directory;
-use crate::deploy::{Deployment, Ground};
+use crate::deploy::{Deployment, Ground, Readiness};
 use crate::process::children::allow_open_files;
 use crate::report;
 use crate::spec::plan::Plan;
 use crate::spec::programs::MissingProgram;
 use crate::verdict::event::{About, Event, RunError};
-use crate::verdict::{Outcome, Verdict};
+use crate::verdict::{Outcome, Text, Verdict};
 use crate::worker::Workers;
 
 /// How long `finally` steps may take once the command that the user started is dead.
@@ -51,6 +53,8 @@ pub(crate) struct Run {
     deployment: Deployment,
     workers: Rc<Workers>,
     readers: Rc<Readers>,
+    /// By instance: the readiness that a step did not wait for.
+    unawaited: RefCell<HashMap<Text, Readiness>>,
     scratch: Option<PathBuf>,
     /// By the file system's clock, which can lag behind the system's.
     began: SystemTime,
@@ -158,6 +162,7 @@ impl Job {
             deployment,
             workers,
             readers,
+            unawaited: RefCell::default(),
             scratch,
             began,
         })
@@ -183,21 +188,30 @@ impl Run {
         };
         self.abandon_step(cut_short);
 
-        let handled = usize::from(self.recorder.checker().findings().interrupted.is_some());
         let orphaned = async {
             host.interrupts.orphaned().await;
             tokio::time::sleep(ORPHAN_TIME).await;
         };
-        let cut_short = tokio::select! {
-            biased;
-            () = self.take_finally() => None,
-            signal = host.interrupts.reach(handled + 1) => Some(signal),
-            () = orphaned => host.interrupts.first(),
+        // One signal lets them finish, whether it comes before them or among them.
+        let insisted = async {
+            host.interrupts.reach(1).await;
+            self.recorder.note("the `finally` steps go on; another signal ends them".into());
+            host.interrupts.reach(2).await;
         };
-        self.abandon_step(cut_short.map(|signal| match handled {
-            0 => Event::Interrupted { signal },
-            _ => Event::Erred(RunError::new("the `finally` steps were cut short")),
-        }));
+        let finished = tokio::select! {
+            biased;
+            () = self.take_finally() => true,
+            () = insisted => false,
+            () = orphaned => false,
+        };
+        let is_known = self.recorder.checker().findings().interrupted.is_some();
+        if let Some(signal) = host.interrupts.first().filter(|_| !is_known) {
+            self.abandon_step(Some(Event::Interrupted { signal }));
+        }
+        if !finished {
+            let error = RunError::new("the `finally` steps were cut short");
+            self.abandon_step(Some(Event::Erred(error)));
+        }
     }
 
     /// Records why the work was cut short, and ends the step that it was in.

@@ -27,7 +27,22 @@ impl Run {
     /// Takes every `finally` step, whatever becomes of the others.
     pub(super) async fn take_finally(&self) {
         for (number, step) in self.plan.scenario.numbered().skip(self.plan.scenario.steps.len()) {
-            self.take(number, step).await;
+            if !self.is_undone(&step.kind) {
+                self.take(number, step).await;
+            }
+        }
+    }
+
+    /// Whether a `finally` step would end what is not there, because the steps were cut short.
+    /// Its ERROR would hide the FAIL that cut them.
+    fn is_undone(&self, kind: &Kind) -> bool {
+        match kind {
+            Kind::Worker(WorkerMove::Leave) => !self.workers.may_have_joined(),
+            Kind::Stop { instance, .. } => {
+                let fitting = self.deployment.actor.roster.fitting(instance);
+                fitting.iter().all(|instance| instance.has_ended())
+            }
+            _ => false,
         }
     }
 
@@ -99,7 +114,9 @@ impl Run {
             }
             Kind::Check(check) => {
                 let before = self.plan.scenario.numbered().find(|(other, _)| other + 1 == number);
+                // The step before the first `finally` one may never have been taken.
                 let follows_injection = step.after.is_none()
+                    && number != self.plan.scenario.steps.len() + 1
                     && before.is_some_and(|(_, before)| {
                         matches!(before.kind, Kind::Inject(_) | Kind::Worker(WorkerMove::Leave))
                     });
@@ -150,7 +167,11 @@ impl Run {
         if let Some(alias) = &launch.alias {
             self.deployment.actor.roster.name(alias, readiness.instance.clone());
         }
-        if launch.ready { self.deployment.await_ready(readiness, limit).await } else { Ok(()) }
+        if launch.ready {
+            return self.deployment.await_ready(readiness, limit).await;
+        }
+        self.unawaited.borrow_mut().insert(readiness.instance.name.clone(), readiness);
+        Ok(())
     }
 }
 

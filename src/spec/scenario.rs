@@ -269,6 +269,9 @@ impl Keys {
             kinds.push(Kind::Inject(Inject { values, remove, rejected }));
         }
         if self.check == Some(true) {
+            if self.layers.as_ref().is_some_and(Vec::is_empty) {
+                return Err("`layers` is empty, so this step would check nothing".into());
+            }
             let instances = self.instances.take().unwrap_or_default();
             kinds.push(Kind::Check(Check {
                 hold: self.hold.take(),

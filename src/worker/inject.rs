@@ -13,15 +13,25 @@ use crate::verdict::event::{Change, Event, RunError};
 
 impl Workers {
     /// Injects `changes` and records each answer. Nothing is ever sent twice.
-    pub(crate) async fn inject(&self, changes: &[Change], scope: &Scope) -> Result<(), RunError> {
+    pub(crate) async fn inject(
+        &self,
+        changes: &[Change],
+        must_refuse: &[Text],
+        scope: &Scope,
+    ) -> Result<(), RunError> {
         let at_once = self.actor.target.concurrency();
         stream::iter(changes)
             .map(Ok)
-            .try_for_each_concurrent(at_once, |change| self.inject_one(change, scope))
+            .try_for_each_concurrent(at_once, |change| self.inject_one(change, must_refuse, scope))
             .await
     }
 
-    async fn inject_one(&self, change: &Change, scope: &Scope) -> Result<(), RunError> {
+    async fn inject_one(
+        &self,
+        change: &Change,
+        must_refuse: &[Text],
+        scope: &Scope,
+    ) -> Result<(), RunError> {
         let worker = &change.worker;
         let mut holdings = Holdings { values: change.values.clone(), before: self.held(worker) };
         let mut answers = Answers::default();
@@ -46,6 +56,8 @@ impl Workers {
         }
         if let Some(member) = self.members.borrow_mut().get_mut(worker) {
             member.held = holdings.after();
+            let refused = must_refuse.iter().filter(|name| answers.rejected.contains_key(*name));
+            member.refused.extend(refused.cloned());
         }
         let Answers { rejected, unanswered } = answers;
         self.journal.record(Event::Answered { worker: worker.clone(), rejected, unanswered });

@@ -3,16 +3,17 @@
 mod answers;
 mod inject;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use tokio::task::AbortHandle;
 
 use crate::action::console::Console;
+use crate::action::reply::Meaning;
 use crate::action::{ACTION_TIME, Actor, Errand, Journal, TRY_TIME};
 use crate::spec::action::{Action, Kind, Reach};
 use crate::spec::call::Program;
@@ -33,12 +34,16 @@ pub(crate) struct Workers {
     /// The variables of the terminals' command.
     early: Scope,
     joined: tokio::sync::watch::Sender<bool>,
+    /// A join has begun, though it may have failed halfway, and no leave has succeeded since.
+    may_have_joined: Cell<bool>,
     keepalive: RefCell<Option<AbortHandle>>,
 }
 
 #[derive(Default)]
 struct Member {
     held: Values,
+    /// The names that the system refused, as a step required.
+    refused: IndexSet<Text>,
     console: Option<Rc<Console>>,
 }
 
@@ -58,6 +63,7 @@ impl Workers {
             members,
             early,
             joined: Default::default(),
+            may_have_joined: Cell::new(false),
             keepalive: RefCell::default(),
         };
         for name in workers.names().iter().take(workers.actor.target.concurrency()) {
@@ -68,6 +74,7 @@ impl Workers {
     }
 
     pub(crate) async fn join(self: &Rc<Self>, scope: &Scope) -> Result<(), RunError> {
+        self.may_have_joined.set(true);
         let joined = async {
             self.act(&self.actor.target.worker.join, scope, ACTION_TIME).await?;
             // A terminal that no action writes to may itself be the worker.
@@ -94,10 +101,7 @@ impl Workers {
             loop {
                 tokio::time::sleep(std::mem::replace(&mut pause, every)).await;
                 // A scenario may have stopped the very component that takes them.
-                let failure = workers
-                    .act(&workers.actor.target.worker.keepalive, &scope, TRY_TIME)
-                    .await
-                    .err();
+                let failure = workers.keepalive_round(&scope).await;
                 if let Some(error) = failure.as_ref().filter(|_| !was_failing) {
                     workers.journal.note(format!("a keep-alive failed: {error}"));
                 }
@@ -107,28 +111,42 @@ impl Workers {
         self.keepalive.replace(Some(task.abort_handle()));
     }
 
+    /// Gives the first failure, which must not cost the other workers their turn.
+    async fn keepalive_round(&self, scope: &Scope) -> Option<RunError> {
+        let first = RefCell::new(None);
+        let go_on = |error, _| {
+            first.borrow_mut().get_or_insert(error);
+            Ok(())
+        };
+        let _ = self.act_or(&self.actor.target.worker.keepalive, scope, TRY_TIME, go_on).await;
+        first.into_inner()
+    }
+
     pub(crate) fn silence(&self) {
         if let Some(task) = self.keepalive.take() {
             task.abort();
         }
     }
 
-    /// What leaving removes.
+    /// What leaving removes. A refused name may have had a value of the system's own, which
+    /// goes too.
     pub(crate) fn removals(&self) -> Vec<Change> {
         let removal = |(worker, member): (&Text, &Member)| Change {
             worker: worker.clone(),
-            values: member.held.keys().map(|name| (name.clone(), None)).collect(),
+            values: (member.held.keys().chain(&member.refused))
+                .map(|name| (name.clone(), None))
+                .collect(),
         };
-        self.members
-            .borrow()
-            .iter()
-            .filter(|(_, member)| !member.held.is_empty())
-            .map(removal)
-            .collect()
+        let members = self.members.borrow();
+        members.iter().map(removal).filter(|change| !change.values.is_empty()).collect()
     }
 
     pub(crate) fn have_joined(&self) -> bool {
         *self.joined.borrow()
+    }
+
+    pub(crate) fn may_have_joined(&self) -> bool {
+        self.may_have_joined.get()
     }
 
     pub(crate) async fn leave(&self, scope: &Scope) -> Result<(), RunError> {
@@ -138,6 +156,7 @@ impl Workers {
         self.act(leave, scope, ACTION_TIME)
             .await
             .map_err(|error| error.during("worker leave failed"))?;
+        self.may_have_joined.set(false);
         let was_told =
             leave.iter().any(|action| matches!(action.kind, Kind::Send { to: None, .. }));
         self.close_terminals(if was_told { EXIT_TIME } else { Duration::ZERO }).await;
@@ -186,6 +205,35 @@ impl Workers {
         scope: &Scope,
         usual: Duration,
     ) -> Result<(), RunError> {
+        self.act_or(actions, scope, usual, |error, _| Err(error)).await
+    }
+
+    /// Tries `actions` once, and gives their failure. Only a fatal reply is an error.
+    pub(crate) async fn attempt(
+        &self,
+        actions: &[Action],
+        scope: &Scope,
+    ) -> Result<Option<RunError>, RunError> {
+        let was_fatal = Cell::new(false);
+        let stop = |error, is_fatal| {
+            was_fatal.set(is_fatal);
+            Err(error)
+        };
+        match self.act_or(actions, scope, TRY_TIME, stop).await {
+            Err(error) if was_fatal.get() => Err(error),
+            done => Ok(done.err()),
+        }
+    }
+
+    /// As [`Workers::act`], where `failed` hears of each failure and whether the reply was
+    /// fatal, and says if that ends it.
+    async fn act_or(
+        &self,
+        actions: &[Action],
+        scope: &Scope,
+        usual: Duration,
+        failed: impl Fn(RunError, bool) -> Result<(), RunError>,
+    ) -> Result<(), RunError> {
         let names = self.names();
         // A line may be written as soon as the action before it starts, so all listen from here.
         let mut listening = Vec::new();
@@ -202,8 +250,21 @@ impl Workers {
                 Some(errands) => Box::new(errands.into_iter()),
                 None => Box::new(self.errands(action, scope, &names)),
             };
-            let succeed = async |errand: Errand| self.actor.succeed(&errand, usual).await.map(drop);
+            let succeed = async |errand: Result<Errand, RunError>| {
+                let errand = match errand {
+                    Ok(errand) => errand,
+                    Err(error) => return failed(error, false),
+                };
+                let reply = self.actor.perform(&errand, usual).await;
+                match reply.meaning(&errand.call.patterns) {
+                    Meaning::Good => Ok(()),
+                    bad => {
+                        failed(reply.error(&errand.call, &bad), matches!(bad, Meaning::Fatal(_)))
+                    }
+                }
+            };
             stream::iter(errands)
+                .map(Ok)
                 .try_for_each_concurrent(self.actor.target.concurrency(), |errand| succeed(errand))
                 .await?;
         }

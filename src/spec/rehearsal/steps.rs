@@ -72,8 +72,19 @@ impl<'a> Rehearser<'a> {
         {
             return Err(SpecError::unknown("layer", name, names()).at(&name.place));
         }
+        let mut watched = Vec::new();
         for name in &check.instances {
-            target.component_of(name, &self.aliases)?;
+            let component = target.component_of(name, &self.aliases)?;
+            let mut checked = target.layers.iter().filter(|layer| check.covers(&layer.name));
+            if !checked.any(|layer| layer.component(target) == Some(component)) {
+                return Err(name.place.error("no layer of this check watches this instance"));
+            }
+            if watched.contains(&component) {
+                let error =
+                    name.place.error(format!("a check watches one instance of `{component}`"));
+                return Err(error.hint("give each instance a check of its own"));
+            }
+            watched.push(component);
         }
         check.each.iter().try_for_each(|each| self.carry_out(each))?;
         let layers = target.layers.iter().enumerate();
