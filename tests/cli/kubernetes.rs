@@ -1,4 +1,4 @@
-//! The default run on a real Kubernetes control plane.
+//! The default run and the scenarios, on a real Kubernetes control plane.
 
 use std::os::unix::fs::PermissionsExt;
 
@@ -36,6 +36,22 @@ fn an_overflow_is_blamed_on_the_scheduler_alone() {
     run("-t kubernetes cpu=9223372036854776").fails_with(&[
         "resource=cpu layer=scheduler status=MISMATCH injected=9223372036854776 observed=-9223372036854775616",
     ]);
+}
+
+#[test]
+#[ignore = "needs Kubernetes"]
+fn rounded_and_capped_quantities_are_blamed_where_they_change() {
+    let done =
+        run("-t kubernetes cpu=0.0001 memory=0.1Gi ephemeral-storage=1000E hugepages-2Mi=16Ei");
+    for (resource, layer, observed) in [
+        ("cpu", "apiserver", "1m"),
+        ("memory", "scheduler", "107374183"),
+        ("ephemeral-storage", "apiserver", "1"),
+        ("hugepages-2Mi", "apiserver", "9223372036854775807"),
+    ] {
+        let cell = done.exits(1).cell(resource, layer);
+        assert_eq!((&cell["observed"], &cell["lost_here"]), (&observed.into(), &true.into()));
+    }
 }
 
 #[test]
@@ -96,4 +112,103 @@ fn a_missing_program_comes_with_how_to_get_it() {
         .finish(command)
         .errs_with("FAIL: no-such-etcd not found on PATH")
         .says("conda-forge kubernetes-server etcd");
+}
+
+#[test]
+#[ignore = "needs Kubernetes"]
+fn the_scenarios_pass_for_several_workers() {
+    for name in [
+        "update",
+        "remove",
+        "rejoin",
+        "restart",
+        "reconfigure",
+        "converge",
+        "bad-rollout",
+        "failover",
+    ] {
+        run(&format!("-t kubernetes -s {name} --workers 2")).passes();
+    }
+}
+
+#[test]
+#[ignore = "needs Kubernetes"]
+fn after_etcd_is_wiped_the_scheduler_keeps_the_old_value() {
+    let done = run("-t kubernetes -s etcd-wipe --timeout 5s cpu=2");
+    done.fails_with(&[
+        "resource=cpu layer=scheduler status=MISMATCH injected=3 observed=2000 step=7",
+        "resource=cpu layer=controller-manager status=UNREACHABLE injected=3 observed=<none> step=7",
+    ]);
+    assert_eq!(done.cell("cpu", "scheduler")["lost_here"], true);
+}
+
+/// A scheduler that is the real one, but for `flags` after its arguments.
+fn run_with_last_flags(flags: &str, args: &str) -> Vec<String> {
+    let sandbox = Sandbox::new();
+    let own = sandbox.write("own", format!("#!/bin/sh\nexec kube-scheduler \"$@\" {flags}\n"));
+    std::fs::set_permissions(own, std::fs::Permissions::from_mode(0o755)).unwrap();
+    let args = format!("-t kubernetes --set scheduler=./own --timeout 5s {args}");
+    sandbox.run(args.split(' ')).exits(1).failures().into_iter().map(String::from).collect()
+}
+
+#[test]
+#[ignore = "needs Kubernetes"]
+fn bad_rollout_fails_if_the_setting_is_ignored() {
+    assert_eq!(
+        run_with_last_flags("--kube-api-burst=100", "-s bad-rollout"),
+        ["expect=\"the exit of scheduler.2\" status=UNMET detail=\"it is still running\" step=6"]
+    );
+}
+
+#[test]
+#[ignore = "needs Kubernetes"]
+fn reconfigure_fails_if_the_configuration_is_ignored() {
+    let failures = run_with_last_flags("--config=", "-s reconfigure");
+    assert!(
+        matches!(&failures[..], [line] if line.contains("GET /configz") && line.ends_with("step=10")),
+        "{failures:?}"
+    );
+}
+
+#[test]
+#[ignore = "needs Kubernetes"]
+fn failover_fails_if_both_schedulers_lead() {
+    let failures = run_with_last_flags("--leader-elect-resource-name=lease-$$", "-s failover");
+    assert!(
+        matches!(&failures[..], [line] if line.contains("saw 1 of 0") && line.ends_with("step=6")),
+        "{failures:?}"
+    );
+}
+
+#[test]
+#[ignore = "needs Kubernetes"]
+fn a_scheduler_that_is_still_starting_survives_the_first_look() {
+    let sandbox = Sandbox::new();
+    let restart = "{ restart = 'scheduler', ready = false }";
+    let steps = format!(
+        "steps = [{{ worker = 'join' }}, {restart}, {{ inject = 'given' }}, {restart}, {{ check = true }}]"
+    );
+    sandbox.write("early.toml", steps);
+    let done = sandbox.run(["-t", "kubernetes", "-s", "early.toml"]);
+    assert!(!done.passes().read("history.jsonl").contains("no answer within"), "{done}");
+}
+
+#[test]
+#[ignore = "needs Kubernetes 1.30"]
+fn values_and_the_schedulers_scenarios_work_on_an_older_version() {
+    let folder =
+        std::env::var("RESVERIFY_TEST_OLD_KUBERNETES").expect("RESVERIFY_TEST_OLD_KUBERNETES");
+    let programs = [
+        ("apiserver", "kube-apiserver"),
+        ("scheduler", "kube-scheduler"),
+        ("controller_manager", "kube-controller-manager"),
+    ];
+    let set = programs.map(|(name, program)| format!("--set={name}={folder}/{program}"));
+    for name in ["rejoin", "reconfigure", "bad-rollout"] {
+        let sandbox = Sandbox::new();
+        let done = sandbox.run(
+            ["-t", "kubernetes", "-s", name].into_iter().chain(set.iter().map(String::as_str)),
+        );
+        assert!(done.passes().read("logs/scheduler.log").contains("version=\"v1.30."));
+    }
 }

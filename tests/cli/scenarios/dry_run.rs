@@ -1,0 +1,69 @@
+//! `--dry-run` prints what a run would do, and does none of it.
+
+use super::{Own, side_by_side};
+use crate::support::{Sandbox, repository};
+
+#[test]
+fn it_prints_the_tree_the_commands_and_the_steps_in_order() {
+    let done =
+        Sandbox::new().resverify(["-t", "kubernetes", "-s", "reconfigure", "--dry-run", "cpu=2"]);
+    let mut rest = done.exits(0).stdout.as_str();
+    for part in [
+        "tree\n  file kubeconfig\n    | apiVersion: v1\n",
+        "component etcd\n",
+        "--data-dir=/DIR/scratch/etcd",
+        "step 3, inject\n  PATCH /api/v1/nodes/resverify-worker/status",
+        "step 8, restart: old\n",
+        "--config=new.yaml",
+        "step 15 (finally), do: remove-new-config\n  rm -f new.yaml",
+    ] {
+        rest = rest.split_once(part).unwrap_or_else(|| panic!("no `{part}` in order\n{done}")).1;
+    }
+}
+
+#[test]
+fn the_example_in_the_docs_is_printed_and_passes() {
+    let page = std::fs::read_to_string(repository("docs/scenarios.md")).unwrap();
+    let own = Own::on_sim(page.split("```toml\n").nth(1).unwrap().split("```").next().unwrap());
+    own.sandbox
+        .resverify(own.args().into_iter().chain(["--dry-run"]))
+        .exits(0)
+        .prints("step 5, check");
+    own.run("").passes();
+}
+
+#[test]
+fn it_starts_nothing_and_writes_nothing() {
+    let own = Own::on_shell("");
+    let touch = format!("touch {}", own.sandbox.path("touched").display());
+    own.sandbox.write(
+        "own.toml",
+        format!(
+            "set.script = '{touch}'\nsteps = [{{ expect.reply.run = ['sh', '-c', '{touch}'] }}]"
+        ),
+    );
+    let done = own.sandbox.resverify(own.args().into_iter().chain(["--dry-run", "--dir", "run"]));
+    done.exits(0).prints(&touch);
+    let left = own.sandbox.path("").read_dir().unwrap().map(|entry| entry.unwrap().file_name());
+    assert_eq!(left.collect::<Vec<_>>(), ["own.toml"]);
+}
+
+#[test]
+fn it_accepts_every_scenario_of_kubernetes_without_its_programs() {
+    side_by_side(repository("harness/kubernetes/scenarios").read_dir().unwrap(), |file| {
+        let path = file.unwrap().path();
+        let name = path.file_stem().unwrap().to_str().unwrap();
+        let args = [
+            "-t",
+            "kubernetes",
+            "-s",
+            name,
+            "--workers",
+            "2",
+            "--set",
+            "etcd=no-such",
+            "--dry-run",
+        ];
+        Sandbox::new().resverify(args).exits(0).prints(", check");
+    });
+}
