@@ -62,12 +62,11 @@ fn silence_ends_the_keep_alives_and_resume_brings_them_back() {
 
 #[test]
 fn a_failed_keep_alive_costs_no_other_worker_its_turn() {
-    Own::on_shell(
-        "steps = [{ worker = 'join' }, { expect = { files = 'beats', matches = ['worker-2'] } }]",
-    )
-    .run("--workers 2 --set refuse_beats_of=resverify-worker-1")
-    .passes()
-    .says("a keep-alive failed");
+    let two_rounds = "reply.run = ['cat', 'beats'], matches = ['(?s)worker-2.*worker-2']";
+    Own::on_shell(&format!("steps = [{{ worker = 'join' }}, {{ expect = {{ {two_rounds} }} }}]"))
+        .run("--workers 2 --set refuse_beats_of=resverify-worker-1")
+        .passes()
+        .says("a keep-alive failed");
 }
 
 #[test]
