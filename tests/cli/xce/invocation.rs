@@ -67,9 +67,8 @@ fn the_checkout_and_its_build_can_be_elsewhere() {
 #[test]
 fn without_the_script_the_checkout_is_the_current_directory() {
     let checkout = Checkout::new();
-    let mut command = checkout.sandbox.command(BINARY);
-    command.current_dir(checkout.path("xce")).envs(checkout.env.clone());
-    command.env_remove("XCE_RESVERIFY_REPO").args(["-t", "xce", "mem=1"]);
+    let mut command = checkout.command_of(BINARY, "-t xce mem=1");
+    command.current_dir(checkout.path("xce"));
     assert_pass(&checkout.sandbox.finish(command), 1);
 }
 

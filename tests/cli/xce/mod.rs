@@ -94,7 +94,11 @@ impl Checkout {
 
     /// The script with `args`, which are split at spaces.
     fn command(&self, args: &str) -> Command {
-        let mut command = self.sandbox.command(self.path(&format!("xce/.claude/{SCRIPT}")));
+        self.command_of(&self.path(&format!("xce/.claude/{SCRIPT}")), args)
+    }
+
+    fn command_of(&self, program: &str, args: &str) -> Command {
+        let mut command = self.sandbox.command(program);
         // Whoever runs the tests may have a real XCE.
         for (name, _) in env::vars().filter(|(name, _)| name.starts_with("XCE_")) {
             command.env_remove(name);
