@@ -18,6 +18,10 @@ done
 scontrol create NodeName=w NodeAddr=127.0.0.3 State=CLOUD CPUs=48 RealMemory=16001 TmpDisk=5003 \
     Gres=gpu:a100:5,widget:2048 Features=a,b Weight=7
 
+shows() {
+    [[ $("${@:2}") == *"$1"* ]]
+}
+
 fits() {
     sbatch --test-only --wrap=true --nodelist=w "$1" 2>/dev/null
 }
@@ -27,9 +31,9 @@ holds() {
 }
 
 queries=()
-([[ $(scontrol --oneliner show node) == *CPUTot=48* ]]) &
+shows CPUTot=48 scontrol --oneliner show node &
 queries+=($!)
-([[ $(curl --silent --unix-socket rest.sock http://localhost/slurm/v0.0.38/nodes) == *16001* ]]) &
+shows 16001 curl --silent --unix-socket rest.sock http://localhost/slurm/v0.0.38/nodes &
 queries+=($!)
 for probe in --cpus-per-task=/48 --mem=/16001 --tmp=/5003 --gres=gpu:a100:/5 --gres=widget:/2048; do
     holds "${probe%/*}" "${probe#*/}" &
