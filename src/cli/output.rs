@@ -8,7 +8,7 @@ use clap::{Args, ValueEnum};
 use super::FAILED;
 use crate::report::progress::{ERASE, Progress};
 use crate::report::terminal::style::Style;
-use crate::report::{Verbosity, terminal};
+use crate::report::{Verbosity, job_summary, terminal};
 use crate::verdict::{Outcome, Verdict};
 
 #[derive(Args)]
@@ -58,6 +58,12 @@ impl OutputArgs {
         let erase = if err.redraws { ERASE } else { "" };
         let warnings = terminal::warnings(verdict, &err, reported);
         let _ = io::stderr().write_all([erase, &warnings].concat().as_bytes());
+
+        if let Some(path) = std::env::var_os("GITHUB_STEP_SUMMARY").filter(|path| !path.is_empty())
+            && let Err(error) = job_summary::append(path.as_ref(), verdict)
+        {
+            self.progress(label).say(&format!("warning: cannot write the job summary: {error}"));
+        }
 
         let results = match self.format {
             Format::Json => verdict.to_json(),

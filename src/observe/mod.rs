@@ -1,5 +1,6 @@
 //! Watches a layer, and says what it shows. Whether that is right is not decided here.
 
+pub(crate) mod nearest;
 pub(crate) mod query;
 pub(crate) mod tail;
 pub(crate) mod tally;

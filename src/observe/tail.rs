@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use indexmap::IndexMap;
 
+use super::nearest::Recent;
 use super::{Shows, add, resource_of, worker_of};
 use crate::action::Journal;
 use crate::action::reply::clip;
@@ -30,6 +31,7 @@ pub(crate) struct Tail {
     look_wanted: bool,
     /// One unreadable line is worth a note; a million are not.
     complained: bool,
+    pub(crate) recent: Recent,
 }
 
 impl Tail {
@@ -48,12 +50,14 @@ impl Tail {
             sightings: Vec::new(),
             look_wanted: false,
             complained: false,
+            recent: Recent::default(),
         }
     }
 
     /// From now on a line counts even if it repeats an earlier one.
     pub(crate) fn mark(&mut self) {
         self.reported.clear();
+        self.recent = Recent::default();
     }
 
     pub(crate) fn want_look(&mut self) {
@@ -129,6 +133,7 @@ impl Reader for Tail {
         // A value in a line that never ended may itself be cut short.
         if let Found::Lines(block) = found {
             self.read(block);
+            self.recent.keep(block);
         }
         if self.sightings.len() >= BATCH_LIMIT {
             self.report(Look::default());

@@ -1,5 +1,9 @@
 //! Views of a verdict, one file for each format.
 
+mod html;
+pub(crate) mod job_summary;
+mod junit;
+mod markup;
 mod outline;
 pub(crate) mod progress;
 pub(crate) mod terminal;
@@ -13,6 +17,7 @@ use crate::verdict::event::RunError;
 
 pub(crate) const HISTORY: &str = "history.jsonl";
 pub(crate) const VERDICT: &str = "verdict.json";
+const JUNIT: &str = "junit.xml";
 const PAGE: &str = "report.html";
 
 /// How much a person wants to be told.
@@ -26,7 +31,8 @@ pub(crate) enum Verbosity {
 type Render = fn(&Verdict) -> String;
 
 /// The files that every run leaves beside its history.
-const FILES: [(&str, Render); 1] = [(VERDICT, |verdict| verdict.to_json() + "\n")];
+const FILES: [(&str, Render); 3] =
+    [(VERDICT, |verdict| verdict.to_json() + "\n"), (JUNIT, junit::render), (PAGE, html::render)];
 
 /// Removes an earlier run's reports, which would pass for those of a run that is killed.
 pub(crate) fn remove_all(dir: &Path) {

@@ -82,7 +82,20 @@ impl Run {
             () = can_end => {}
             Err(error) = looking => return Err(error),
         }
+        let earlier = self.recorder.checker().findings().cells.len();
         self.recorder.record(Event::CheckEnded {});
+        for Watched { layer, instance, .. } in &watched {
+            // One that has ended is explained by its exit.
+            let Some(instance) = instance.as_ref().filter(|instance| !instance.has_ended()) else {
+                continue;
+            };
+            let nearest = self.readers.nearest(
+                instance,
+                *layer,
+                &self.recorder.checker().findings().cells[earlier..],
+            );
+            nearest.into_iter().for_each(|lines| self.recorder.record(Event::CameNearest(lines)));
+        }
         Ok(())
     }
 

@@ -16,6 +16,8 @@ use crate::spec::scenario::{Expect, Kind};
 use crate::spec::scope::Scope;
 use crate::spec::source::SpecError;
 use crate::verdict::Text;
+use crate::verdict::event::Nearest;
+use crate::verdict::result::{Cell, Status};
 
 /// The readers of each instance's log, by its name and the number of a layer or step.
 type ByInstance<R> = RefCell<HashMap<(Text, usize), Rc<RefCell<R>>>>;
@@ -91,6 +93,33 @@ impl Readers {
             tail.borrow_mut().want_look();
         }
         instance.log.catch_up().await;
+    }
+
+    /// The nearest lines, for the first few of `cells` that no line of the layer's log has shown.
+    pub(super) fn nearest(
+        &self,
+        instance: &Instance,
+        layer: usize,
+        cells: &[Cell],
+    ) -> Vec<Nearest> {
+        const EXPLAINED: usize = 10;
+        let tails = self.tails.borrow();
+        let Some(tail) = tails.get(&(instance.name.clone(), layer)) else {
+            return Vec::new();
+        };
+        let unseen = cells.iter().filter(|cell| {
+            cell.status == Status::Unreachable
+                && cell.evidence.is_none()
+                && cell.layer == self.plan.layers[layer].name
+        });
+        let explain = |cell: &Cell| Nearest {
+            step: cell.step,
+            worker: cell.worker.clone(),
+            resource: cell.resource.clone(),
+            layer: cell.layer.clone(),
+            evidence: tail.borrow().recent.nearest(cell),
+        };
+        unseen.take(EXPLAINED).map(explain).collect()
     }
 
     pub(super) fn tally(&self, instance: &Instance, step: usize) -> Option<Rc<RefCell<Tally>>> {

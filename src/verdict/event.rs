@@ -82,6 +82,8 @@ pub(crate) enum Event {
     CheckStarted(CheckTerms),
     Looked(Look),
     CheckEnded {},
+    /// Helps to explain a cell of the check that has just ended, and decides nothing.
+    CameNearest(Nearest),
 
     ExpectStarted(Condition),
     Tried(Try),
@@ -233,6 +235,16 @@ pub(crate) enum Shown {
     Conflict(Vec<Text>),
     /// The query for this cell failed.
     Unknown,
+}
+
+/// The lines of a log that come nearest to a value that none of them shows.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Nearest {
+    pub(crate) step: usize,
+    pub(crate) worker: Text,
+    pub(crate) resource: Text,
+    pub(crate) layer: Text,
+    pub(crate) evidence: Vec<Evidence>,
 }
 
 /// Where something was seen: a file and line, or a query; and the line or the answer.

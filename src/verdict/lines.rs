@@ -30,6 +30,19 @@ pub(crate) fn shell_words<S: AsRef<str>>(words: &[S]) -> String {
     words.iter().map(quote).collect::<Vec<_>>().join(" ")
 }
 
+/// Where `word` stands in `line`, other than as part of a longer word or number.
+pub(crate) fn find_word(line: &str, word: &str) -> Option<usize> {
+    fn goes_on(mut beside: impl Iterator<Item = char>) -> bool {
+        match beside.next() {
+            Some('.') => beside.next().is_some_and(|c| c.is_ascii_digit()),
+            next => next.is_some_and(char::is_alphanumeric),
+        }
+    }
+    let mut places = line.match_indices(word).map(|(at, _)| at).take_while(|_| !word.is_empty());
+    places
+        .find(|&at| !goes_on(line[..at].chars().rev()) && !goes_on(line[at + word.len()..].chars()))
+}
+
 fn quoted(text: &str) -> String {
     format!("\"{}\"", Plain(&text.replace('\\', "\\\\").replace('"', "\\\"")))
 }

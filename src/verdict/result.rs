@@ -6,7 +6,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::event::{About, Evidence, RunError};
+use super::event::{About, Evidence, Nearest, RunError};
 use super::number::Number;
 use super::sweep::Span;
 use super::{FORMAT, Micros, Text};
@@ -64,6 +64,8 @@ pub(crate) struct Findings {
     pub(crate) injections: Vec<Injection>,
     /// By check, then worker, resource and layer.
     pub(crate) cells: Vec<Cell>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) nearest: Vec<Nearest>,
     /// What a sweep found, by resource, layer and value.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) sweep: Vec<Span>,

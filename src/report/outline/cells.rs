@@ -77,31 +77,20 @@ pub(crate) fn entry(cell: &Cell) -> Entry {
     })
 }
 
-/// How one layer fared.
-#[derive(Default)]
-pub(crate) struct Tally {
-    pub(crate) matched: usize,
-    pub(crate) failed: usize,
-    /// In rising order.
-    pub(crate) latencies: Vec<Micros>,
-}
+/// In rising order.
+pub(crate) struct Latencies(pub(crate) Vec<Micros>);
 
-impl Tally {
+impl Latencies {
     pub(crate) fn of<'a>(cells: impl Iterator<Item = &'a Cell>) -> Self {
-        let mut tally = Self::default();
-        for cell in cells {
-            tally.matched += usize::from(cell.status == Status::Match);
-            tally.failed += usize::from(cell.failed());
-            tally.latencies.extend(cell.latency_us);
-        }
-        tally.latencies.sort_unstable();
-        tally
+        let mut latencies: Vec<_> = cells.filter_map(|cell| cell.latency_us).collect();
+        latencies.sort_unstable();
+        Self(latencies)
     }
 
     /// By nearest rank, so that it is always a latency that was measured.
     pub(crate) fn percentile(&self, percent: usize) -> Option<Micros> {
-        let rank = (self.latencies.len() * percent).div_ceil(100);
-        self.latencies.get(rank.saturating_sub(1)).copied()
+        let rank = (self.0.len() * percent).div_ceil(100);
+        self.0.get(rank.saturating_sub(1)).copied()
     }
 }
 
@@ -166,9 +155,10 @@ impl<'a> Check<'a> {
                     count => mark.with(number(count)),
                 }
             });
-            let tally = Tally::of(self.cells_at(layer));
-            let times = [50, 90, 99, 100]
-                .map(|percent| tally.percentile(percent).map(duration).unwrap_or_default().into());
+            let latencies = Latencies::of(self.cells_at(layer));
+            let times = [50, 90, 99, 100].map(|percent| {
+                latencies.percentile(percent).map(duration).unwrap_or_default().into()
+            });
             table.rows.push([(***layer).into()].into_iter().chain(counts).chain(times).collect());
         }
         table.trimmed()
@@ -208,8 +198,8 @@ mod tests {
     #[test]
     fn percentiles_go_by_nearest_rank() {
         let of = |latencies: Vec<Micros>| {
-            let tally = Tally { latencies, ..Tally::default() };
-            [50, 90, 99, 100].map(|percent| tally.percentile(percent))
+            let latencies = Latencies(latencies);
+            [50, 90, 99, 100].map(|percent| latencies.percentile(percent))
         };
         assert_eq!(of((1..=200).collect()), [100, 180, 198, 200].map(Some));
         assert_eq!(of(vec![1, 2, 9]), [2, 9, 9, 9].map(Some));

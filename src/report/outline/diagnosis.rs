@@ -7,7 +7,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::cells::{Row, entry, has_failed, injected};
 use super::parts::{Diagnosis, Quote, Room, Stop};
-use crate::report::words::{self, count, duration, list};
+use crate::report::words::{self, count, list};
 use crate::verdict::event::RunError;
 use crate::verdict::result::{Cell, Findings, Injection, Problem, Status};
 
@@ -36,6 +36,13 @@ impl<'a> Doctor<'a> {
             .collect();
         let left_out = total - shown.len();
         (shown, left_out)
+    }
+
+    /// As [`Doctor::diagnoses`], without those of cells.
+    pub(crate) fn problems(&self) -> (Vec<Diagnosis>, usize) {
+        let problems = &self.findings.problems;
+        let shown = problems.iter().take(self.room.diagnoses).map(|problem| self.problem(problem));
+        (shown.collect(), problems.len().saturating_sub(self.room.diagnoses))
     }
 
     /// The failed rows, with those together that one diagnosis explains.
@@ -74,12 +81,8 @@ impl<'a> Doctor<'a> {
             }
             (_, None) => format!("{name} is {fate} at {}, the first layer checked", lost.layer),
         };
-        let source = Stop {
-            place: "injected".into(),
-            entry: injected(lost).into(),
-            remarks: Vec::new(),
-            quotes: Vec::new(),
-        };
+        let source =
+            Stop { place: "injected".into(), entry: injected(lost).into(), ..Stop::default() };
         let stops = row.iter().map(|cell| self.stop(cell, cell.failed()));
         Diagnosis {
             title: title + &self.step(lost.step),
@@ -92,13 +95,15 @@ impl<'a> Doctor<'a> {
     fn likewise(&self, rows: &[Row]) -> Option<String> {
         let resources: IndexSet<_> = rows.iter().map(|row| &row[0].resource).collect();
         let workers: IndexSet<_> = rows.iter().map(|row| &row[0].worker).collect();
+        let is_one = resources.len() == 1;
         let resources = list(resources, 12);
         (!rows.is_empty()).then(|| match self.findings.about.workers {
             0 | 1 => format!("The same goes for {resources}."),
+            _ if is_one => format!("The same goes for {resources} of {}.", list(workers, 2)),
             _ => format!(
-                "The same goes for {}: {resources}, of {}.",
+                "The same goes for {} of {}: {resources}.",
                 count(rows.len(), "more value"),
-                list(workers, 3)
+                count(workers.len(), "worker"),
             ),
         })
     }
@@ -116,13 +121,25 @@ impl<'a> Doctor<'a> {
         }
         let focus = [&*cell.resource, &*cell.worker];
         let dir = &self.findings.about.dir;
-        let seen = cell.evidence.iter().filter(|_| evidence);
-        let quotes = seen.map(|seen| Quote::of(seen, &focus, dir, self.room)).collect();
-        let mut entry = entry(cell);
-        if let Some(latency) = cell.latency_us {
-            entry.text += &format!(", after {}", duration(latency));
+        let mut seen: Vec<_> = cell.evidence.iter().collect();
+        let place = (cell.step, &cell.worker, &cell.resource, &cell.layer);
+        let mut nearest = self.findings.nearest.iter();
+        if let Some(nearest) =
+            nearest.find(|it| (it.step, &it.worker, &it.resource, &it.layer) == place)
+        {
+            remarks.push(match nearest.evidence.is_empty() {
+                true => "nothing was logged since the injection".into(),
+                false => "of the lines that were read, these come nearest:".into(),
+            });
+            seen.extend(&nearest.evidence);
         }
-        Stop { place: cell.layer.to_string(), entry, remarks, quotes }
+        let quote = |seen| Quote {
+            value: cell.observed.as_deref().map(Into::into),
+            ..Quote::of(seen, &focus, dir, self.room)
+        };
+        let quotes = seen.into_iter().filter(|_| evidence).map(quote).collect();
+        let place = cell.layer.to_string();
+        Stop { place, entry: entry(cell), latency: cell.latency_us, remarks, quotes }
     }
 
     /// Whose a wrong value is, if the run itself injected it.

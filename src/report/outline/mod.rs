@@ -12,9 +12,9 @@ use self::cells::{Check, checks, is_answer};
 use self::diagnosis::Doctor;
 use self::parts::{Block, Entry, Mark, Room, Table};
 use super::words::{self, count, duration, list};
-use crate::verdict::Verdict;
 use crate::verdict::lines::shell_words;
-use crate::verdict::result::{Cell, Findings, Status};
+use crate::verdict::result::{Cell, Findings, Problem, Status};
+use crate::verdict::{Outcome, Verdict};
 
 /// All but the errors, which each format places in its own way.
 pub(super) fn outline(verdict: &Verdict, room: Room) -> Vec<Block> {
@@ -48,6 +48,45 @@ pub(super) fn subject(verdict: &Verdict) -> String {
         (*duration_us > 0).then(|| duration(*duration_us)),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+/// The verdict in a sentence, which holds no text of the run's.
+pub(super) fn headline(verdict: &Verdict) -> String {
+    let findings = &verdict.findings;
+    let passed = findings.runs.iter().filter(|run| run.outcome() == Outcome::Pass).count();
+    let rows = findings.rows().filter(|row| cells::has_failed(row));
+    let failed: IndexSet<_> = rows.map(|row| (&row[0].worker, &row[0].resource)).collect();
+    let (values, layers) = (verdict.resources(), verdict.layers_checked());
+    let has = |wanted: fn(&Problem) -> bool| findings.problems.iter().any(wanted);
+    let is_qualified = |cell: &Cell| cell.inexact || cell.status != Status::Match;
+    match verdict.outcome() {
+        _ if findings.interrupted.is_some() => "The run was interrupted".into(),
+        _ if !findings.runs.is_empty() => {
+            format!("{} of {} passed", words::number(passed), count(findings.runs.len(), "run"))
+        }
+        Outcome::Error => "The run could not do its work, so there is no verdict".into(),
+        _ if has(|problem| matches!(problem, Problem::Exited { .. })) => {
+            "A component ended when no step expected it".into()
+        }
+        Outcome::Pass if !findings.sweep.is_empty() => "No value was corrupted or lost".into(),
+        Outcome::Fail if !findings.sweep.is_empty() => "Some values cannot be held".into(),
+        Outcome::Pass if is_scenario(findings) => {
+            format!("All {} passed", count(findings.steps.len(), "step"))
+        }
+        Outcome::Pass if findings.cells.iter().any(is_qualified) => {
+            format!("{} arrived wherever that could be checked", count(values, "value"))
+        }
+        Outcome::Pass => {
+            format!("{} arrived unchanged at {}", count(values, "value"), count(layers, "layer"))
+        }
+        Outcome::Fail if !failed.is_empty() => {
+            format!("{} of {} failed", words::number(failed.len()), count(values, "value"))
+        }
+        _ if has(|problem| matches!(problem, Problem::Unmet { .. })) => {
+            "An expectation was not met".into()
+        }
+        Outcome::Fail => "The run does not prove that the values arrived".into(),
+    }
 }
 
 /// Whether the steps are other than join, inject and check.
@@ -127,7 +166,10 @@ fn check_tables(check: &Check, workers: bool, room: Room) -> Vec<Block> {
 }
 
 pub(super) fn failures(findings: &Findings, room: Room) -> Vec<Block> {
-    let (diagnoses, left_out) = Doctor::new(findings, room).diagnoses();
+    let doctor = Doctor::new(findings, room);
+    // The map tells what became of a sweep's values.
+    let (diagnoses, left_out) =
+        if findings.sweep.is_empty() { doctor.diagnoses() } else { doctor.problems() };
     let more = (left_out > 0).then(|| {
         Block::Remark(
             "not shown",

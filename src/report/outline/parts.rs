@@ -1,8 +1,9 @@
 //! What an outline is made of. Its text is raw: each format escapes it in its own way.
 
 use crate::report::words;
-use crate::verdict::Outcome;
 use crate::verdict::event::Evidence;
+use crate::verdict::lines::find_word;
+use crate::verdict::{Micros, Outcome};
 
 pub(crate) enum Block {
     Heading(String),
@@ -48,16 +49,23 @@ pub(crate) struct Diagnosis {
     pub(crate) remarks: Vec<String>,
 }
 
+#[derive(Default)]
 pub(crate) struct Stop {
     pub(crate) place: String,
     pub(crate) entry: Entry,
+    pub(crate) latency: Option<Micros>,
     pub(crate) remarks: Vec<String>,
     pub(crate) quotes: Vec<Quote>,
 }
 
 /// Lines of a log or a reply.
+#[derive(Default)]
 pub(crate) struct Quote {
     pub(crate) source: String,
+    /// The log, where it is inside the run directory.
+    pub(crate) file: Option<String>,
+    /// What to look for in the lines.
+    pub(crate) value: Option<String>,
     pub(crate) lines: Vec<String>,
 }
 
@@ -84,6 +92,21 @@ impl Room {
         line_bytes: usize::MAX,
         everything: true,
     };
+}
+
+impl Block {
+    pub(crate) fn label(&self) -> Option<&str> {
+        match self {
+            Self::Remark(label, _) => Some(label),
+            Self::Literal(label, _) => Some(label),
+            Self::Heading(_) | Self::Table(_) | Self::Diagnosis(_) => None,
+        }
+    }
+
+    /// Each block alone, but that neighbours with labels form one list.
+    pub(crate) fn groups(blocks: &[Self]) -> impl Iterator<Item = &[Self]> {
+        blocks.chunk_by(|a, b| a.label().is_some() && b.label().is_some())
+    }
 }
 
 impl Mark {
@@ -139,7 +162,9 @@ impl Quote {
     pub(crate) fn of(evidence: &Evidence, focus: &[&str], dir: &str, room: Room) -> Self {
         let lines: Vec<_> = evidence.text.lines().collect();
         let named = |line: &str| {
-            focus.iter().fold(0, |score, word| 2 * score + u32::from(find(line, word).is_some()))
+            focus
+                .iter()
+                .fold(0, |score, word| 2 * score + u32::from(find_word(line, word).is_some()))
         };
         let best = (0..lines.len()).rev().max_by_key(|&index| named(lines[index]));
         let range = match best.filter(|&index| named(lines[index]) > 0) {
@@ -150,13 +175,18 @@ impl Quote {
             _ => lines.len().saturating_sub(room.quoted_lines)..lines.len(),
         };
         let excerpt = |line: &&str| {
-            let centre = focus.iter().find_map(|word| find(line, word));
+            let centre = focus.iter().find_map(|word| find_word(line, word));
             words::around(line, centre.unwrap_or_default(), room.line_bytes)
         };
         let inside = evidence.source.strip_prefix(dir).and_then(|rest| rest.strip_prefix('/'));
-        let source = inside.filter(|_| !dir.is_empty()).unwrap_or(&evidence.source);
+        let inside = inside.filter(|_| !dir.is_empty());
+        let place = inside.and_then(|source| source.rsplit_once(':'));
         Self {
-            source: words::around(source, 0, room.line_bytes),
+            source: words::around(inside.unwrap_or(&evidence.source), 0, room.line_bytes),
+            file: place
+                .filter(|(_, line)| line.parse::<u64>().is_ok())
+                .map(|(file, _)| file.into()),
+            value: None,
             lines: lines[range].iter().map(excerpt).collect(),
         }
     }
@@ -165,14 +195,6 @@ impl Quote {
     pub(crate) fn ending(source: impl Into<String>, lines: &[String], room: Room) -> Self {
         let last = &lines[lines.len().saturating_sub(room.quoted_lines.saturating_mul(2))..];
         let lines = last.iter().map(|line| words::around(line, 0, room.line_bytes)).collect();
-        Self { source: source.into(), lines }
+        Self { source: source.into(), lines, ..Self::default() }
     }
-}
-
-/// Where `word` stands in `line`, other than as part of a longer one.
-fn find(line: &str, word: &str) -> Option<usize> {
-    let apart = |neighbour: Option<char>| !neighbour.is_some_and(char::is_alphanumeric);
-    line.match_indices(word).map(|(at, _)| at).find(|&at| {
-        apart(line[..at].chars().next_back()) && apart(line[at + word.len()..].chars().next())
-    })
 }

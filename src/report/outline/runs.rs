@@ -16,11 +16,8 @@ use crate::verdict::{Outcome, Verdict};
 pub(super) fn overview(verdict: &Verdict, room: Room) -> Vec<Block> {
     let runs = &verdict.findings.runs;
     let mut blocks = summary(runs, room);
-    // Rounds that fail alike are explained once.
-    let mut explained = IndexSet::new();
-    let failed = runs.iter().filter(|run| run.outcome() == Outcome::Fail);
-    let new = failed.filter(|run| explained.insert((family(&run.findings.about), cause(run))));
-    for run in new.take(room.diagnoses) {
+    let failed = to_explain(runs).filter(|run| run.outcome() == Outcome::Fail);
+    for run in failed.take(room.diagnoses) {
         let share = if room.everything { room } else { Room { diagnoses: 2, ..room } };
         blocks.push(Block::Heading(format!("run {}", name(run))));
         blocks.extend(super::failures(&run.findings, share));
@@ -29,6 +26,13 @@ pub(super) fn overview(verdict: &Verdict, room: Room) -> Vec<Block> {
         blocks.push(Block::Literal("folder".into(), dir.to_string_lossy().into()));
     }
     blocks
+}
+
+/// The runs that did not pass. Of rounds that went wrong alike, only the first.
+pub(crate) fn to_explain(runs: &[Verdict]) -> impl Iterator<Item = &Verdict> {
+    let mut explained = IndexSet::new();
+    let others = runs.iter().filter(|run| run.outcome() != Outcome::Pass);
+    others.filter(move |run| explained.insert((family(&run.findings.about), cause(run))))
 }
 
 /// The tables alone.
@@ -43,12 +47,12 @@ pub(crate) fn name(run: &Verdict) -> &str {
     run.findings.about.name.as_deref().unwrap_or("run")
 }
 
-pub(crate) fn result(run: &Verdict) -> Entry {
+fn result(run: &Verdict) -> Entry {
     Mark::of(run.outcome()).with(run.outcome().to_string())
 }
 
 /// The first thing that went wrong.
-pub(crate) fn cause(run: &Verdict) -> String {
+fn cause(run: &Verdict) -> String {
     let first = || Doctor::new(&run.findings, Room { diagnoses: 1, ..Room::SCREEN }).diagnoses().0;
     match run.findings.errors.first() {
         Some(error) => error.message.clone(),

@@ -9,7 +9,7 @@ use crate::verdict::lines::shell_words;
 use crate::verdict::sweep::{Span, Treatment};
 
 /// A table for each resource, and under it the command of each finding.
-pub(crate) fn map(spans: &[Span]) -> Vec<Block> {
+pub(crate) fn map<'a>(spans: impl IntoIterator<Item = &'a Span>) -> Vec<Block> {
     let mut blocks = Vec::new();
     for (resource, layers) in by_resource(spans) {
         let mut table = Table::new(["layer", "values", "", "are", "for example", "repeat"]);
@@ -39,9 +39,36 @@ pub(crate) fn map(spans: &[Span]) -> Vec<Block> {
     blocks
 }
 
+/// Resources by layers, each with the worst that the layer does to it.
+pub(crate) fn glance(spans: &[Span]) -> Table {
+    let layers: IndexSet<_> = spans.iter().map(|span| &span.layer).collect();
+    let mut table = Table::new(["resource"].into_iter().chain(layers.iter().map(|name| &***name)));
+    for (resource, spans) in by_resource(spans) {
+        let at = |layer| match spans.get(layer).map(|spans| worst(spans)) {
+            Some(Some(span)) => {
+                let Entry { mark, text } = treatment(span);
+                Entry { mark, text: format!("{text}, as {} is", span.from) }
+            }
+            Some(None) => Mark::Right.with("holds all that it accepts"),
+            None => Mark::Skipped.with("(not checked)"),
+        };
+        let entries = layers.iter().copied().map(at);
+        table.rows.push([(**resource).into()].into_iter().chain(entries).collect());
+    }
+    table
+}
+
+/// The first of the gravest findings, if a value that was accepted is not held.
+pub(crate) fn worst<'a>(spans: &[&'a Span]) -> Option<&'a Span> {
+    let first = |mark| spans.iter().copied().find(|span| treatment(span).mark == Some(mark));
+    first(Mark::Wrong).or_else(|| first(Mark::Doubtful))
+}
+
 pub(crate) type ByLayer<'a> = IndexMap<&'a Text, Vec<&'a Span>>;
 
-pub(crate) fn by_resource(spans: &[Span]) -> IndexMap<&Text, ByLayer<'_>> {
+pub(crate) fn by_resource<'a>(
+    spans: impl IntoIterator<Item = &'a Span>,
+) -> IndexMap<&'a Text, ByLayer<'a>> {
     let mut resources = IndexMap::<_, ByLayer>::new();
     for span in spans {
         resources.entry(&span.resource).or_default().entry(&span.layer).or_default().push(span);
@@ -83,7 +110,7 @@ pub(crate) fn treatment(span: &Span) -> Entry {
 }
 
 /// What became of the span's first value.
-pub(crate) fn example(span: &Span) -> Option<String> {
+fn example(span: &Span) -> Option<String> {
     match (span.treatment, span.observed.as_deref()) {
         (Treatment::Held, _) => None,
         (Treatment::Refused, reason) => reason.map(Into::into),

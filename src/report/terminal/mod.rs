@@ -11,7 +11,7 @@ use self::style::{Ink, Style, safe, wrap};
 use super::outline::diagnosis::Doctor;
 use super::outline::parts::{Block, Diagnosis, Mark, Quote, Room};
 use super::outline::{not_covered, outline, repeat, subject};
-use super::words::number;
+use super::words::{duration, number};
 use super::{PAGE, Verbosity};
 use crate::verdict::result::Problem;
 use crate::verdict::{Outcome, Verdict};
@@ -78,10 +78,10 @@ pub(crate) fn warnings(verdict: &Verdict, style: &Style, reported: bool) -> Stri
     page.text
 }
 
-/// A diagnosis as plain text, for a report that has no layout of its own.
-pub(super) fn plain(diagnosis: &Diagnosis) -> String {
+/// Plain text with no prefix, for a report that has no layout of its own.
+pub(super) fn plain(blocks: &[Block]) -> String {
     let mut page = Page { style: &Style::default(), text: String::new() };
-    page.diagnosis(0, diagnosis);
+    page.blocks(blocks);
     page.text
 }
 
@@ -92,17 +92,12 @@ struct Page<'a> {
 
 impl Page<'_> {
     fn blocks(&mut self, blocks: &[Block]) {
-        let label = |block: &Block| match block {
-            Block::Remark(label, _) => Some(label.width()),
-            Block::Literal(label, _) => Some(label.width()),
-            _ => None,
-        };
-        let together = |a: &Block, b: &Block| label(a).is_some() && label(b).is_some();
-        for (index, group) in blocks.chunk_by(together).enumerate() {
+        for (index, group) in Block::groups(blocks).enumerate() {
             if index > 0 {
                 self.gap();
             }
-            let labels = group.iter().filter_map(label).max().unwrap_or_default() + 2;
+            let labels = group.iter().filter_map(Block::label).map(str::len).max();
+            let labels = labels.unwrap_or_default() + 2;
             group.iter().for_each(|block| self.block(block, labels));
         }
     }
@@ -117,7 +112,7 @@ impl Page<'_> {
                     self.line(MARGIN, &line);
                 }
             }
-            Block::Diagnosis(diagnosis) => self.diagnosis(MARGIN, diagnosis),
+            Block::Diagnosis(diagnosis) => self.diagnosis(diagnosis),
             Block::Remark(label, text) => {
                 let label = style.paint(Ink::Of(Mark::Doubtful), &format!("{label:labels$}"));
                 self.hanging(MARGIN, (&label, labels), Ink::Normal, text);
@@ -129,10 +124,10 @@ impl Page<'_> {
         }
     }
 
-    fn diagnosis(&mut self, indent: usize, diagnosis: &Diagnosis) {
+    fn diagnosis(&mut self, diagnosis: &Diagnosis) {
         let style = self.style;
-        self.prose(indent, Ink::Of(Mark::Wrong), &diagnosis.title);
-        let indent = indent + 2;
+        self.prose(MARGIN, Ink::Of(Mark::Wrong), &diagnosis.title);
+        let indent = 2 * MARGIN;
         let marks = style.symbol(Mark::Wrong).width() + 1;
         let place = |name: &str| style.clip(&safe(name), style.room() / 3);
         let places = diagnosis.way.iter().map(|stop| place(&stop.place).width()).max();
@@ -143,7 +138,9 @@ impl Page<'_> {
             let padding = " ".repeat(head - marks - place.width());
             let label = [symbol.unwrap_or_else(|| " ".repeat(marks)), place, padding].concat();
             let ink = mark.filter(|mark| *mark != Mark::Right).map_or(Ink::Normal, Ink::Of);
-            self.hanging(indent, (&label, head), ink, &stop.entry.text);
+            let time = stop.latency.map(|time| format!("  (after {})", duration(time)));
+            let shown = stop.entry.text.clone() + &time.unwrap_or_default();
+            self.hanging(indent, (&label, head), ink, &shown);
             let under = indent + marks + 2;
             stop.remarks.iter().for_each(|remark| self.prose(under, Ink::Normal, remark));
             stop.quotes.iter().for_each(|quote| self.quote(under, quote));

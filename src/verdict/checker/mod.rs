@@ -200,6 +200,7 @@ impl Checker {
             Event::CheckStarted(terms) => self.start_check(at, terms)?,
             Event::Looked(look) => self.look(at, look)?,
             Event::CheckEnded {} => self.close_check(),
+            Event::CameNearest(nearest) => self.findings.nearest.push(nearest),
 
             Event::ExpectStarted(_) if self.expect.is_some() => {
                 return Err("an expect starts inside another");

@@ -1,0 +1,206 @@
+//! The timeline and the latency plot. Places are percentages, so both fit any window and
+//! their text keeps its size; and marks that would overlap are drawn once, so both stay small.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Write};
+
+use super::blocks::{Html, class};
+use crate::report::markup::Escaped;
+use crate::report::outline::cells::Latencies;
+use crate::report::outline::parts::{Mark, Room};
+use crate::report::words::{count, duration};
+use crate::verdict::Micros;
+use crate::verdict::result::{Findings, Instance, Step};
+
+const LANE: u32 = 18;
+const HISTOGRAM: u32 = 36;
+
+/// A time axis from zero, with round ticks.
+struct Axis {
+    end: Micros,
+    tick: Micros,
+}
+
+impl Axis {
+    fn up_to(last: Micros) -> Self {
+        let round = (2..18).flat_map(|power| [1, 2, 5].map(|digit| digit * 10u64.pow(power)));
+        let tick = round.into_iter().find(|tick| last / tick < 8).unwrap_or(last);
+        Self { end: last.max(tick), tick }
+    }
+
+    fn at(&self, moment: Micros) -> f64 {
+        moment.min(self.end) as f64 / self.end as f64 * 100.0
+    }
+
+    fn ticks(&self) -> impl Iterator<Item = Micros> {
+        (0..=self.end / self.tick).map(|index| index * self.tick)
+    }
+
+    /// How many of `moments` fall in each of `slots` equal parts, by where the part starts.
+    fn bins(&self, moments: impl Iterator<Item = Micros>, slots: u32) -> Vec<(f64, usize)> {
+        let width = 100.0 / f64::from(slots);
+        let mut bins = BTreeMap::<u32, usize>::new();
+        for moment in moments {
+            *bins.entry(((self.at(moment) / width) as u32).min(slots - 1)).or_default() += 1;
+        }
+        bins.into_iter().map(|(slot, count)| (f64::from(slot) * width, count)).collect()
+    }
+
+    /// Opens a row of the plot. The caller ends its `svg`.
+    fn lane(&self, html: &mut Html, (name, under): (&str, &str), height: u32) -> fmt::Result {
+        let (name, under) = (Escaped(name), Escaped(under));
+        write!(html, "<div>{name}<small>{under}</small></div>")?;
+        write!(html, "<svg height={height} role=img aria-label=\"{name}\">")?;
+        self.ticks().map(|tick| self.at(tick)).try_for_each(|x| {
+            write!(html, "<line class=rule x1={x:.2}% x2={x:.2}% y1=-3 y2={} />", height + 3)
+        })
+    }
+
+    fn bar(&self, html: &mut Html, class: &str, span: [Micros; 2], title: &str) -> fmt::Result {
+        let [x, end] = span.map(|moment| self.at(moment));
+        let (width, title) = ((end - x).max(0.15), Escaped(title));
+        write!(
+            html,
+            "<rect class=\"{class}\" x={x:.2}% width={width:.2}% y=1 height=16 rx=2>\
+             <title>{title}</title></rect>"
+        )
+    }
+
+    fn sign(&self, html: &mut Html, class: &str, moment: Micros, text: &str) -> fmt::Result {
+        write!(html, "<text class=\"sign {class}\" x={:.2}% y=13.5>{text}</text>", self.at(moment))
+    }
+
+    /// Ends the plot with its scale.
+    fn scale(&self, html: &mut Html) -> fmt::Result {
+        html.text += "<div></div><svg height=18 aria-hidden=true>";
+        for (index, tick) in self.ticks().enumerate() {
+            let (unit, name) = if self.tick < 500_000 { (1e3, "ms") } else { (1e6, "s") };
+            let (x, time) = (self.at(tick), tick as f64 / unit);
+            let class = if index % 2 == 1 { "minor" } else { "major" };
+            write!(html, "<text class={class} x={x:.2}% y=13>{time} {name}</text>")?;
+        }
+        writeln!(html, "</svg></div>")
+    }
+}
+
+pub(super) fn latency(html: &mut Html, findings: &Findings) -> fmt::Result {
+    let latencies = |layer| Latencies::of(findings.cells.iter().filter(|cell| cell.layer == layer));
+    let by_layer: Vec<_> = findings.layers.iter().cloned().map(latencies).collect();
+    let Some(slowest) = by_layer.iter().filter_map(|latencies| latencies.percentile(100)).max()
+    else {
+        return Ok(());
+    };
+    html.section("Latency")?;
+    html.aside(
+        "From the injection's answer, or a later check's start, to the first sight of the right \
+         value. Bars count values; the dashed line is the median.",
+    )?;
+    let axis = Axis::up_to(slowest);
+    html.text += "<div class=\"card plot\">";
+    for (layer, latencies) in findings.layers.iter().zip(&by_layer) {
+        let figures = match [50, 100].map(|percent| latencies.percentile(percent).map(duration)) {
+            [Some(median), Some(most)] => format!("median {median}, max {most}"),
+            _ => "no value arrived".into(),
+        };
+        axis.lane(html, (layer, &figures), HISTOGRAM)?;
+        let bins = axis.bins(latencies.0.iter().copied(), 80);
+        let fullest = bins.iter().map(|(_, values)| *values).max().unwrap_or(1);
+        for (x, values) in bins {
+            let height = (HISTOGRAM as usize * values / fullest).max(3);
+            let (y, title) = (HISTOGRAM as usize - height, count(values, "value"));
+            write!(
+                html,
+                "<rect x={x:.2}% width=1.1% y={y} height={height}><title>{title}</title></rect>"
+            )?;
+        }
+        if let Some(x) = latencies.percentile(50).map(|median| axis.at(median)) {
+            write!(html, "<line class=median x1={x:.2}% x2={x:.2}% y1=-2 y2={} />", HISTOGRAM + 2)?;
+        }
+        html.text += "</svg>\n";
+    }
+    axis.scale(html)
+}
+
+pub(super) fn timeline(html: &mut Html, findings: &Findings) -> fmt::Result {
+    if findings.instances.is_empty() && findings.steps.is_empty() {
+        return Ok(());
+    }
+    html.section("Timeline")?;
+    html.aside(
+        "A component's bar is dashed until it is ready, and ends in ■ if a step stopped it, \
+         or in ✗ if none did.",
+    )?;
+    let axis = Axis::up_to(findings.duration_us);
+    html.text += "<div class=\"card plot\">";
+    let shown = findings.instances.len().min(Room::PAGE.rows);
+    for instance in &findings.instances[..shown] {
+        life(html, &axis, instance, findings.duration_us)?;
+    }
+    if !findings.steps.is_empty() {
+        axis.lane(html, ("steps", ""), LANE)?;
+        let recent = &findings.steps[findings.steps.len().saturating_sub(Room::PAGE.rows)..];
+        recent.iter().try_for_each(|step| step_bar(html, &axis, step, findings.duration_us))?;
+        html.text += "</svg>\n";
+    }
+    moments(html, &axis, "injected", findings.injections.iter().map(|sent| sent.at_us))?;
+    for layer in &findings.layers {
+        let cells = findings.cells.iter().filter(|cell| cell.layer == *layer);
+        moments(
+            html,
+            &axis,
+            &format!("seen at {layer}"),
+            cells.filter_map(|cell| cell.arrived_us),
+        )?;
+    }
+    axis.scale(html)?;
+    match findings.instances.len() - shown {
+        0 => Ok(()),
+        more => html.aside(&format!("verdict.json has {}.", count(more, "more instance"))),
+    }
+}
+
+fn life(html: &mut Html, axis: &Axis, instance: &Instance, run_end: Micros) -> fmt::Result {
+    let status = instance.exit.as_ref().map_or("", |exit| &exit.status);
+    axis.lane(html, (&instance.instance, status), LANE)?;
+    let (started, end) =
+        (instance.started_us, instance.exit.as_ref().map_or(run_end, |exit| exit.at_us));
+    let ready = instance.ready_us.unwrap_or(end);
+    axis.bar(html, "starting", [started, ready], &format!("started at {}", duration(started)))?;
+    if instance.ready_us.is_some() {
+        axis.bar(html, "running", [ready, end], &format!("ready at {}", duration(ready)))?;
+    }
+    match (&instance.exit, instance.exit_expected) {
+        (Some(_), true) => axis.sign(html, "plain", end, "■")?,
+        (Some(_), false) => axis.sign(html, "wrong", end, Mark::Wrong.symbol())?,
+        (None, _) => {}
+    }
+    writeln!(html, "</svg>")
+}
+
+fn step_bar(html: &mut Html, axis: &Axis, step: &Step, run_end: Micros) -> fmt::Result {
+    let (began, end) = (step.began_us, step.ended_us.unwrap_or(run_end));
+    let (mark, name) = (Mark::of(step.result), step.name.as_deref().unwrap_or_default());
+    let title = format!("step {} {} {name}: {}", step.step, step.kind, step.result);
+    let class = class(Some(mark));
+    axis.bar(html, &format!("step {class}"), [began, end], &title)?;
+    let label = match axis.at(end) - axis.at(began) {
+        20.0.. => format!("{} {} {}", mark.symbol(), step.step, Escaped(&step.kind)),
+        4.0.. => step.step.to_string(),
+        _ => return Ok(()),
+    };
+    axis.sign(html, class, began.midpoint(end), &label)
+}
+
+fn moments(
+    html: &mut Html,
+    axis: &Axis,
+    name: &str,
+    moments: impl Iterator<Item = Micros>,
+) -> fmt::Result {
+    axis.lane(html, (name, ""), LANE)?;
+    for (x, values) in axis.bins(moments, 250) {
+        let title = count(values, "value");
+        write!(html, "<rect x={x:.1}% width=3 y=1 height=16><title>{title}</title></rect>")?;
+    }
+    writeln!(html, "</svg>")
+}

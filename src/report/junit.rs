@@ -1,0 +1,246 @@
+//! `junit.xml`: a suite for each run, and a case for each resource at each layer.
+
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+
+use super::markup::is_forbidden;
+use super::outline::cells::Row;
+use super::outline::diagnosis::Doctor;
+use super::outline::parts::{Block, Room};
+use super::outline::{self, sweep};
+use super::terminal::plain;
+use super::words::{count, number};
+use crate::verdict::lines::shell_words;
+use crate::verdict::result::{Cell, Problem, Status};
+use crate::verdict::{Outcome, Verdict};
+
+/// How many FAILURE lines one case quotes, where many workers fail alike.
+const FAILURE_LINES: usize = 50;
+
+pub(super) fn render(verdict: &Verdict) -> String {
+    let findings = &verdict.findings;
+    let mut report = Report::new("resverify");
+    report.set_time(Duration::from_micros(findings.duration_us));
+    report.add_test_suites(findings.runs.iter().map(suite));
+    if findings.runs.is_empty() || !findings.errors.is_empty() || !findings.problems.is_empty() {
+        report.add_test_suite(suite(verdict));
+    }
+    // Writing to a string cannot fail.
+    report.to_string().unwrap_or_default()
+}
+
+fn suite(run: &Verdict) -> TestSuite {
+    let (findings, about) = (&run.findings, &run.findings.about);
+    let target = if about.target.is_empty() { "resverify" } else { &about.target };
+    let name = match about.name.as_ref().or(about.scenario.as_ref()) {
+        Some(name) => format!("{target}.{name}"),
+        None => target.into(),
+    };
+    let mut cases = Cases {
+        run,
+        doctor: Doctor::new(findings, Room::PAGE),
+        suite: TestSuite::new(text(&name)),
+        name,
+    };
+    cases.errors();
+    cases.problems();
+    if findings.sweep.is_empty() {
+        cases.cells();
+    } else {
+        cases.sweep();
+    }
+
+    let mut suite = cases.suite;
+    suite.set_time(Duration::from_micros(findings.duration_us));
+    let properties = [
+        ("result", run.outcome().to_string()),
+        ("command", shell_words(&about.command)),
+        ("directory", about.dir.clone()),
+        ("not_covered", about.not_covered.clone().unwrap_or_default()),
+    ];
+    for (name, value) in properties.iter().filter(|(_, value)| !value.is_empty()) {
+        suite.add_property((*name, text(value).as_str()));
+    }
+    let remarks = outline::remarks(run, Room::PAGE);
+    if !remarks.is_empty() {
+        suite.set_system_out(text(&plain(&remarks)));
+    }
+    suite
+}
+
+struct Cases<'a> {
+    run: &'a Verdict,
+    doctor: Doctor<'a>,
+    name: String,
+    suite: TestSuite,
+}
+
+impl<'a> Cases<'a> {
+    fn case(&self, group: &str, name: &str, status: TestCaseStatus) -> TestCase {
+        let mut case = TestCase::new(text(name), status);
+        case.set_classname(text(&format!("{}.{group}", self.name)));
+        case
+    }
+
+    fn add(&mut self, group: &str, name: &str, status: TestCaseStatus) {
+        self.suite.add_test_case(self.case(group, name, status));
+    }
+
+    /// `blocks` are the cause, which the command that repeats the run follows.
+    fn fault(
+        &self,
+        (kind, ty): (NonSuccessKind, &str),
+        message: &str,
+        mut blocks: Vec<Block>,
+    ) -> TestCaseStatus {
+        blocks.extend(outline::repeat(&self.run.findings));
+        let mut status = TestCaseStatus::non_success(kind);
+        status.set_type(ty).set_message(text(message)).set_description(text(&plain(&blocks)));
+        status
+    }
+
+    fn errors(&mut self) {
+        let errors = &self.run.findings.errors;
+        let status = errors.first().map_or_else(TestCaseStatus::success, |first| {
+            let told = errors.iter().map(|error| Block::Diagnosis(self.doctor.error(error)));
+            self.fault((NonSuccessKind::Error, "ERROR"), &first.message, told.collect())
+        });
+        self.add("run", "does its work", status);
+    }
+
+    fn problems(&mut self) {
+        let findings = &self.run.findings;
+        let mut cases = IndexMap::<_, Vec<_>>::new();
+        for problem in &findings.problems {
+            let case = match problem {
+                Problem::Exited { instance, .. } => {
+                    ("run", format!("{instance} stays up"), "EXITED")
+                }
+                Problem::Unmet { step, .. } => ("expect", self.doctor.step_name(*step), "UNMET"),
+                Problem::Unproven { resource, .. } => {
+                    ("run", format!("{resource} is proven"), "UNPROVEN")
+                }
+                Problem::NothingChecked {} => ("run", "checks something".into(), "NOTHING_CHECKED"),
+            };
+            cases.entry(case).or_default().push(problem);
+        }
+        for ((group, name, ty), problems) in cases {
+            let first = self.doctor.problem(problems[0]);
+            let message = first.title.clone();
+            let lines = problems.iter().filter_map(|problem| self.run.problem_failure(problem));
+            let blocks = [Block::Diagnosis(first)].into_iter().chain(failure_lines(lines));
+            let status = self.fault((NonSuccessKind::Failure, ty), &message, blocks.collect());
+            self.add(group, &name, status);
+        }
+        for step in findings.steps.iter().filter(|step| &*step.kind == "expect") {
+            let status = match step.result {
+                Outcome::Pass => TestCaseStatus::success(),
+                Outcome::Error => skipped("the run ended first"),
+                Outcome::Fail => continue,
+            };
+            self.add("expect", &self.doctor.step_name(step.step), status);
+        }
+    }
+
+    /// All workers share a case, so that thousands of them make no more cases than one.
+    fn cells(&mut self) {
+        let findings = &self.run.findings;
+        let mut cases = IndexMap::<_, Vec<(Row, &Cell)>>::new();
+        for row in findings.rows() {
+            for cell in row {
+                cases
+                    .entry((cell.step, &cell.resource, &cell.layer))
+                    .or_default()
+                    .push((row, cell));
+            }
+        }
+        for ((step, resource, layer), cells) in cases {
+            let name = match outline::is_scenario(findings) {
+                true => format!("{resource}, {}", self.doctor.step_name(step)),
+                false => resource.to_string(),
+            };
+            let mut case = self.case(layer, &name, self.status(&cells));
+            if let Some(slowest) = cells.iter().filter_map(|(_, cell)| cell.latency_us).max() {
+                case.set_time(Duration::from_micros(slowest));
+            }
+            self.suite.add_test_case(case);
+        }
+    }
+
+    fn status(&self, cells: &[(Row<'a>, &'a Cell)]) -> TestCaseStatus {
+        let (rows, failed): (Vec<Row>, Vec<&Cell>) =
+            cells.iter().copied().filter(|(_, cell)| cell.failed()).unzip();
+        let has = |status| cells.iter().any(|(_, cell)| cell.status == status);
+        match failed.first() {
+            Some(first) => {
+                let lines = failed.iter().map(|cell| self.run.cell_failure(cell));
+                let cause = Block::Diagnosis(self.doctor.loss(&rows));
+                let blocks = [cause].into_iter().chain(failure_lines(lines)).collect();
+                let kind = (NonSuccessKind::Failure, &*first.status.to_string());
+                self.fault(kind, &self.run.cell_failure(first), blocks)
+            }
+            None if has(Status::Unfinished) => skipped("the run ended first"),
+            None if has(Status::Match) || has(Status::Refused) => TestCaseStatus::success(),
+            None => skipped("the layer cannot show this resource"),
+        }
+    }
+
+    /// A case fails only if the sweep does, so that the file agrees with the exit code.
+    fn sweep(&mut self) {
+        let findings = &self.run.findings;
+        for (resource, layers) in sweep::by_resource(&findings.sweep) {
+            for (layer, spans) in layers {
+                let blocks = sweep::map(spans.iter().copied());
+                let is_blamed = |cell: &Cell| {
+                    cell.failed() && cell.resource == *resource && cell.layer == *layer
+                };
+                let finding = sweep::worst(&spans).filter(|_| findings.cells.iter().any(is_blamed));
+                let map = text(&plain(&blocks));
+                let status = finding.map_or_else(TestCaseStatus::success, |span| {
+                    let fate = sweep::treatment(span).text;
+                    let message = format!("{} is {fate}", sweep::range(span));
+                    self.fault((NonSuccessKind::Failure, &fate.to_uppercase()), &message, blocks)
+                });
+                let mut case = self.case(layer, resource, status);
+                case.set_system_out(map);
+                self.suite.add_test_case(case);
+            }
+        }
+        if self.run.outcome() == Outcome::Fail && self.suite.failures == 0 {
+            let lines = failure_lines(self.run.failures());
+            let status = self.fault((NonSuccessKind::Failure, "FAIL"), "the sweep failed", lines);
+            self.add("run", "passes", status);
+        }
+    }
+}
+
+fn failure_lines(mut lines: impl Iterator<Item = String>) -> Vec<Block> {
+    let literal = |line| Block::Literal("failure".into(), line);
+    let mut blocks: Vec<_> = lines.by_ref().take(FAILURE_LINES).map(literal).collect();
+    if let more @ 1.. = lines.count() {
+        let all = number(more + FAILURE_LINES);
+        let left_out = format!("{} of {all}; verdict.json has all", count(more, "failure"));
+        blocks.push(Block::Remark("not shown", left_out));
+    }
+    blocks
+}
+
+fn skipped(why: &str) -> TestCaseStatus {
+    let mut status = TestCaseStatus::skipped();
+    status.set_message(why);
+    status
+}
+
+/// Spells out the characters that XML cannot hold.
+fn text(raw: &str) -> String {
+    raw.chars().fold(String::with_capacity(raw.len()), |mut text, c| {
+        if is_forbidden(c) && c != '\n' {
+            text.extend(c.escape_default())
+        } else {
+            text.push(c)
+        }
+        text
+    })
+}
