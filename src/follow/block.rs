@@ -15,6 +15,8 @@ pub(crate) struct Block<'a> {
     pub text: &'a str,
     /// These lines were begun before the latest mark.
     pub before_mark: bool,
+    /// This line was unfinished at two marks, so it is older than either.
+    pub before_two_marks: bool,
 }
 
 impl<'a> Block<'a> {
@@ -86,7 +88,13 @@ mod tests {
         let texts = ["mem=\n8\n\nxmem=8\nmem=8\né mem= 8\nlast\n", "a\nmem=8", "\n", ""];
         for (source, text) in patterns.iter().flat_map(|p| texts.map(|text| (p, text))) {
             let pattern = regex::RegexBuilder::new(source).multi_line(true).build().unwrap();
-            let block = Block { file: Path::new("log"), first_line: 7, text, before_mark: false };
+            let block = Block {
+                file: Path::new("log"),
+                first_line: 7,
+                text,
+                before_mark: false,
+                before_two_marks: false,
+            };
             let expected: Vec<_> =
                 (7..).zip(text.lines()).filter(|(_, line)| pattern.is_match(line)).collect();
             let found: Vec<_> = block.matching(&pattern).collect();

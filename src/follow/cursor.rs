@@ -29,7 +29,8 @@ enum Line {
     NotBegun,
     Begun {
         bytes: Vec<u8>,
-        before_mark: bool,
+        /// How many marks it was begun before.
+        marks: u8,
         after: Instant,
     },
     TooLong {
@@ -115,8 +116,8 @@ impl Cursor {
     /// Sets the mark at `length`, the present end of the content.
     pub fn mark(&mut self, length: u64) {
         self.mark = length;
-        if let Line::Begun { before_mark, .. } = &mut self.line {
-            *before_mark = true;
+        if let Line::Begun { marks, .. } = &mut self.line {
+            *marks = marks.saturating_add(1);
         }
     }
 
@@ -166,13 +167,14 @@ impl Cursor {
 
     /// Delivers the line that never got its newline, if there is one.
     pub fn flush(&mut self, output: &mut Output<'_>) {
-        if let Line::Begun { bytes, before_mark, .. } = &self.line {
+        if let Line::Begun { bytes, marks, .. } = &self.line {
             let text = clean(bytes);
             (output.sink)(Found::Unfinished(Block {
                 file: output.file,
                 first_line: self.newlines + 1,
                 text: text.trim_end_matches('\r'),
-                before_mark: *before_mark,
+                before_mark: *marks > 0,
+                before_two_marks: *marks > 1,
             }));
         }
         if self.unfinished_after().is_some() {
@@ -186,16 +188,16 @@ impl Cursor {
                 return self.extend_line(bytes, before_mark, output);
             };
             self.extend_line(&bytes[..newline], before_mark, output);
-            if let Line::Begun { mut bytes, before_mark, .. } = std::mem::take(&mut self.line) {
+            if let Line::Begun { mut bytes, marks, .. } = std::mem::take(&mut self.line) {
                 bytes.push(b'\n');
-                self.deliver(&bytes, before_mark, output);
+                self.deliver(&bytes, marks, output);
             }
             self.newlines += 1;
             bytes = &bytes[newline + 1..];
         }
         let (whole, rest) = bytes.split_at(memrchr(b'\n', bytes).map_or(0, |last| last + 1));
         if !whole.is_empty() {
-            self.deliver(whole, before_mark, output);
+            self.deliver(whole, before_mark.into(), output);
             self.newlines += count_newlines(whole);
         }
         self.extend_line(rest, before_mark, output);
@@ -208,7 +210,11 @@ impl Cursor {
                 return;
             };
             part = &part[start..];
-            self.line = Line::Begun { bytes: Vec::new(), before_mark, after: output.written_after };
+            self.line = Line::Begun {
+                bytes: Vec::new(),
+                marks: before_mark.into(),
+                after: output.written_after,
+            };
         }
         if let Line::Begun { bytes, after, .. } = &mut self.line {
             if bytes.len() + part.len() <= LINE_LIMIT {
@@ -220,12 +226,13 @@ impl Cursor {
         }
     }
 
-    fn deliver(&self, lines: &[u8], before_mark: bool, output: &mut Output<'_>) {
+    fn deliver(&self, lines: &[u8], marks: u8, output: &mut Output<'_>) {
         (output.sink)(Found::Lines(Block {
             file: output.file,
             first_line: self.newlines + 1,
             text: &clean(lines),
-            before_mark,
+            before_mark: marks > 0,
+            before_two_marks: marks > 1,
         }));
     }
 }

@@ -131,7 +131,10 @@ impl Tail {
 impl Reader for Tail {
     fn found(&mut self, found: &Found<'_>) {
         // A value in a line that never ended may itself be cut short.
-        if let Found::Lines(block) = found {
+        // One from before two marks would be taken for an answer to the injection between them.
+        if let Found::Lines(block) = found
+            && !block.before_two_marks
+        {
             self.read(block);
             self.recent.keep(block);
         }

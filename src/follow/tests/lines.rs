@@ -136,3 +136,19 @@ fn what_cannot_be_read_is_reported_once_and_never_blocks() {
     assert_eq!(read(&mut follower), ["lost fifo", "lost loop"]);
     assert_eq!(read(&mut follower), NOTHING);
 }
+
+#[test]
+fn a_line_that_is_unfinished_at_two_marks_says_so() {
+    let logs = Logs::new();
+    let mut follower = Follower::from_start(logs.glob("*"));
+    for name in ["old", "new"] {
+        logs.append(name, name);
+        follower.mark();
+        read(&mut follower);
+    }
+    logs.append("old", "\nnext\n");
+    logs.append("new", "\n");
+    let mut lines = read(&mut follower);
+    lines.sort();
+    assert_eq!(lines, ["early new:1 new", "old:2 next", "stale old:1 old"]);
+}

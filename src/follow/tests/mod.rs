@@ -65,6 +65,7 @@ fn describe(found: Found<'_>, into: &mut Vec<String>) {
         Found::Lost { file, .. } => return into.push(format!("lost {}", name(file))),
     };
     let early = if block.before_mark { "early " } else { "" };
+    let early = if block.before_two_marks { "stale " } else { early };
     for (number, line) in (block.first_line..).zip(block.text.lines()) {
         into.push(format!("{early}{kind}{}:{number} {line}", name(block.file)));
     }
