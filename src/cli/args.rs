@@ -39,6 +39,8 @@ pub(super) enum Command {
     Run(Box<RunArgs>),
     /// Judge a stored run again, with nothing started
     Check(CheckArgs),
+    /// Find the numbers that each layer cannot hold
+    Sweep(Box<SweepArgs>),
     /// End what --keep-running left
     Stop {
         /// The run directory
@@ -78,6 +80,20 @@ pub(super) struct RunArgs {
     /// Print the tree, the commands and the steps, and start nothing
     #[arg(long)]
     pub(super) dry_run: bool,
+    #[command(flatten)]
+    pub(super) output: OutputArgs,
+}
+
+#[derive(Args)]
+pub(super) struct SweepArgs {
+    /// The resources to try [default: those of the target's values that are numbers]
+    #[arg(value_name = "NAME")]
+    pub(super) names: Vec<String>,
+    #[command(flatten)]
+    pub(super) system: SystemArgs,
+    /// Try this many values at once, each through a worker of its own [default: 64]
+    #[arg(long, value_name = "N")]
+    pub(super) workers: Option<usize>,
     #[command(flatten)]
     pub(super) output: OutputArgs,
 }

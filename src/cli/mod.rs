@@ -9,6 +9,7 @@ mod output;
 mod run;
 mod several;
 mod stop;
+mod sweep;
 mod tools;
 
 use std::process::ExitCode;
@@ -28,6 +29,7 @@ pub(crate) fn main() -> ExitCode {
     let done = match cli.command.unwrap_or_else(|| Command::Run(Box::new(cli.run))) {
         Command::Run(args) => run::main(&args),
         Command::Check(args) => check::main(&args),
+        Command::Sweep(args) => sweep::main(&args),
         Command::Stop { dir } => stop::main(&dir),
         Command::Tool(tool) => tool.main(),
     };

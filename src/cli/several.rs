@@ -73,7 +73,7 @@ pub(super) async fn run(host: &Host, dir: &Path, about: About, jobs: Vec<Job>) -
         };
         let found = entries(&folder);
         let (verdict, _) = job.run(host, claimed).await;
-        host.progress.say(&format!("run {number} of {all}, {name}: {}", verdict.outcome()));
+        host.progress.tell(&format!("run {number} of {all}, {name}: {}", verdict.outcome()));
         if job.about.round.is_some() && verdict.outcome() == Outcome::Pass {
             thin_out(&folder, &found);
         }

@@ -203,7 +203,7 @@ impl Layer {
     }
 
     /// Whether it can tell one worker's values from another's.
-    pub(super) fn tells_workers_apart(&self) -> bool {
+    pub(crate) fn tells_workers_apart(&self) -> bool {
         let names_worker = |action: &Action| action.uses(&["worker"]);
         match &self.observer {
             Observer::Tail { read, removed, .. } => {

@@ -36,6 +36,11 @@ pub(crate) enum Event {
     NextRun {
         name: String,
     },
+    /// From here on each injection is judged alone, and a refusal is no failure.
+    SweepStarted {
+        /// The arguments for a plain run of this system, which lack only the values.
+        command: Vec<String>,
+    },
     /// `step` counts from 1, on through the `finally` steps.
     StepStarted {
         step: usize,

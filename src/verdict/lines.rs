@@ -125,6 +125,7 @@ impl Verdict {
     /// The fields that tell one worker, step or run from the others, where there are others.
     fn place(&self, worker: Option<&str>, step: Option<usize>) -> String {
         let about = &self.findings.about;
+        let worker = worker.filter(|_| self.findings.sweep.is_empty());
         let worker =
             worker.filter(|_| about.workers > 1).map(|name| format!(" worker={}", Plain(name)));
         let step = step.filter(|_| about.judging_steps > 1).map(|step| format!(" step={step}"));

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::{Add, Mul};
 use std::str::FromStr;
 
-use bigdecimal::{BigDecimal, Zero};
+use bigdecimal::{BigDecimal, RoundingMode, Zero};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
@@ -70,6 +70,19 @@ impl Number {
 
     pub(crate) fn distance(&self, other: &Self) -> Self {
         Self((&self.0 - &other.0).abs())
+    }
+
+    /// Whether `shown` is this number with its last decimals, or all past five digits, rounded
+    /// up or down.
+    pub(crate) fn rounds_to(&self, shown: &Self) -> bool {
+        let decimals = shown.0.normalized().fractional_digit_count().max(0);
+        let distance = self.distance(shown).0;
+        distance < BigDecimal::new(1.into(), decimals) || distance * 100_000 <= self.0.abs()
+    }
+
+    /// The next whole number, if this is none.
+    pub(crate) fn rounded_up(&self) -> Self {
+        Self(self.0.with_scale_round(0, RoundingMode::Ceiling))
     }
 
     /// `self / other`, if that is a power of ten or of 1024: the sign of a wrong unit.

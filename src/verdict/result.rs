@@ -345,7 +345,11 @@ impl Findings {
         if self.steps.is_empty() {
             return rows.count();
         }
-        rows.map(|cell| (&cell.worker, &cell.resource)).collect::<HashSet<_>>().len()
+        // Which worker tried a value of a sweep is chance.
+        let by_worker = self.sweep.is_empty();
+        rows.map(|cell| (by_worker.then_some(&cell.worker), &cell.resource))
+            .collect::<HashSet<_>>()
+            .len()
     }
 
     /// The cells of each resource in each check, in the order of the layers; and each answer
@@ -357,6 +361,16 @@ impl Findings {
 }
 
 impl Cell {
+    /// The problem that this cell's value is proven at no layer.
+    pub(super) fn unproven(&self) -> Problem {
+        Problem::Unproven {
+            worker: self.worker.clone(),
+            resource: self.resource.clone(),
+            injected: self.injected.clone(),
+            step: self.step,
+        }
+    }
+
     pub(crate) fn failed(&self) -> bool {
         matches!(
             self.status,

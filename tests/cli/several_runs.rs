@@ -91,7 +91,9 @@ fn names_are_short_safe_and_unique() {
     let sandbox = own_target(&[]);
     let target = fs::read_to_string(sandbox.path("own/target.toml")).unwrap();
     sandbox.write("own/target.toml", target + "[vars.x]\ndefault = ''\n");
-    ["a/s.toml", "b/s.toml", "...toml"].map(|file| sandbox.write(file, STEPS));
+    for file in ["a/s.toml", "b/s.toml", "...toml"] {
+        sandbox.write(file, STEPS);
+    }
     let names = |args: &str| -> Vec<String> {
         let done = sandbox.resverify(format!("-t own --dry-run {args}").split(' '));
         let lines = done.exits(0).stdout.lines();

@@ -1,1 +1,168 @@
-//! Tests of sweep.
+//! `resverify sweep`.
+
+use std::fs;
+
+use serde_json::Value;
+
+use crate::support::{Done, Sandbox, repository, run};
+
+/// A store of one file for each value. `$v` goes through FILTER on its way in.
+const STORE: &str = r#"
+values = ["size=50", "name=x"]
+units.k = 1000
+
+[allow]
+value = '[0-9]{1,18}k?|x'
+
+[worker.inject]
+run = ["sh", "-c", '''v=$3; case $v in *k) v=${v%k}000; esac; FILTER
+    echo "$1 $2 $v" > "new-$1"; mv "new-$1" "held-$1-$2"''', "sh", "{{ worker }}", "{{ resource }}", "{{ value }}"]
+refused = 'too much'
+
+[[layers]]
+name = "store"
+poll.run = ["sh", "-c", "cat held-* 2>/dev/null; true"]
+read.regex = '^(?<worker>\S+) (?<resource>\S+) (?<value>\S+)'
+"#;
+
+fn sweep_store(filter: &str, args: &str) -> (Sandbox, Done) {
+    let sandbox = Sandbox::new();
+    sandbox.write("store.toml", STORE.replace("FILTER", filter));
+    let args = format!("sweep -t store.toml --settle 0 --grace 10ms --workers 20 {args}");
+    let done = sandbox.run(args.split_whitespace());
+    (sandbox, done)
+}
+
+fn spans(done: &Done) -> Vec<Value> {
+    done.verdict()["sweep"].as_array().unwrap().clone()
+}
+
+fn map(done: &Done, layer: &str, series: &str) -> Vec<String> {
+    let told = |span: &Value| {
+        ["treatment", "from", "to"].map(|key| span[key].as_str().unwrap().to_owned()).join(" ")
+    };
+    let wanted = |span: &&Value| span["layer"] == layer && span["series"] == series;
+    spans(done).iter().filter(wanted).map(told).collect()
+}
+
+/// Runs the command of each span that is not held, which must show what the span says.
+fn repeat_findings(sandbox: &Sandbox, done: &Done) {
+    for span in spans(done).iter().filter(|span| span["treatment"] != "held") {
+        let command = span["command"].as_array().unwrap().iter().map(|word| word.as_str().unwrap());
+        let _ = fs::remove_dir_all(sandbox.dir());
+        // A plain run waits for a zero to change.
+        let again = sandbox.run(command.skip(1).chain(["--timeout", "2s"]));
+        let resource = span["resource"].as_str().unwrap();
+        let (layer, field) = match span["treatment"] == "refused" {
+            true => ("injection", "detail"),
+            false => (span["layer"].as_str().unwrap(), "observed"),
+        };
+        let cell = again.exits(1).cell(resource, layer);
+        assert_eq!([&cell["injected"], &cell[field]], [&span["from"], &span["observed"]]);
+    }
+}
+
+#[test]
+fn it_finds_where_a_32_bit_layer_wraps_and_waits_for_no_timeout() {
+    let sandbox = Sandbox::new();
+    let args = "sweep mem --set fault=scheduler:wrap --timeout 1h --grace 100ms --settle 0";
+    let done = sandbox.run(args.split(' '));
+    let mut failures = done.exits(1).failures();
+    failures.sort_unstable();
+    assert_eq!(
+        failures,
+        [
+            "resource=mem layer=scheduler status=MISMATCH injected=0.5 observed=0",
+            "resource=mem layer=scheduler status=MISMATCH injected=2147483648 observed=-2147483648",
+        ]
+    );
+    assert_eq!(
+        map(&done, "scheduler", "whole numbers"),
+        ["held 0 2147483647", "corrupted 2147483648 100000000000000000000"]
+    );
+    assert_eq!(map(&done, "apiserver", "whole numbers"), ["held 0 100000000000000000000"]);
+    assert_eq!(sandbox.resverify(["check", "run"]).exits(1).stdout, done.stdout);
+    repeat_findings(&sandbox, &done);
+}
+
+#[test]
+fn a_healthy_system_passes_with_every_default_resource() {
+    let done = run("sweep --settle 0 --format json");
+    assert_eq!(done.exits(0).stdout, done.read("verdict.json"));
+    assert_eq!(done.verdict()["resources"], 9);
+    assert!(spans(&done).iter().all(|span| span["treatment"] == "held"));
+}
+
+#[test]
+fn it_finds_the_last_decimal_that_is_kept() {
+    let done = run("sweep pg --set fault=controller:truncate --settle 0 --grace 100ms");
+    assert_eq!(
+        map(done.exits(1), "controller", "fractions"),
+        ["held 0.5 1.1111", "rounded 1.11111 1.111111111111111111"]
+    );
+}
+
+#[test]
+fn limits_that_no_guess_hits_are_narrowed_together() {
+    let filter =
+        "[ $v -le 77777777777 ] || { echo too much; exit 1; }; [ $v -le 54321 ] || v=54321";
+    let (sandbox, done) = sweep_store(filter, "--timeout 1h");
+    assert_eq!(
+        map(done.exits(1), "store", "whole numbers"),
+        ["held 0 54321", "corrupted 54322 77777777777", "refused 77777777778 9007199254740993"]
+    );
+    assert_eq!(map(&done, "store", "units"), ["held 1k 1k"]);
+    done.says("19 value(s) were not tried");
+    repeat_findings(&sandbox, &done);
+}
+
+#[test]
+fn a_refusal_is_no_failure() {
+    let (_sandbox, done) = sweep_store("[ $v -ge 5 ] || { echo too much; exit 1; }", "");
+    assert_eq!(map(done.passes(), "store", "whole numbers")[0], "refused 0 4");
+}
+
+#[test]
+fn a_value_that_is_ignored_is_dropped() {
+    let (_sandbox, done) = sweep_store("[ $v != 4294967295 ] || exit 0", "--timeout 200ms");
+    done.fails_with(&["resource=size layer=store status=MISMATCH injected=4294967295 observed=50"]);
+    assert_eq!(
+        map(&done, "store", "whole numbers"),
+        ["held 0 4294967294", "dropped 4294967295 4294967295", "held 4294967296 9007199254740993"]
+    );
+}
+
+#[test]
+fn a_sweep_that_sees_nothing_held_or_a_layer_gone_fails() {
+    run("sweep mem bogus --settle 0").fails_with(&[
+        "resource=bogus layer=injection status=REJECTED detail=\"rejected: unknown resource\"",
+    ]);
+    run("sweep mem --set fault=scheduler:exit --timeout 1h").fails_with(&[
+        "resource=mem layer=scheduler status=UNREACHABLE injected=9 observed=<none>",
+    ]);
+    let done = run("sweep mem --set fault=apiserver:drop:mem --timeout 1s --workers 2");
+    done.says("mem is swept no further").exits(1);
+    assert_eq!(map(&done, "apiserver", "whole numbers"), ["unreachable 9 9"]);
+}
+
+#[test]
+fn what_cannot_be_swept_is_refused() {
+    run("sweep type").is_refused("`type` is text");
+    run("sweep mem=1").is_refused("give names alone");
+    run("sweep mem mem").is_refused("given twice");
+    run("sweep --workers 0").is_refused("at least one worker");
+    run("sweep --workers 99999999999").is_refused("limit");
+    let sandbox = Sandbox::new();
+    let sim = fs::read_to_string(repository("harness/sim/target.toml")).unwrap();
+    sandbox.write("text.toml", sim.replace("text = [", "text = ['*', "));
+    sandbox.run(["sweep", "-t", "text.toml"]).is_refused("name the resources");
+}
+
+#[test]
+#[ignore = "needs Kubernetes"]
+fn it_finds_the_last_whole_cpu_that_the_kubernetes_scheduler_holds() {
+    let done = run("sweep -t kubernetes cpu --timeout 1h");
+    let scheduler = map(done.exits(1), "scheduler", "whole numbers");
+    assert_eq!(scheduler[0], "held 0 9223372036854775");
+    assert!(scheduler[1].starts_with("corrupted 9223372036854776 "), "{done}");
+}

@@ -62,8 +62,9 @@ impl Reading {
         }
         let not_yet = match &seen.shown {
             Shown::Value(shown) => {
+                let is_zero = comparison.observed(resource, shown).is_some_and(|it| it.is_zero());
                 before == Some(&seen.shown)
-                    || comparison.observed(resource, shown).is_some_and(|number| number.is_zero())
+                    || (is_zero && !want.past[layer].zero_is_final)
                     || want
                         .previous
                         .as_ref()

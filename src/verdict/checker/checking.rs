@@ -191,14 +191,7 @@ impl Checker {
     /// A problem for each value that was checked, failed nowhere, and was proven nowhere.
     pub(super) fn unproven(&self) -> impl Iterator<Item = Problem> {
         self.claims.iter().filter_map(|claim| match claim {
-            Claim::Unproven { cell } => {
-                self.findings.cells.get(*cell).map(|cell| Problem::Unproven {
-                    worker: cell.worker.clone(),
-                    resource: cell.resource.clone(),
-                    injected: cell.injected.clone(),
-                    step: cell.step,
-                })
-            }
+            Claim::Unproven { cell } => self.findings.cells.get(*cell).map(Cell::unproven),
             Claim::Unchecked | Claim::Decided => None,
         })
     }

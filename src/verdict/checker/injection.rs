@@ -42,6 +42,9 @@ impl Checker {
             return Err("an injection starts inside another");
         }
         self.forget_queries();
+        if self.sweep.is_some() {
+            self.ledger.slots.iter_mut().for_each(|slot| slot.want = None);
+        }
         self.prepared = Prepared { must_refuse, ..Prepared::default() };
         for change in changes {
             let mut slots = self.ledger.worker(&change.worker);
@@ -85,8 +88,10 @@ impl Checker {
             let (status, detail) = match (&answer, must_refuse) {
                 (Answer::Accepted, false) => (None, None),
                 (Answer::Accepted, true) => (Some(Status::Accepted), None),
-                (Answer::Rejected(why), false) => (Some(Status::Rejected), Some(why.clone())),
-                (Answer::Rejected(why), true) => (Some(Status::Refused), Some(why.clone())),
+                (Answer::Rejected(why), false) if self.sweep.is_none() => {
+                    (Some(Status::Rejected), Some(why.clone()))
+                }
+                (Answer::Rejected(why), _) => (Some(Status::Refused), Some(why.clone())),
                 (Answer::Unanswered, _) => (Some(Status::Unfinished), None),
             };
             let injection = Injection {
@@ -118,6 +123,10 @@ impl Checker {
         let layers = sent.before.into_iter().zip(&self.layers);
         let mut past: Vec<_> =
             layers.map(|(shown, layer)| Past::new(shown, &goal, &slot.resource, layer)).collect();
+        // A sweep puts an ordinary value there first, so a zero is the layer's answer to this one.
+        for past in past.iter_mut().filter(|_| self.sweep.is_some()) {
+            past.zero_is_final = matches!(past.shown, Some(Shown::Value(_)));
+        }
         let same = |old: &Want| match (&old.goal, &goal, self.layers.first()) {
             (Goal::Value(old), Goal::Value(new), Some(layer)) => {
                 layer.comparison.same(&slot.resource, old, new)

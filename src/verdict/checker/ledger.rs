@@ -56,6 +56,8 @@ pub(super) struct Past {
     pub(super) news: bool,
     /// Seeing the goal there shows that this injection, or an equal one before it, arrived.
     pub(super) proves: bool,
+    /// A change to zero is a wrong value like any other, and no sign of one on its way.
+    pub(super) zero_is_final: bool,
 }
 
 impl Ledger {
@@ -129,6 +131,6 @@ impl Past {
             Some(Shown::Value(held)) => !is_goal(held),
             Some(Shown::Conflict(held)) => !held.iter().any(is_goal),
         };
-        Self { shown, news, proves: news || layer.is_tailed() }
+        Self { shown, news, proves: news || layer.is_tailed(), zero_is_final: false }
     }
 }

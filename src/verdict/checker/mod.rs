@@ -38,6 +38,8 @@ pub(crate) struct Checker {
     /// The first way in which the history made no sense.
     damage: Option<String>,
     planned: Planned,
+    /// In a sweep: the command that its findings' commands begin with.
+    sweep: Option<Vec<String>>,
 
     ledger: Ledger,
     epoch: Epoch,
@@ -121,7 +123,13 @@ impl Checker {
             self.findings.errors.push(RunError::new("the run ended before it could judge"));
         }
 
-        let unproven: Vec<_> = self.unproven().collect();
+        let unproven = match &self.sweep {
+            Some(command) => {
+                self.findings.condense(&self.layers, command);
+                Vec::new()
+            }
+            None => self.unproven().collect(),
+        };
         let exits =
             self.findings.instances.iter().filter(|instance| !instance.exit_expected).filter_map(
                 |instance| {
@@ -152,6 +160,7 @@ impl Checker {
             }
             Event::RunsPlanned { runs } => self.planned.list(runs)?,
             Event::NextRun { name } => self.planned.begin(&name)?,
+            Event::SweepStarted { command } => self.sweep = Some(command),
             Event::StepStarted { step, kind, name } => self.findings.steps.push(Step {
                 step,
                 kind,

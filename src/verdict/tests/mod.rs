@@ -13,5 +13,6 @@ mod properties;
 mod records;
 mod several;
 mod stored;
+mod sweeps;
 mod values;
 mod waiting;

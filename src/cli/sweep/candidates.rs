@@ -1,0 +1,73 @@
+//! Which values a sweep tries: first a fixed set, then those that narrow each edge.
+
+use std::collections::BTreeSet;
+
+use crate::verdict::number::Units;
+
+/// Where the usual types end: a float's digits, and integers with and without a sign.
+const POWERS: [u32; 6] = [24, 31, 32, 53, 63, 64];
+
+/// Far past all of them, to tell a ceiling from rounding.
+const HUGE: u128 = 10_u128.pow(20);
+
+/// How many decimals the fractions have.
+const DECIMALS: [usize; 11] = [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 18];
+
+/// The values that every resource gets.
+pub(super) fn first(units: &Units) -> Vec<String> {
+    let limits = POWERS.iter().map(|power| 1_u128 << power);
+    let whole = [0, 1].into_iter().chain(limits.flat_map(around)).chain([HUGE]);
+    // They grow with their decimals, so that a span ends at the last one that is kept.
+    let fractions = DECIMALS.map(|count| format!("1.{}", "1".repeat(count)));
+    whole
+        .map(|number| number.to_string())
+        .chain(["0.5".into()])
+        .chain(fractions)
+        .chain(units.keys().map(|unit| format!("1{unit}")))
+        .collect()
+}
+
+/// Up to `count` numbers between `below` and `above`. At least half cut the gap into equal
+/// parts. The others are guesses, which can save every further round.
+pub(super) fn between(below: u128, above: u128, count: usize) -> BTreeSet<u128> {
+    let inside = |number: &u128| below < *number && *number < above;
+    let mut numbers: BTreeSet<_> = guesses().filter(inside).take(count / 2).collect();
+    let parts = (count - numbers.len()) as u128 + 1;
+    numbers.extend((1..parts).map(|part| below + (above - below) * part / parts).filter(inside));
+    numbers
+}
+
+/// Limits as they look through a smaller unit, then round numbers of either kind.
+fn guesses() -> impl Iterator<Item = u128> {
+    let scaled = |power| [1_000, 1_000_000, 1_000_000_000].map(|unit| (1_u128 << power) / unit);
+    let round = (1..64).map(|power| 1 << power).chain((1..20).map(|power| 10_u128.pow(power)));
+    POWERS.into_iter().flat_map(scaled).chain(round).flat_map(around)
+}
+
+fn around(number: u128) -> [u128; 3] {
+    [number.saturating_sub(1), number, number + 1]
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::between;
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn any_limit_is_found_exactly_and_no_slower_than_by_halving(limit: u64, count in 1..100_usize) {
+            let (mut below, mut above) = (0, 1 << 64);
+            for _ in 0..64 {
+                let numbers = between(below, above, count);
+                prop_assert!(numbers.len() <= count);
+                below = numbers.range(..=u128::from(limit)).last().copied().unwrap_or(below);
+                above = numbers.range(u128::from(limit) + 1..).next().copied().unwrap_or(above);
+            }
+            prop_assert_eq!((below, above), (limit.into(), below + 1));
+        }
+    }
+}
