@@ -43,6 +43,8 @@ mod report;
 #[cfg(feature = "cli")]
 mod run;
 #[cfg(feature = "cli")]
+mod secrets;
+#[cfg(feature = "cli")]
 mod sim;
 #[cfg(feature = "cli")]
 mod spec;

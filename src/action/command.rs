@@ -65,7 +65,7 @@ impl Launcher {
     pub(crate) async fn run(&self, program: &Program, limit: Duration) -> Reply {
         let (running, mut out, mut errors) = match self.start(program) {
             Ok(started) => started,
-            Err(error) => return Reply::failed(format!("cannot run {}: {error}", program.name())),
+            Err(error) => return Reply::not_started(&format!("run {}", program.name()), &error),
         };
         let mut expiry = std::pin::pin!(tokio::time::sleep(limit));
         let end = loop {

@@ -4,10 +4,11 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use tokio::sync::{Mutex, watch};
 
 use super::command::Launcher;
-use super::reply::{Reply, timed_out, too_long};
+use super::reply::{Reply, cannot, timed_out, too_long};
 use super::{Complete, REPLY_LIMIT};
 use crate::follow::clean;
 use crate::process::children::Ending;
@@ -39,8 +40,9 @@ impl Console {
     pub(crate) fn start(launcher: &Launcher, program: &Program) -> Result<Rc<Self>, String> {
         let terminal = Terminal::spawn(&launcher.children, launcher.command(program));
         let console = Rc::new(Self {
-            terminal: terminal
-                .map_err(|error| format!("cannot run {} on a terminal: {error}", program.name()))?,
+            terminal: terminal.map_err(|error| {
+                cannot(&format!("run {} on a terminal", program.name()), &error)
+            })?,
             output: RefCell::default(),
             ending: watch::Sender::new(None),
             turn: Mutex::new(()),
@@ -77,8 +79,14 @@ impl Console {
                     .map_err(|error| format!("the program takes no input: {error}")),
             }
         };
-        match tokio::time::timeout(limit, exchange).await.unwrap_or_else(|_| Err(timed_out(limit)))
-        {
+        let mut exchange = std::pin::pin!(exchange);
+        let result = tokio::time::timeout(limit, &mut exchange).await.unwrap_or_else(|_| {
+            // The reply may be there, and we late in reading it.
+            self.terminal.drain(&mut self.output.borrow_mut());
+            self.ending.send_modify(|_| ());
+            exchange.now_or_never().unwrap_or_else(|| Err(timed_out(limit)))
+        });
+        match result {
             Ok(length) => {
                 self.owes_reply.set(false);
                 Reply::done(clean(&self.output.borrow()[..length]).into_owned())
@@ -118,13 +126,14 @@ impl Console {
     /// The length of the reply. Only whole lines count: more digits may follow in the last.
     async fn collect(&self, complete: Complete<'_>) -> Result<usize, String> {
         let mut changes = self.ending.subscribe();
-        let mut checked = 0;
+        let (mut checked, mut searched) = (0, 0);
         loop {
             let ending = *changes.borrow_and_update();
             {
                 let output = self.output.borrow();
-                if let Some(newline) = memchr::memrchr(b'\n', &output[checked..]) {
-                    let lines = &output[checked..=checked + newline];
+                let from = std::mem::replace(&mut searched, output.len());
+                if let Some(newline) = memchr::memrchr(b'\n', &output[from..]) {
+                    let lines = &output[checked..=from + newline];
                     checked += lines.len();
                     if complete(&clean(lines)) {
                         return Ok(checked);
@@ -151,7 +160,10 @@ impl Console {
                 more = self.terminal.read(&mut chunk), if is_open => is_open = more,
             }
             let mut output = self.output.borrow_mut();
-            output.append(&mut chunk);
+            if output.len() <= REPLY_LIMIT {
+                output.extend_from_slice(&chunk);
+            }
+            chunk.clear();
             if self.turn.try_lock().is_ok() {
                 let surplus = output.len().saturating_sub(IDLE_OUTPUT);
                 output.drain(..surplus);

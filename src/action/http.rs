@@ -13,6 +13,7 @@ use reqwest::{Certificate, Client, redirect};
 use super::REPLY_LIMIT;
 use super::reply::{End, Reply, timed_out, too_long};
 use crate::follow::clean;
+use crate::process::children::shortage;
 use crate::spec::call::{Pairs, Request};
 
 pub(crate) struct Endpoint {
@@ -50,11 +51,14 @@ impl Endpoint {
         match tokio::time::timeout(limit, self.exchange(request)).await {
             Ok(Ok(reply)) => reply,
             // The outer errors only say that a request failed.
-            Ok(Err(error)) => Reply::failed(
-                std::iter::successors(Some(&*error), |&error| error.source())
-                    .last()
-                    .unwrap_or(&*error),
-            ),
+            Ok(Err(error)) => {
+                let causes = std::iter::successors(Some(&*error), |&error| error.source());
+                let cause = causes.last().unwrap_or(&*error);
+                match cause.downcast_ref().filter(|error| shortage(error).is_some()) {
+                    Some(error) => Reply::not_started("connect", error),
+                    None => Reply::failed(cause),
+                }
+            }
             Err(_) => Reply::failed(timed_out(limit)),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
 use nix::sys::signal::Signal;
@@ -11,10 +11,16 @@ use tokio::sync::watch;
 
 use super::http::Endpoint;
 use crate::follow::Log;
-use crate::process::children::Child;
+use crate::process::children::{Child, Ending};
 use crate::process::identity::Identity;
 use crate::process::tree;
 use crate::verdict::Text;
+
+/// How long after it is ready a daemon may take to show among the run's processes.
+const ADOPTION_TIME: Duration = Duration::from_secs(2);
+
+/// How long a launcher gets to pass on the exit status of its daemon.
+const LAUNCHER_TIME: Duration = Duration::from_millis(250);
 
 pub(crate) struct Instance {
     /// The component's name, with `.2` and so on after the first.
@@ -36,7 +42,7 @@ pub(crate) enum Body {
     Daemon {
         launcher: Option<Child>,
         pattern: Rc<Regex>,
-        seen: Cell<bool>,
+        seen: watch::Sender<bool>,
     },
     /// It is not the run's, and nothing is known of its processes.
     Outside,
@@ -83,7 +89,9 @@ impl Body {
                 // One search can miss a process that changes its parent meanwhile.
                 let found =
                     Some(fitting()).filter(|found| !found.is_empty()).unwrap_or_else(fitting);
-                seen.set(seen.get() || !found.is_empty());
+                if !found.is_empty() {
+                    seen.send_replace(true);
+                }
                 found
             }
             Self::Outside => Vec::new(),
@@ -94,40 +102,69 @@ impl Body {
     pub(crate) fn is_dead(&self) -> bool {
         match self {
             Self::Child(child) => child.ending().is_some(),
-            Self::Daemon { seen, .. } => seen.get() && self.processes().is_empty(),
+            Self::Daemon { seen, .. } => {
+                let was_seen = *seen.borrow();
+                was_seen && self.processes().is_empty()
+            }
             Self::Outside => false,
         }
     }
 
-    /// Waits for its death, which for a daemon that was never found is for ever.
-    pub(crate) async fn died(&self) -> Exit {
-        let child = match self {
-            Self::Child(child) => child,
-            Self::Daemon { launcher: Some(launcher), .. }
-                if !launcher.ended().await.is_success() =>
-            {
-                launcher
-            }
-            Self::Daemon { seen, .. } => return self.daemon_died(seen).await,
-            Self::Outside => std::future::pending().await,
+    /// Makes sure of a daemon that has said that it is ready. False if it cannot be found, which
+    /// then counts as its death: otherwise no death would ever be noticed.
+    pub(crate) async fn adopt(&self) -> bool {
+        let Self::Daemon { seen, .. } = self else {
+            return true;
         };
-        let ending = child.ended().await;
-        Exit { status: ending.to_string(), code: Some(ending.status()) }
+        let began = Instant::now();
+        while self.processes().is_empty() && !*seen.borrow() && began.elapsed() < ADOPTION_TIME {
+            tokio::time::sleep(pause_after(began)).await;
+        }
+        seen.send_replace(true)
     }
 
-    async fn daemon_died(&self, seen: &Cell<bool>) -> Exit {
-        let mut pause = Duration::from_millis(1);
+    /// Waits for its death.
+    pub(crate) async fn died(&self) -> Exit {
+        let exit =
+            |ending: Ending| Exit { status: ending.to_string(), code: Some(ending.status()) };
+        let (launcher, seen) = match self {
+            Self::Child(child) => return exit(child.ended().await),
+            Self::Daemon { launcher: Some(launcher), seen, .. } => (launcher, seen),
+            Self::Daemon { launcher: None, seen, .. } => return self.daemon_died(seen).await,
+            Self::Outside => std::future::pending().await,
+        };
+        // A launcher may outlive its daemon. Until that is adopted, what fits may be only a helper.
+        let outlived = async {
+            let _ = seen.subscribe().wait_for(|seen| *seen).await;
+            let exit = self.daemon_died(seen).await;
+            tokio::time::sleep(LAUNCHER_TIME).await;
+            exit
+        };
+        tokio::select! {
+            biased;
+            ending = launcher.ended() => {
+                if ending.is_success() { self.daemon_died(seen).await } else { exit(ending) }
+            }
+            exit = outlived => exit,
+        }
+    }
+
+    async fn daemon_died(&self, seen: &watch::Sender<bool>) -> Exit {
+        let began = Instant::now();
         loop {
             let processes = self.processes();
             if !processes.is_empty() {
                 join_all(processes.into_iter().map(Identity::ended)).await;
-            } else if seen.get() {
+            } else if *seen.borrow() {
                 return Exit { status: "its process is gone".into(), code: None };
             } else {
-                // The kernel tells no one when a grandchild starts.
-                tokio::time::sleep(pause).await;
-                pause = pause.mul_f32(1.2).min(Duration::from_secs(1));
+                tokio::time::sleep(pause_after(began)).await;
             }
         }
     }
+}
+
+/// The kernel tells no one when a grandchild starts, so we look, ever more seldom.
+fn pause_after(began: Instant) -> Duration {
+    (began.elapsed() / 5).clamp(Duration::from_millis(1), Duration::from_secs(1))
 }

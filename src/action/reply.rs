@@ -2,12 +2,15 @@
 
 use std::borrow::Cow;
 use std::fmt::Display;
+use std::io;
 use std::rc::Rc;
 use std::time::Duration;
 
 use regex::Regex;
 
 use super::REPLY_LIMIT;
+use crate::process::children::shortage;
+use crate::secrets::whole;
 use crate::spec::action::Patterns;
 use crate::spec::call::Call;
 use crate::verdict::event::RunError;
@@ -32,6 +35,8 @@ pub(super) enum End {
     Http(u16),
     /// The reply is not complete, for this reason.
     Failed(String),
+    /// The machine did not let us ask, which says nothing about the system.
+    Prevented(String),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -54,6 +59,12 @@ impl Reply {
         Self::cut_short(String::new(), why)
     }
 
+    /// `what` failed with `error` before the system was reached.
+    pub(super) fn not_started(what: &str, error: &io::Error) -> Self {
+        let end = if shortage(error).is_some() { End::Prevented } else { End::Failed };
+        Self { text: String::new(), errors: String::new(), end: end(cannot(what, error)) }
+    }
+
     pub(super) fn cut_short(text: String, why: impl Display) -> Self {
         Self { text, errors: String::new(), end: End::Failed(why.to_string()) }
     }
@@ -63,12 +74,12 @@ impl Reply {
         match self.end {
             End::Exited(code) => Some(code),
             End::Http(status) => Some(status.into()),
-            End::Done | End::Failed(_) => None,
+            End::Done | End::Failed(_) | End::Prevented(_) => None,
         }
     }
 
     pub(crate) fn is_complete(&self) -> bool {
-        !matches!(self.end, End::Failed(_))
+        !matches!(self.end, End::Failed(_) | End::Prevented(_))
     }
 
     pub(crate) fn is_not_found(&self) -> bool {
@@ -81,7 +92,7 @@ impl Reply {
             End::Done | End::Exited(0) | End::Http(200..300) => None,
             End::Exited(code) => Some(format!("exit status {code}")),
             End::Http(status) => Some(format!("HTTP status {status}")),
-            End::Failed(why) => Some(why.clone()),
+            End::Failed(why) | End::Prevented(why) => Some(why.clone()),
         }
     }
 
@@ -100,8 +111,10 @@ impl Reply {
         if let Some(found) = patterns.fatal.as_ref().and_then(|fatal| fatal.find(&all)) {
             return Meaning::Fatal(clip(line_at(&all, found.start()), found.as_str()));
         }
-        if let End::Failed(why) = &self.end {
-            return Meaning::Bad(why.clone());
+        match &self.end {
+            End::Failed(why) => return Meaning::Bad(why.clone()),
+            End::Prevented(why) => return Meaning::Fatal(why.clone()),
+            End::Done | End::Exited(_) | End::Http(_) => {}
         }
         if let Some(groups) = patterns.refused.as_ref().and_then(|refused| refused.captures(&all)) {
             return Meaning::Refused(reason(&all, &groups));
@@ -162,14 +175,21 @@ pub(crate) fn clip(text: &str, focus: &str) -> String {
     if text.len() <= EVIDENCE_LIMIT {
         return text.into();
     }
-    let head = text.floor_char_boundary(EVIDENCE_LIMIT / 4);
+    let head = EVIDENCE_LIMIT / 4;
     let room = EVIDENCE_LIMIT - head;
     let centre = text.rfind(focus).unwrap_or(text.len());
-    let start =
-        text.ceil_char_boundary(centre.saturating_sub(room / 3).min(text.len() - room).max(head));
-    let end = text.floor_char_boundary(start + room);
-    let gap = |is_there: bool| if is_there { " [...] " } else { "" };
-    [&text[..head], gap(start > head), &text[start..end], gap(end < text.len()).trim_end()].concat()
+    let start = centre.saturating_sub(room / 3).min(text.len() - room).max(head);
+    let end = start + room;
+    let rest = if end < text.len() { " [...]" } else { "" };
+    if start == head {
+        [whole(text, 0..end), rest].concat()
+    } else {
+        [whole(text, 0..head), " [...] ", whole(text, start..end), rest].concat()
+    }
+}
+
+pub(crate) fn cannot(what: &str, error: &io::Error) -> String {
+    format!("cannot {what}: {}", shortage(error).unwrap_or_else(|| error.to_string()))
 }
 
 pub(super) fn timed_out(limit: Duration) -> String {

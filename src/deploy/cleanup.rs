@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::action::ACTION_TIME;
 use crate::action::command::{Environment, Launcher};
 use crate::process::children::Children;
+use crate::secrets;
 use crate::spec::action::Action;
 use crate::spec::call::{Program, Work};
 use crate::spec::scope::Scope;
@@ -21,6 +22,8 @@ pub(crate) struct Cleanup {
     dir: PathBuf,
     environment: Environment,
     commands: Vec<(Program, Duration)>,
+    /// The guardian knows them from nowhere else.
+    secrets: Vec<String>,
 }
 
 impl Cleanup {
@@ -37,7 +40,12 @@ impl Cleanup {
                 commands.push((program, call.timeout.unwrap_or(ACTION_TIME)));
             }
         }
-        Ok(Self { dir: launcher.dir.clone(), environment: launcher.environment.clone(), commands })
+        Ok(Self {
+            dir: launcher.dir.clone(),
+            environment: launcher.environment.clone(),
+            commands,
+            secrets: secrets::all(),
+        })
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -51,12 +59,13 @@ impl Cleanup {
             dir: self.dir.clone(),
             environment: self.environment.clone(),
         };
+        let _hidden = secrets::hide(&self.secrets);
         let mut errors = Vec::new();
         for (program, limit) in &self.commands {
             let reply = launcher.run(program, *limit).await;
             let error = |why| {
-                RunError::new(format!("clean-up failed: {program}: {why}"))
-                    .with_detail(reply.last_lines())
+                RunError::new(secrets::redact(&format!("clean-up failed: {program}: {why}")))
+                    .with_detail(reply.last_lines().iter().map(|line| secrets::redact(line)))
             };
             errors.extend(reply.failure().map(error));
         }

@@ -5,6 +5,8 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use tempfile::TempDir;
+
 use crate::action::command::append;
 use crate::follow::Source;
 use crate::verdict::event::RunError;
@@ -22,7 +24,7 @@ impl Directory {
     pub(crate) fn claim(path: Option<&Path>) -> Result<Self, RunError> {
         let path = match path {
             Some(path) => std::path::absolute(path).map(|path| path.components().collect()),
-            None => private_folder("resverify-", &std::env::temp_dir()),
+            None => private_folder("resverify-", &std::env::temp_dir()).map(TempDir::keep),
         };
         let path: PathBuf =
             path.map_err(|error| RunError::new(format!("cannot make a run directory: {error}")))?;
@@ -53,13 +55,11 @@ impl Directory {
 }
 
 /// Makes a folder with a new name inside `parent`, for its owner alone.
-pub(super) fn private_folder(prefix: &str, parent: &Path) -> io::Result<PathBuf> {
-    let parent = std::path::absolute(parent)?;
-    Ok(tempfile::Builder::new()
+pub(super) fn private_folder(prefix: &str, parent: &Path) -> io::Result<TempDir> {
+    tempfile::Builder::new()
         .prefix(prefix)
         .permissions(Permissions::from_mode(0o700))
-        .tempdir_in(parent)?
-        .keep())
+        .tempdir_in(std::path::absolute(parent)?)
 }
 
 /// The files that a target's path or pattern stands for.

@@ -17,9 +17,11 @@ use crate::action::Journal;
 use crate::action::command::append;
 use crate::action::http::Endpoint;
 use crate::action::instance::{Body, Instance};
+use crate::action::reply::cannot;
 use crate::follow::{Found, LINE_LIMIT, Log, Reader, Source};
 use crate::process::children::Child;
 use crate::process::tree;
+use crate::secrets::{self, Hidden};
 use crate::spec::call::{Program, pairs};
 use crate::spec::scenario::Settings;
 use crate::spec::scope::Scope;
@@ -42,6 +44,8 @@ pub(super) struct Launches {
     logs: Vec<Source>,
     pub(super) ports: Vec<Port>,
     pub(super) watchers: Vec<tokio::task::AbortHandle>,
+    /// A step may set a secret variable.
+    secrets: Vec<Hidden>,
     gap_notes: Vec<Rc<RefCell<GapNotes>>>,
 }
 
@@ -78,6 +82,7 @@ impl Deployment {
             .scope_with(&self.scope(), &settings)?
             .with("instance", &name)
             .with_ports(numbers);
+        self.launches.borrow_mut().secrets.push(secrets::hide(&self.plan.target.secrets(&scope)));
         self.generate(component, spec, &scope)?;
 
         let dir = &self.actor.launcher.dir;
@@ -112,7 +117,9 @@ impl Deployment {
             .transpose()?;
         let pid = child.as_ref().map(Child::pid);
         let body = match (child, adopt) {
-            (launcher, Some(pattern)) => Body::Daemon { launcher, pattern, seen: Cell::new(false) },
+            (launcher, Some(pattern)) => {
+                Body::Daemon { launcher, pattern, seen: watch::Sender::new(false) }
+            }
             (Some(child), None) => Body::Child(child),
             (None, None) => Body::Outside,
         };
@@ -224,7 +231,7 @@ impl Deployment {
                 .children
                 .spawn_tied(command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output))
         });
-        spawned.map_err(|error| RunError::new(format!("cannot run {}: {error}", program.name())))
+        spawned.map_err(|error| RunError::new(cannot(&format!("run {}", program.name()), &error)))
     }
 }
 

@@ -15,6 +15,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use futures_util::future::{select_all, try_join_all};
+use tempfile::TempDir;
 use tokio::sync::watch;
 
 use self::cleanup::Cleanup;
@@ -23,11 +24,12 @@ use self::ports::Port;
 pub(crate) use self::ready::Readiness;
 use crate::action::command::{Environment, Launcher, write_file};
 use crate::action::console::SharedConsole;
-use crate::action::instance::Instance;
+use crate::action::instance::{Body, Instance};
 use crate::action::roster::Roster;
 use crate::action::{ACTION_TIME, Actor, Journal};
 use crate::follow::Wakeups;
 use crate::process::children::Children;
+use crate::process::identity::Identity;
 use crate::spec::call::{Program, pairs};
 use crate::spec::file::Files;
 use crate::spec::plan::{Plan, Site};
@@ -38,6 +40,9 @@ use crate::verdict::names::Names;
 
 /// How long a component with a `stop` signal may take to end when the run does.
 const STOP_TIME: Duration = Duration::from_secs(5);
+
+/// The time between two looks at who has the ports, while a component gets ready.
+const PORT_CHECKS: Duration = Duration::from_millis(250);
 
 pub(crate) struct Deployment {
     plan: Rc<Plan>,
@@ -59,8 +64,8 @@ pub(crate) struct Ground {
     pub(crate) scope: Scope,
     /// Texts that no history or report may hold.
     pub(crate) secrets: Vec<String>,
-    /// For state that is of no use once the run has passed.
-    pub(crate) scratch: Option<PathBuf>,
+    /// For state that is of no use once the run has passed. It is removed unless it is kept.
+    pub(crate) scratch: Option<TempDir>,
     dir: PathBuf,
     ports: Vec<Port>,
 }
@@ -78,7 +83,7 @@ impl Ground {
             plan.target.ports.iter().map(|_| Port::reserve()).collect::<Result<Vec<_>, _>>()?;
         let site = Site {
             dir: dir.to_string_lossy().into(),
-            scratch: scratch.as_deref().unwrap_or(dir).to_string_lossy().into(),
+            scratch: scratch.as_ref().map_or(dir, TempDir::path).to_string_lossy().into(),
             ports: plan
                 .target
                 .ports
@@ -218,13 +223,29 @@ impl Deployment {
             ));
             error.with_detail(needed[index].log.last_lines())
         };
-        tokio::select! {
+        let likely = match &instance.body {
+            Body::Child(child) => child.identity(),
+            Body::Daemon { .. } | Body::Outside => None,
+        };
+        let usurped = async {
+            loop {
+                tokio::time::sleep(PORT_CHECKS).await;
+                if let Err(error) = self.check_ports(likely.as_slice()) {
+                    break error;
+                }
+            }
+        };
+        let ready = tokio::select! {
             biased;
-            ready = readiness.wait(&self.actor, limit) => ready?,
-            error = lost, if !needed.is_empty() => return Err(error),
+            ready = readiness.wait(&self.actor, limit) => ready,
+            error = lost, if !needed.is_empty() => Err(error),
+            error = usurped => return Err(error),
+        };
+        // If it is not ready, this is the likelier cause; if it is, another may have answered.
+        self.check_ports(likely.as_slice()).and(ready)?;
+        if !instance.body.adopt().await {
+            self.journal.note(format!("no process of the run fits `adopt` of {}", instance.name));
         }
-        // A daemon that is found now can be missed later.
-        instance.body.processes();
         self.journal.record(Event::InstanceReady { instance: instance.name.clone() });
         Ok(())
     }
@@ -233,10 +254,24 @@ impl Deployment {
     pub(crate) async fn stop_watching(&self) {
         self.actor.launcher.children.reap();
         for instance in self.actor.roster.all().iter().filter(|instance| instance.body.is_dead()) {
-            // A launcher that still runs keeps its daemon's death from being known.
+            // Its log is read to the end first.
             let _ = tokio::time::timeout(STOP_TIME, instance.ended()).await;
         }
+        if let Err(error) = self.check_ports(&[]) {
+            self.journal.record(Event::Erred(error));
+        }
         self.launches.borrow_mut().watchers.drain(..).for_each(|watcher| watcher.abort());
+    }
+
+    fn check_ports(&self, likely: &[Identity]) -> Result<(), RunError> {
+        // What listens for a component that the run did not start is no descendant.
+        let mut components = self.plan.target.components.values();
+        if components.len() == 0
+            || components.any(|spec| spec.run.is_none() && spec.adopt.is_none())
+        {
+            return Ok(());
+        }
+        self.launches.borrow().ports.iter().try_for_each(|port| port.check(likely))
     }
 
     /// Sends their `stop` signal to the components that have one, last started first.

@@ -3,12 +3,14 @@
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::fs::File;
+use std::path::Path;
 use std::rc::{Rc, Weak};
 use std::time::Instant;
 
 use tokio::sync::watch;
 
 use super::{Follower, Found, Listener, Progress, Source};
+use crate::secrets;
 
 const FIRST_LINES: usize = 3;
 const LAST_LINES: usize = 10;
@@ -127,7 +129,7 @@ impl Log {
             Found::Lines(block) | Found::Unfinished(block) => self.keep(block.text),
             // A program that empties its old log when it starts has lost nothing of its own.
             Found::Lost { file, .. }
-                if self.first_lines.borrow().is_empty() && File::open(file).is_ok() =>
+                if self.first_lines.borrow().is_empty() && is_readable(file) =>
             {
                 return;
             }
@@ -138,7 +140,7 @@ impl Log {
     }
 
     fn keep(&self, text: &str) {
-        let clip = |line: &str| line[..line.floor_char_boundary(KEPT_LINE_LIMIT)].to_owned();
+        let clip = |line: &str| secrets::whole(line, 0..KEPT_LINE_LIMIT).to_owned();
         let mut first = self.first_lines.borrow_mut();
         let wanted = FIRST_LINES - first.len();
         first.extend(text.lines().take(wanted).map(clip));
@@ -155,4 +157,9 @@ impl Log {
             reader.upgrade().inspect(|reader| give(&mut *reader.borrow_mut())).is_some()
         });
     }
+}
+
+fn is_readable(path: &Path) -> bool {
+    // Opening a FIFO would block.
+    path.is_file() && File::open(path).is_ok()
 }

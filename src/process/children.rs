@@ -72,15 +72,12 @@ impl Children {
     /// Collects every child that has ended, and says whether any child is left.
     pub(crate) fn reap(&self) -> bool {
         loop {
-            let mut status = 0;
-            // SAFETY: `status` outlives the call. nix's wrapper loses the child if a
-            // real-time signal ended it.
-            let pid = unsafe { libc::waitpid(-1, &raw mut status, libc::WNOHANG) };
-            if pid <= 0 {
-                return pid == 0;
-            }
+            let (pid, ending) = match wait_for(-1, libc::WNOHANG) {
+                Ok(Some(ended)) => ended,
+                other => return other.is_ok(),
+            };
             if let Some(sender) = self.0.borrow_mut().remove(&pid) {
-                sender.send_replace(Some(Ending(ExitStatus::from_raw(status))));
+                sender.send_replace(Some(ending));
             }
         }
     }
@@ -136,7 +133,7 @@ impl Child {
 }
 
 impl Ending {
-    fn killed() -> Self {
+    pub(super) fn killed() -> Self {
         Self(ExitStatus::from_raw(libc::SIGKILL))
     }
 
@@ -163,6 +160,36 @@ impl fmt::Display for Ending {
             None => write!(f, "exit status {}", self.status()),
         }
     }
+}
+
+/// `waitpid`. nix's wrapper loses the child if a real-time signal ended it.
+pub(super) fn wait_for(pid: i32, flags: libc::c_int) -> io::Result<Option<(i32, Ending)>> {
+    let mut status = 0;
+    // SAFETY: `status` outlives the call.
+    match unsafe { libc::waitpid(pid, &raw mut status, flags) } {
+        ..0 => Err(io::Error::last_os_error()),
+        0 => Ok(None),
+        pid => Ok(Some((pid, Ending(ExitStatus::from_raw(status))))),
+    }
+}
+
+/// If a program could not be started because the machine allows no more, what to raise.
+pub(crate) fn shortage(error: &io::Error) -> Option<String> {
+    let limit = match error.raw_os_error()? {
+        libc::EMFILE => {
+            let (soft, _) = getrlimit(Resource::RLIMIT_NOFILE).ok()?;
+            format!("the limit of {soft} open files (`ulimit -n`)")
+        }
+        libc::ENFILE => "the machine's limit on open files (`sysctl fs.file-max`)".into(),
+        libc::EAGAIN => "the limit on processes (`ulimit -u`, or the container's)".into(),
+        libc::ENOMEM => "the limit on memory".into(),
+        _ => return None,
+    };
+    Some(reached(&limit))
+}
+
+pub(super) fn reached(limit: &str) -> String {
+    format!("{limit} is reached: raise it, or use fewer `--workers`")
 }
 
 /// Raises the limit on open files to `needed`, as far as is allowed. It is not raised

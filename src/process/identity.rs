@@ -28,7 +28,6 @@ pub(super) struct Stat {
     pub(super) identity: Identity,
     pub(super) parent: i32,
     pub(super) group: i32,
-    pub(super) session: i32,
     pub(super) is_zombie: bool,
 }
 
@@ -43,7 +42,6 @@ impl Stat {
             identity: Identity { pid, started: fields.get(19)?.parse().ok()? },
             parent: id(1)?,
             group: id(2)?,
-            session: id(3)?,
             // A leader shows as a zombie while its other threads still run.
             is_zombie: *fields.first()? == "Z" && id(17)? <= 1,
         })

@@ -6,6 +6,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
+use nix::errno::Errno;
 use nix::fcntl::OFlag;
 use nix::libc;
 use nix::pty::{PtyMaster, grantpt, posix_openpt, ptsname_r, unlockpt};
@@ -15,7 +16,7 @@ use nix::sys::termios::{SetArg, cfmakeraw, tcgetattr, tcsetattr};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
-use super::children::{Child, Children};
+use super::children::{Child, Children, reached};
 
 pub(crate) struct Terminal {
     master: AsyncFd<PtyMaster>,
@@ -24,8 +25,14 @@ pub(crate) struct Terminal {
 
 impl Terminal {
     pub(crate) fn spawn(children: &Children, mut command: Command) -> io::Result<Self> {
-        let master =
-            posix_openpt(OFlag::O_RDWR | OFlag::O_NOCTTY | OFlag::O_CLOEXEC | OFlag::O_NONBLOCK)?;
+        let flags = OFlag::O_RDWR | OFlag::O_NOCTTY | OFlag::O_CLOEXEC | OFlag::O_NONBLOCK;
+        let master = posix_openpt(flags).map_err(|error| match error {
+            // Its usual text speaks of a full disk.
+            Errno::ENOSPC => {
+                io::Error::other(reached("the limit on terminals (`sysctl kernel.pty.max`)"))
+            }
+            error => error.into(),
+        })?;
         grantpt(&master)?;
         unlockpt(&master)?;
         let slave = open_raw(&ptsname_r(&master)?)?;

@@ -33,22 +33,17 @@ pub(crate) fn family_of(leader: i32) -> Vec<Identity> {
 }
 
 /// Kills and reaps every descendant, and returns the ids of those that would not end.
-pub(crate) fn end_all() -> Vec<i32> {
-    end_children(|_| true)
-}
-
-/// Kills the children that are `ours` until none is left.
 ///
 /// Only children are signalled, and their ids cannot pass to a stranger before we reap them.
 /// That is enough for a subreaper: each death makes the next generation its children.
-pub(super) fn end_children(ours: impl Fn(&Stat) -> bool) -> Vec<i32> {
+pub(crate) fn end_all() -> Vec<i32> {
     let deaths = SigSet::from(Signal::SIGCHLD);
     let mask = deaths.thread_swap_mask(SigmaskHow::SIG_BLOCK);
     let wakeups =
         SignalFd::with_flags(&deaths, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC).ok();
     let began = Instant::now();
     let left = loop {
-        let children: Vec<_> = children_of(getpid().as_raw()).into_iter().filter(&ours).collect();
+        let children = children_of(getpid().as_raw());
         if children.is_empty() || began.elapsed() > PATIENCE {
             break children;
         }

@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 use crate::deploy::cleanup::Cleanup;
 use crate::follow::Wakeups;
 use crate::process::children::Children;
-use crate::process::guardian::{self, Interrupts, Lifeline, Role};
-use crate::process::network;
+use crate::process::guardian::{self, Role};
+use crate::process::lifeline::{Interrupts, Lifeline};
+use crate::process::{network, tree};
 use crate::report::progress::Progress;
 use crate::report::{self, HISTORY};
 use crate::spec::target::Network;
@@ -64,7 +65,12 @@ pub(crate) fn orchestrate(
     let lifeline = match guardian::split().map_err(cannot)? {
         Role::Orchestrator(lifeline) => lifeline,
         Role::Finished(code) => return Ok(code),
-        Role::Bereaved(wills) => return Err(execute(wills)),
+        Role::Bereaved(ending, wills) => {
+            let died =
+                format!("the orchestrator died ({ending}), and its processes have been ended");
+            let errors = execute(wills).into_iter().map(|error| error.message);
+            return Err(RunError::new(died).with_detail(errors));
+        }
     };
     let refusal = (network == Network::Private).then(network::make_private).and_then(Result::err).map(|error| {
         RunError::new(format!("this target runs only in a private network namespace, and none can be made: {error}"))
@@ -80,7 +86,14 @@ pub(crate) fn orchestrate(
             lifeline,
             refusal,
         };
-        let Ending { code, kept } = work(&host).await;
+        let Ending { mut code, mut kept } = work(&host).await;
+        if code == 0 && host.lifeline.has_lost_output() {
+            code = u8::try_from(128 + host.interrupts.reach(1).await).unwrap_or(u8::MAX);
+        }
+        // No one would learn that it is still running.
+        if let Some(kept) = kept.take_if(|_| host.interrupts.first().is_some()) {
+            kept.end(&host).await;
+        }
         host.lifeline.finish(code, kept.is_some());
         if let Some(kept) = kept {
             kept.keep(&host).await;
@@ -97,8 +110,8 @@ fn block_on<T>(work: impl Future<Output = std::io::Result<T>>) -> std::io::Resul
     tokio::task::LocalSet::new().block_on(&runtime, work)
 }
 
-/// Carries out the wills of a dead orchestrator.
-fn execute(wills: Vec<Will>) -> RunError {
+/// Carries out the wills of a dead orchestrator, and returns what failed.
+fn execute(wills: Vec<Will>) -> Vec<RunError> {
     let mut open = Vec::new();
     for will in wills {
         match will {
@@ -124,6 +137,6 @@ fn execute(wills: Vec<Will>) -> RunError {
             Will::Done => {}
         }
     }
-    RunError::new("the orchestrator died, and its processes have been ended")
-        .with_detail(errors.into_iter().map(|error| error.message))
+    tree::end_all();
+    errors
 }

@@ -82,7 +82,7 @@ impl Job {
             Err(error) => return (Verdict::of_error(about, error), None),
         };
         host.lifeline.leave_will(&Will::Report(path.clone()));
-        recorder.hide(self.plan.target.secrets(&self.plan.scope));
+        recorder.hide(&self.plan.target.secrets(&self.plan.scope));
         recorder
             .record(Event::RunStarted { about: Box::new(about), layers: self.plan.layers.clone() });
 
@@ -138,8 +138,8 @@ impl Job {
             std::fs::metadata(dir.path().join(report::HISTORY)).and_then(|file| file.modified());
 
         let mut ground = Ground::prepare(plan, dir.path())?;
-        recorder.hide(std::mem::take(&mut ground.secrets));
-        let (early, scratch) = (ground.scope.clone(), ground.scratch.clone());
+        recorder.hide(&ground.secrets);
+        let (early, scratch) = (ground.scope.clone(), ground.scratch.take());
         let readers = Rc::new(Readers::new(plan.clone(), recorder.clone(), &early)?);
         let attach = readers.clone();
         let tools = (host.children.clone(), host.wakeups.clone());
@@ -163,7 +163,7 @@ impl Job {
             workers,
             readers,
             unawaited: RefCell::default(),
-            scratch,
+            scratch: scratch.map(tempfile::TempDir::keep),
             began,
         })
     }

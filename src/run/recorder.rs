@@ -12,11 +12,13 @@ use tokio::sync::watch;
 use crate::action::Journal;
 use crate::report::HISTORY;
 use crate::report::progress::Progress;
+use crate::secrets::{self, Hidden};
 use crate::verdict::checker::Checker;
 use crate::verdict::event::{Entry, Event, RunError};
 use crate::verdict::{FORMAT, Micros, Verdict};
 
-const REDACTED: &str = "[secret]";
+/// A shorter secret could be a number that a layer rightly shows, in another spelling.
+const UNMISTAKABLE: usize = 16;
 
 pub(crate) struct Recorder {
     path: PathBuf,
@@ -24,7 +26,9 @@ pub(crate) struct Recorder {
     file: RefCell<Option<File>>,
     began: Instant,
     checker: Rc<RefCell<Checker>>,
-    secrets: RefCell<Vec<String>>,
+    hidden: RefCell<Vec<Hidden>>,
+    /// The secrets that the user injects as values, and that the layers must therefore show.
+    injected: RefCell<Vec<String>>,
     progress: Rc<Progress>,
     /// Changes with each entry, and holds the first failure to write one.
     entries: watch::Sender<Option<RunError>>,
@@ -41,15 +45,16 @@ impl Recorder {
             file: RefCell::new(Some(file)),
             began: Instant::now(),
             checker,
-            secrets: RefCell::default(),
+            hidden: RefCell::default(),
+            injected: RefCell::default(),
             progress,
             entries: watch::Sender::new(None),
         })
     }
 
     /// Keeps `secrets` out of all later entries.
-    pub(crate) fn hide(&self, secrets: Vec<String>) {
-        self.secrets.borrow_mut().extend(secrets);
+    pub(crate) fn hide(&self, secrets: &[String]) {
+        self.hidden.borrow_mut().push(secrets::hide(secrets));
     }
 
     pub(crate) fn checker(&self) -> Ref<'_, Checker> {
@@ -90,13 +95,22 @@ impl Recorder {
     /// The entry's line, and the entry as it will be read from that line.
     fn encode(&self, entry: Entry) -> serde_json::Result<(String, Entry)> {
         let line = serde_json::to_string(&entry)?;
-        let secrets = self.secrets.borrow();
-        let as_json = |secret: &String| serde_json::to_string(secret).unwrap_or_default();
-        if !secrets.iter().any(|secret| line.contains(as_json(secret).trim_matches('"'))) {
+        let mut found = secrets::all();
+        found.retain(|secret| {
+            let json = serde_json::Value::from(secret.as_str()).to_string();
+            line.contains(&json[1..json.len() - 1])
+        });
+        if found.is_empty() {
             return Ok((line, entry));
         }
+        let mut injected = self.injected.borrow_mut();
+        if matches!(entry.event, Event::InjectionPrepared { .. }) {
+            injected.extend_from_slice(&found);
+        }
+        let mut in_values = found.clone();
+        in_values.retain(|secret| secret.len() >= UNMISTAKABLE && !injected.contains(secret));
         let mut json = serde_json::to_value(entry)?;
-        redact(&mut json, &secrets);
+        redact(&mut json, &found, &in_values);
         let line = json.to_string();
         let entry = serde_json::from_str(&line)?;
         Ok((line, entry))
@@ -137,8 +151,9 @@ fn cannot_write(path: &Path, error: &std::io::Error) -> RunError {
     RunError::new(format!("cannot write {}: {error}", path.display()))
 }
 
-/// Only free text is changed. Names and values decide the verdict, and must stay as they are.
-fn redact(json: &mut serde_json::Value, secrets: &[String]) {
+/// Names and values decide the verdict. So `secrets` are taken only out of free text, and out of
+/// what a layer shows, only those `in_values`, which no right value holds.
+fn redact(json: &mut serde_json::Value, secrets: &[String], in_values: &[String]) {
     const FREE_TEXT: [&str; 11] = [
         "command",
         "detail",
@@ -153,15 +168,16 @@ fn redact(json: &mut serde_json::Value, secrets: &[String]) {
         "text",
     ];
     match json {
-        serde_json::Value::Array(items) => items.iter_mut().for_each(|item| redact(item, secrets)),
+        serde_json::Value::Array(items) => {
+            items.iter_mut().for_each(|item| redact(item, secrets, in_values))
+        }
         serde_json::Value::Object(members) => {
-            for (key, value) in
-                members.iter_mut().filter(|(key, _)| !["shows", "values"].contains(&key.as_str()))
-            {
-                if FREE_TEXT.contains(&key.as_str()) {
-                    redact_all(value, secrets)
-                } else {
-                    redact(value, secrets)
+            for (key, value) in members {
+                match key.as_str() {
+                    "values" => {}
+                    "shows" => redact_all(value, in_values),
+                    key if FREE_TEXT.contains(&key) => redact_all(value, secrets),
+                    _ => redact(value, secrets, in_values),
                 }
             }
         }
@@ -171,9 +187,7 @@ fn redact(json: &mut serde_json::Value, secrets: &[String]) {
 
 fn redact_all(json: &mut serde_json::Value, secrets: &[String]) {
     match json {
-        serde_json::Value::String(text) => {
-            secrets.iter().for_each(|secret| *text = text.replace(secret, REDACTED))
-        }
+        serde_json::Value::String(text) => *text = secrets::replace(text, secrets),
         serde_json::Value::Array(items) => {
             items.iter_mut().for_each(|item| redact_all(item, secrets))
         }

@@ -58,7 +58,7 @@ impl Run {
             }
         }
         self.workers.silence();
-        for error in self.deployment.cleanup.run(&host.children).await {
+        for error in self.clean_up(host).await {
             self.recorder.record(Event::Erred(error));
         }
         tokio::select! {
@@ -68,6 +68,27 @@ impl Run {
             () = self.deployment.stop_politely() => {}
         }
         false
+    }
+
+    async fn clean_up(&self, host: &Host) -> Vec<RunError> {
+        let cleanup = &self.deployment.cleanup;
+        if cleanup.is_empty() {
+            return Vec::new();
+        }
+        // The first interrupt is the one that asks for this.
+        let impatience = host.interrupts.count().max(1) + 1;
+        tokio::select! {
+            biased;
+            () = host.interrupts.orphaned() => {}
+            _ = host.interrupts.reach(impatience) => {
+                return vec![RunError::new("the clean-up was cut short")];
+            }
+            errors = cleanup.run(&host.children) => return errors,
+        }
+        // Whoever killed the command takes the run for ended, so a slow clean-up must not keep
+        // its processes alive.
+        host.children.end_all();
+        cleanup.run(&host.children).await
     }
 }
 
@@ -80,6 +101,10 @@ impl Kept {
             () = host.interrupts.signalled() => {}
             () = host.children.none_left() => {}
         }
+        self.end(host).await;
+    }
+
+    pub(super) async fn end(self, host: &Host) {
         self.run.workers.silence();
         self.run.deployment.cleanup.run(&host.children).await;
         self.run.deployment.stop_politely().await;

@@ -4,6 +4,7 @@
 
 pub(crate) mod action;
 pub(crate) mod argv;
+mod bounds;
 pub(crate) mod call;
 pub(crate) mod catalog;
 pub(crate) mod encoding;
@@ -17,7 +18,7 @@ mod reword;
 pub(crate) mod scalar;
 pub(crate) mod scenario;
 pub(crate) mod scope;
-mod sink;
+pub(crate) mod sink;
 pub(crate) mod source;
 mod tags;
 pub(crate) mod target;

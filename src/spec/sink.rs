@@ -22,7 +22,7 @@ const INSERTED: char = '\u{1}';
 /// Parts the message of an error in a template from its hint.
 pub(super) const HINT: char = '\u{2}';
 
-const URL_RESERVED: &AsciiSet =
+pub(crate) const URL_RESERVED: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -91,6 +91,7 @@ impl Sink {
         environment.set_formatter(move |out, _, value| Ok(out.write_str(&self.insert(value)?)?));
         environment
             .add_filter("base64", |text: &str| base64::prelude::BASE64_STANDARD.encode(text));
+        environment.add_function("range", super::bounds::range);
         environment.add_filter("date", date);
         environment.add_filter("number", number);
         environment

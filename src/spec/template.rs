@@ -11,6 +11,7 @@ use regex::{Regex, RegexBuilder};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
+use super::bounds;
 use super::scope::Scope;
 use super::sink::{self, Sink};
 use super::source::{At, Place, SpecError, nearest, typed_as};
@@ -105,7 +106,7 @@ impl Template {
             Form::Expression(_) => sink::scalar(&self.evaluate(scope)?),
             Form::Mixed(template) => {
                 self.check(scope)?;
-                template.render(scope.context())
+                bounds::render(template, scope.context())
             }
         };
         let text = text.or_else(|error| self.excuse(&error, scope))?;
@@ -118,6 +119,7 @@ impl Template {
             return self.render(scope).map(Value::from);
         };
         self.check(scope)?;
+        bounds::begin();
         let defined = |value: Value| {
             if value.is_undefined() { Err(ErrorKind::UndefinedError.into()) } else { Ok(value) }
         };

@@ -18,6 +18,7 @@ use super::plan::{Plan, Site};
 use super::programs::MissingProgram;
 use super::scope::Scope;
 use super::source::SpecError;
+use crate::secrets;
 use crate::verdict::Text;
 use crate::verdict::event::Values;
 
@@ -48,6 +49,16 @@ struct Rehearser<'a> {
 
 impl Plan {
     pub(crate) fn rehearse(&self) -> Result<Rehearsal, SpecError> {
+        let _hidden = secrets::hide(&self.target.secrets(&self.scope));
+        let mut rehearsal = self.walk_through().map_err(|mut error| {
+            error.message = secrets::redact(&error.message);
+            error
+        })?;
+        rehearsal.script.iter_mut().for_each(|line| *line = secrets::redact(line));
+        Ok(rehearsal)
+    }
+
+    fn walk_through(&self) -> Result<Rehearsal, SpecError> {
         let ports = self.target.ports.iter().map(|name| (name.clone(), ANY_PORT)).collect();
         let site = Site {
             dir: "/DIR".into(),
@@ -74,11 +85,7 @@ impl Plan {
         rehearser.deployment()?;
         rehearser.steps()?;
         rehearser.all_actions()?;
-        let mut out = rehearser.out;
-        for secret in self.target.secrets(&self.scope) {
-            out.script.iter_mut().for_each(|line| *line = line.replace(&secret, "SECRET"));
-        }
-        Ok(out)
+        Ok(rehearser.out)
     }
 }
 

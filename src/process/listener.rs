@@ -1,0 +1,73 @@
+//! Finds out whether the program that listens on a port is one of the run's.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::net::Ipv4Addr;
+use std::os::fd::AsRawFd;
+use std::path::Path;
+
+use nix::libc;
+use nix::sys::socket::{
+    AddressFamily, MsgFlags, SockFlag, SockProtocol, SockType, recv, send, socket,
+};
+
+use super::identity::Identity;
+use super::tree;
+
+/// The type of both the request and its answer; see sock_diag(7).
+const SOCK_DIAG_BY_FAMILY: u16 = 20;
+const REQUEST_LENGTH: u32 = 72;
+const TYPE_IN_ANSWER: usize = 4;
+const INODE_IN_ANSWER: usize = 84;
+
+/// A listening socket, by its inode.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Listener(u32);
+
+impl Listener {
+    /// The socket that would take a connection to `port` on 127.0.0.1, if the kernel tells of one.
+    ///
+    /// This is one look-up, where reading /proc/net/tcp would walk a table of every connection.
+    pub(crate) fn at(port: u16) -> Option<Self> {
+        let request = [
+            // nlmsghdr: length, type, flags, sequence number and sender.
+            &REQUEST_LENGTH.to_ne_bytes()[..],
+            &SOCK_DIAG_BY_FAMILY.to_ne_bytes(),
+            &(libc::NLM_F_REQUEST as u16).to_ne_bytes(),
+            &[0; 8],
+            // inet_diag_req_v2: family, protocol, no extensions, any state.
+            &[libc::AF_INET as u8, libc::IPPROTO_TCP as u8, 0, 0],
+            &[0xff; 4],
+            // inet_diag_sockid: our port and address, no peer, any interface, no cookie.
+            &port.to_be_bytes(),
+            &[0; 2],
+            &Ipv4Addr::LOCALHOST.octets(),
+            &[0; 32],
+            &[0xff; 8],
+        ];
+        let (flags, protocol) = (SockFlag::SOCK_CLOEXEC, SockProtocol::NetlinkSockDiag);
+        let kernel = socket(AddressFamily::Netlink, SockType::Datagram, flags, protocol).ok()?;
+        send(kernel.as_raw_fd(), &request.concat(), MsgFlags::empty()).ok()?;
+        let mut answer = [0; 256];
+        recv(kernel.as_raw_fd(), &mut answer, MsgFlags::MSG_DONTWAIT).ok()?;
+        let kind = u16::from_ne_bytes(*answer[TYPE_IN_ANSWER..].first_chunk()?);
+        let inode = u32::from_ne_bytes(*answer[INODE_IN_ANSWER..].first_chunk()?);
+        (kind == SOCK_DIAG_BY_FAMILY && inode != 0).then_some(Self(inode))
+    }
+
+    /// False only if it is certain that no descendant holds it. The `likely` ones are asked first.
+    pub(crate) fn may_be_ours(self, likely: &[Identity]) -> bool {
+        let link = format!("socket:[{}]", self.0);
+        let may_hold = |process: &Identity| match fs::read_dir(format!("/proc/{}/fd", process.pid))
+        {
+            Ok(entries) => entries.flatten().any(|entry| match fs::read_link(entry.path()) {
+                Ok(target) => target == Path::new(&link),
+                Err(error) => error.kind() != ErrorKind::NotFound,
+            }),
+            // Such as a daemon that has become another user.
+            Err(error) => error.kind() != ErrorKind::NotFound,
+        };
+        // A search can miss a socket that passes from a parent to its child meanwhile.
+        likely.iter().any(may_hold) || (0..3).any(|_| tree::descendants().iter().any(may_hold))
+    }
+}
