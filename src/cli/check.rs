@@ -1,12 +1,11 @@
 //! `resverify check`.
 
-use std::fs;
 use std::path::Path;
 
 use indexmap::IndexMap;
 
 use super::args::CheckArgs;
-use crate::report::HISTORY;
+use crate::report::{self, HISTORY};
 use crate::run::host;
 use crate::spec::layer::TimeFlags;
 use crate::spec::source::SpecError;
@@ -27,7 +26,7 @@ pub(super) fn main(args: &CheckArgs) -> Result<u8, SpecError> {
 
 fn judge_stored(path: &Path) -> Result<Verdict, SpecError> {
     let file = if path.is_dir() { path.join(HISTORY) } else { path.into() };
-    let bytes = fs::read(&file)
+    let bytes = report::read_stored(&file)
         .map_err(|error| SpecError::new(format!("cannot read {}: {error}", file.display())))?;
     if file.extension().is_some_and(|extension| extension == "json") {
         let unreadable = |why| Verdict::of_error(About::default(), RunError::new(why));

@@ -32,12 +32,12 @@ pub(super) async fn run(host: &Host, dir: &Path, about: About, jobs: Vec<Job>) -
     jobs.iter().take(1).for_each(|job| job.remove_results(dir));
     let recorder = match Recorder::create(dir, host.progress.clone()) {
         Ok(recorder) => recorder,
-        Err(error) => return Verdict::of_error(about, error),
+        Err(error) => return Verdict::of_error(About { command: Vec::new(), ..about }, error),
     };
     host.leave_will(&Will::Report(dir.into()));
-    let secrets: HashSet<_> =
+    let secrets: Vec<_> =
         jobs.iter().flat_map(|job| job.plan.target.secrets(&job.plan.scope)).collect();
-    recorder.hide(secrets.into_iter().collect());
+    recorder.hide(&secrets);
     let about = Box::new(About { command: again::typed(), ..about });
     recorder.record(Event::RunStarted { about, layers: Vec::new() });
     recorder

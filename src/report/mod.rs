@@ -10,6 +10,7 @@ pub(crate) mod terminal;
 mod words;
 
 use std::fs;
+use std::io::{self, Read};
 use std::path::Path;
 
 use crate::verdict::Verdict;
@@ -33,6 +34,22 @@ type Render = fn(&Verdict) -> String;
 /// The files that every run leaves beside its history.
 const FILES: [(&str, Render); 3] =
     [(VERDICT, |verdict| verdict.to_json() + "\n"), (JUNIT, junit::render), (PAGE, html::render)];
+
+/// Reads a history or a verdict.
+pub(crate) fn read_stored(path: &Path) -> io::Result<Vec<u8>> {
+    const LIMIT: u64 = 2 << 30;
+    let (file, mut bytes) = (fs::File::open(path)?, Vec::new());
+    // A pipe has no length.
+    if file.metadata()?.len() > LIMIT
+        || file.take(LIMIT + 1).read_to_end(&mut bytes)? as u64 > LIMIT
+    {
+        return Err(io::Error::other(format!(
+            "it is larger than the limit of {} GiB",
+            LIMIT >> 30
+        )));
+    }
+    Ok(bytes)
+}
 
 /// Removes an earlier run's reports, which would pass for those of a run that is killed.
 pub(crate) fn remove_all(dir: &Path) {

@@ -52,7 +52,7 @@ impl Host {
 
 /// Judges a history that lies in `dir`, with those of any runs that it lists.
 pub(crate) fn judge_stored(history: &[u8], dir: &Path) -> Verdict {
-    Verdict::from_histories(history, |name| std::fs::read(dir.join(name).join(HISTORY)).ok())
+    Verdict::from_histories(history, |name| report::read_stored(&dir.join(name).join(HISTORY)).ok())
 }
 
 /// Does `work` in an orchestrator, and returns its exit code in the process that the user started.

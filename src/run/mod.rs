@@ -79,7 +79,10 @@ impl Job {
         self.remove_results(&path);
         let recorder = match Recorder::create(&path, host.progress.clone()) {
             Ok(recorder) => Rc::new(recorder),
-            Err(error) => return (Verdict::of_error(about, error), None),
+            // Only a history hides secrets, and the command may hold one.
+            Err(error) => {
+                return (Verdict::of_error(About { command: Vec::new(), ..about }, error), None);
+            }
         };
         host.lifeline.leave_will(&Will::Report(path.clone()));
         recorder.hide(&self.plan.target.secrets(&self.plan.scope));

@@ -10,6 +10,8 @@ pub(crate) mod catalog;
 pub(crate) mod encoding;
 pub(crate) mod extract;
 pub(crate) mod file;
+#[cfg(test)]
+mod fuzz_tests;
 pub(crate) mod layer;
 pub(crate) mod plan;
 pub(crate) mod programs;
