@@ -172,3 +172,22 @@ fn close_inherited(own: &UnixStream) {
         let _ = unistd::close(fd);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    /// The hook is for a whole process, so the test runs again in one of its own.
+    #[test]
+    fn a_panic_ends_the_process_even_if_it_is_caught() {
+        const INNER: &str = "RESVERIFY_TEST_PANIC";
+        if std::env::var_os(INNER).is_some() {
+            super::die_of_any_panic();
+            let _ = std::panic::catch_unwind(|| panic!("as in a task"));
+            std::process::exit(0);
+        }
+        let mut again = Command::new(std::env::current_exe().unwrap());
+        again.arg("a_panic_ends_the_process").env(INNER, "");
+        assert_eq!(again.output().unwrap().status.code(), Some(101));
+    }
+}

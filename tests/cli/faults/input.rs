@@ -11,7 +11,7 @@ use crate::support::{Sandbox, run};
 fn a_mistake_in_a_target_is_refused_with_its_line() {
     for (old, new, message) in [
         ("depends_on", "depend_on", "did you mean `depends_on`?"),
-        ("tail = \"app\"", "name = \"again\"", "duplicate key"),
+        ("tail = \"app\"", "name = \"again\"", "`name` is given twice"),
         ("ready.log = '^ready$'", "ready.log = '(ready'", "bad pattern: unclosed group"),
         ("{{ inject }}", "{{ injcet }}", "did you mean `inject`?"),
         ("tail = \"app\"", "tail = \"apq\"", "did you mean `app`?"),

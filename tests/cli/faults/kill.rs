@@ -10,6 +10,7 @@ use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use resverify::{Outcome, Verdict};
+use serde_json::Value;
 
 use super::{Rig, orchestrator, pid};
 use crate::support::{BINARY, eventually};
@@ -88,8 +89,9 @@ fn end_runs_with(signals: &[Signal]) {
         let history = read("history.jsonl");
         let is_complete = ["check_ended", "run_ended"].iter().all(|end| history.contains(end));
         let says_pass = Verdict::from_history(&history).outcome() == Outcome::Pass
-            || read("verdict.json").contains("\"PASS\"")
-            || done.stdout.contains("PASS")
+            || serde_json::from_str(&read("verdict.json"))
+                .is_ok_and(|v: Value| v["result"] == "PASS")
+            || done.stdout.contains("result=PASS")
             || done.code == 0;
         assert!(is_complete || !says_pass, "{case}\n{done}\n{history}");
         unbegun += usize::from(history.is_empty());

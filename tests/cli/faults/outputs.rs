@@ -53,7 +53,8 @@ fn a_signal_ends_a_run_whose_stderr_is_never_read() {
         let inject =
             "daemon; : > waiting; await go; filler 600000 >> app/a.log; : > cut; sleep 3600";
         let rig = Rig::new().set("inject", inject);
-        let command = rig.command().stderr(writer.try_clone().unwrap()).spawn().unwrap();
+        let stderr = writer.try_clone().unwrap();
+        let command = rig.command().stdout(Stdio::null()).stderr(stderr).spawn().unwrap();
         rig.await_file("waiting");
         fcntl(&writer, FcntlArg::F_SETFL(OFlag::O_NONBLOCK)).unwrap();
         while writer.write(&[0]).is_ok() {}

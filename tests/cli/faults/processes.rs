@@ -116,14 +116,14 @@ fn a_daemon_that_is_never_found_cannot_pass() {
 
 #[test]
 fn a_client_that_dies_is_an_error_that_names_the_signal() {
-    let rig = Rig::of("client.toml").set("before", "kill -SEGV $$");
+    let rig = Rig::of("client.toml").set("first", "kill -SEGV $$");
     rig.run().errs_with("killed by SIGSEGV");
 }
 
 #[test]
 fn a_client_may_prompt_chatter_and_take_a_long_line() {
     Rig::of("client.toml").set("prompt", "> ").args("a=1 b=2 c=3").run().passes();
-    Rig::of("client.toml").set("before", "filler 3000000").run().passes();
+    Rig::of("client.toml").set("first", "filler 3000000").run().passes();
     Rig::of("client.toml").arg(format!("model={}", "x".repeat(16_000))).run().passes();
 }
 
@@ -200,6 +200,15 @@ fn too_few_open_files_for_the_workers_is_said_plainly() {
     let rig = Rig::of("client.toml").args("--workers 60");
     let done = rig.sandbox.finish(rig.shell("ulimit -n 48; exec \"$@\""));
     done.errs_with("the limit of 48 open files (`ulimit -n`) is reached").says("fewer `--workers`");
+}
+
+#[test]
+fn a_query_that_we_cannot_start_blames_no_layer() {
+    // Each query leaves a child that holds its output, and so two of our files.
+    let poll = "poll.run = ['sh', '-c', 'sleep 3600 &']";
+    let rig = Rig::new().edit("tail = \"app\"", poll).args("--timeout 1h");
+    let done = rig.sandbox.finish(rig.shell("ulimit -n 40; exec \"$@\""));
+    done.errs_with("the limit of 40 open files");
 }
 
 #[test]
