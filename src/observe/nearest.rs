@@ -105,7 +105,13 @@ mod tests {
     fn recent(blocks: &[&str]) -> Recent {
         let (mut recent, mut first_line) = (Recent::default(), 1);
         for text in blocks {
-            recent.keep(&Block { file: Path::new("log"), first_line, text, before_mark: false });
+            recent.keep(&Block {
+                file: Path::new("log"),
+                first_line,
+                text,
+                before_mark: false,
+                before_two_marks: false,
+            });
             first_line += text.lines().count() as u64;
         }
         recent
