@@ -25,6 +25,8 @@ pub(crate) mod source;
 mod tags;
 pub(crate) mod target;
 pub(crate) mod template;
+#[cfg(test)]
+mod tests;
 mod tree;
 mod validate;
 pub(crate) mod values;
