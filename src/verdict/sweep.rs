@@ -75,22 +75,29 @@ struct Trial {
 /// One resource's trials at one layer, by size. Two spellings of a number are two values.
 type Ladder = BTreeMap<(Series, Number, Text), Trial>;
 
-/// The ladders of each resource, by layer.
-pub(crate) struct Trials(IndexMap<Text, IndexMap<Text, Ladder>>);
+/// A sweep's cells, as the ladders of each resource by layer.
+pub(crate) struct Trials {
+    resources: IndexMap<Text, IndexMap<Text, Ladder>>,
+    /// The cells whose value is no number.
+    off_ladder: BTreeSet<usize>,
+}
 
 impl Trials {
     pub(crate) fn new(cells: &[Cell], layers: &[LayerRules]) -> Self {
         let mut resources = IndexMap::<Text, IndexMap<Text, Ladder>>::new();
+        let mut off_ladder = BTreeSet::new();
         let mut last_shown = HashMap::new();
         for (index, cell) in cells.iter().enumerate() {
             let ladders = resources.entry(cell.resource.clone()).or_default();
             // A refusal is at no layer, and all layers read injected values alike.
             let rules = layers.iter().find(|layer| layer.name == cell.layer).or(layers.first());
-            let (Some(LayerRules { comparison, .. }), Some(text)) = (rules, &cell.injected) else {
-                continue;
-            };
             let before = last_shown.insert((&cell.worker, &cell.resource, &cell.layer), cell);
-            let Ok(value) = comparison.injected(&cell.resource, text) else {
+            let number = rules.zip(cell.injected.as_ref()).and_then(|(rules, text)| {
+                let comparison = &rules.comparison;
+                Some((comparison, text, comparison.injected(&cell.resource, text).ok()?))
+            });
+            let Some((comparison, text, value)) = number else {
+                off_ladder.insert(index);
                 continue;
             };
             if let Some(trial) = Trial::new(index, cell, before, &value, comparison) {
@@ -107,7 +114,7 @@ impl Trials {
             }
             ladders.values_mut().for_each(unmask_ceiling);
         }
-        Self(resources)
+        Self { resources, off_ladder }
     }
 
     /// Where to look next: on each ladder, the first step from one treatment to another. Later
@@ -134,12 +141,13 @@ impl Trials {
 
     /// Whether some layer shows nothing of `value`, so that each try of it costs a `timeout`.
     pub(crate) fn is_lost(&self, resource: &str, value: &str) -> bool {
-        let mut rungs = self.0.get(resource).into_iter().flat_map(IndexMap::values).flatten();
+        let mut rungs =
+            self.resources.get(resource).into_iter().flat_map(IndexMap::values).flatten();
         rungs.any(|((.., text), trial)| &**text == value && trial.treatment >= Treatment::Dropped)
     }
 
     fn ladders(&self) -> impl Iterator<Item = (&Text, &Text, &Ladder)> {
-        self.0.iter().flat_map(|(resource, ladders)| {
+        self.resources.iter().flat_map(|(resource, ladders)| {
             ladders.iter().map(move |(layer, ladder)| (resource, layer, ladder))
         })
     }
@@ -250,7 +258,8 @@ impl Findings {
     /// not for every value that showed it. `command` makes a run with no values.
     pub(super) fn condense(&mut self, layers: &[LayerRules], command: &[String]) {
         let trials = Trials::new(&self.cells, layers);
-        let mut kept = BTreeSet::new();
+        // A failure that is on no ladder must not go missing.
+        let mut kept = trials.off_ladder.clone();
         for (resource, layer, ladder) in trials.ladders() {
             for Stretch { kind: (series, treatment), first, last } in stretches(ladder) {
                 kept.insert(first);
@@ -273,7 +282,7 @@ impl Findings {
                 });
             }
         }
-        for resource in trials.0.keys() {
+        for resource in trials.resources.keys() {
             self.fail_if_never_held(resource, &kept);
         }
 

@@ -117,6 +117,15 @@ fn limits_that_no_guess_hits_are_narrowed_together() {
 }
 
 #[test]
+fn a_layer_that_rounds_every_other_number_is_one_finding() {
+    let (_sandbox, done) = sweep_store("[ $v -le 7654321 ] || v=$((v - v % 2))", "--timeout 1h");
+    done.fails_with(&[
+        "resource=size layer=store status=MISMATCH injected=7654323 observed=7654322",
+    ]);
+    assert_eq!(map(&done, "store", "whole numbers")[0], "held 0 7654322");
+}
+
+#[test]
 fn a_refusal_is_no_failure() {
     let (_sandbox, done) = sweep_store("[ $v -ge 5 ] || { echo too much; exit 1; }", "");
     assert_eq!(map(done.passes(), "store", "whole numbers")[0], "refused 0 4");
@@ -134,7 +143,9 @@ fn a_value_that_is_ignored_is_dropped() {
 
 #[test]
 fn a_sweep_that_sees_nothing_held_or_a_layer_gone_fails() {
-    run("sweep mem bogus --settle 0").fails_with(&[
+    let done = run("sweep mem bogus --settle 0");
+    assert!(done.read("junit.xml").contains("<failure"), "{done}");
+    done.fails_with(&[
         "resource=bogus layer=injection status=REJECTED detail=\"rejected: unknown resource\"",
     ]);
     run("sweep mem --set fault=scheduler:exit --timeout 1h").fails_with(&[

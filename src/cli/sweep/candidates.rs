@@ -37,11 +37,14 @@ pub(super) fn between(below: u128, above: u128, count: usize) -> BTreeSet<u128> 
     numbers
 }
 
-/// Limits as they look through a smaller unit, then round numbers of either kind.
+/// The last numbers of a type, which often stand for "none" or "no limit"; each limit as it
+/// looks through a smaller unit; and round numbers of either kind.
 fn guesses() -> impl Iterator<Item = u128> {
+    let reserved = |power| [2, 3, 16, 15].map(|short| (1_u128 << power) - short);
     let scaled = |power| [1_000, 1_000_000, 1_000_000_000].map(|unit| (1_u128 << power) / unit);
     let round = (1..64).map(|power| 1 << power).chain((1..20).map(|power| 10_u128.pow(power)));
-    POWERS.into_iter().flat_map(scaled).chain(round).flat_map(around)
+    let others = POWERS.into_iter().flat_map(scaled).chain(round).flat_map(around);
+    POWERS.into_iter().flat_map(reserved).chain(others)
 }
 
 fn around(number: u128) -> [u128; 3] {

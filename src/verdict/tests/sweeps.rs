@@ -188,6 +188,7 @@ fn a_refusal_is_no_failure_unless_nothing_was_held() {
 #[test]
 fn a_sweep_that_proves_nothing_fails() {
     assert_eq!(Sweep::new([db()]).run.end().outcome(), Outcome::Fail);
+    assert_eq!(swept("1 x>y").run.end().mismatches(), 1);
     let mut blind = Sweep::new([LayerRules { skip: names("b"), ..db() }]);
     let problems = blind.tries("a", "1").tries("b", "1 2").run.end().findings.problems;
     assert!(matches!(&problems[..], [Problem::Unproven { resource, .. }] if &**resource == "b"));
