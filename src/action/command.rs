@@ -175,16 +175,15 @@ pub(crate) fn append(path: &Path) -> io::Result<File> {
 }
 
 /// Replaces the file with one that only its owner can read, since it may hold a token.
-pub(crate) fn write_file(path: &Path, text: &str, executable: bool) -> io::Result<()> {
+pub(crate) fn write_file(path: &Path, text: &str) -> io::Result<()> {
     if let Some(folder) = path.parent() {
         fs::create_dir_all(folder)?;
     }
     let _ = fs::remove_file(path);
-    let mode = if executable { 0o700 } else { 0o600 };
     OpenOptions::new()
         .write(true)
         .create_new(true)
-        .mode(mode)
+        .mode(0o600)
         .open(path)?
         .write_all(text.as_bytes())
 }

@@ -149,7 +149,7 @@ impl Actor {
         if !inside {
             return Reply::failed("the path is outside the run directory");
         }
-        command::write_file(&dir.join(path), text, false)
+        command::write_file(&dir.join(path), text)
             .map_or_else(Reply::failed, |()| Reply::done(String::new()))
     }
 }

@@ -23,7 +23,7 @@ pub(super) fn write_certificate(site: &Site) -> Result<Vec<String>, RunError> {
         .map_err(|error| cannot(&error))?;
     let key = made.signing_key.serialize_pem();
     for (path, text) in [(site.certificate(), &made.cert.pem()), (site.key(), &key)] {
-        write_file(Path::new(&path), text, false).map_err(|error| cannot(&error))?;
+        write_file(Path::new(&path), text).map_err(|error| cannot(&error))?;
     }
     Ok(key.lines().filter(|line| !line.starts_with("-----")).map(String::from).collect())
 }

@@ -308,7 +308,7 @@ impl Deployment {
 fn write_files(dir: &Path, files: &Files, scope: &Scope) -> Result<(), RunError> {
     files.iter().try_for_each(|(name, file)| {
         let path = dir.join(name);
-        let written = write_file(&path, &file.render(scope)?, file.executable);
+        let written = write_file(&path, &file.render(scope)?);
         written.map_err(|error| RunError::new(format!("cannot write {}: {error}", path.display())))
     })
 }

@@ -21,7 +21,6 @@ pub(crate) type Files = IndexMap<String, File>;
 pub(crate) struct File {
     text: At<String>,
     is_template: bool,
-    pub(crate) executable: bool,
 }
 
 /// A file whose text is kept beside the target: exactly one of `template` and `copy`.
@@ -33,9 +32,6 @@ struct Keys {
     template: Option<At<String>>,
     /// The name of a file to take as it is.
     copy: Option<At<String>>,
-    /// Whether it may be run.
-    #[serde(default)]
-    executable: bool,
 }
 
 impl File {
@@ -80,21 +76,13 @@ pub(crate) fn is_inside(path: &Path) -> bool {
 impl<'de> Deserialize<'de> for File {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         let At { value, place } = At::<WordOr<Keys>>::deserialize(input)?;
-        let (name, is_template, executable) = match value {
+        let (name, is_template) = match value {
             WordOr::Word(value) => {
-                return Ok(Self {
-                    text: At { value, place },
-                    is_template: true,
-                    executable: false,
-                });
+                return Ok(Self { text: At { value, place }, is_template: true });
             }
             WordOr::Items(items) => match <[_; 1]>::try_from(items) {
-                Ok([Keys { template: Some(name), copy: None, executable }]) => {
-                    (name, true, executable)
-                }
-                Ok([Keys { template: None, copy: Some(name), executable }]) => {
-                    (name, false, executable)
-                }
+                Ok([Keys { template: Some(name), copy: None }]) => (name, true),
+                Ok([Keys { template: None, copy: Some(name) }]) => (name, false),
                 _ => {
                     return Err(Error::custom(
                         "a file is its text, or a table with one of `template` and `copy`",
@@ -108,7 +96,7 @@ impl<'de> Deserialize<'de> for File {
             )
         })?;
         let text = At { value: source.text.clone(), place: Place::start_of(source) };
-        Ok(Self { text, is_template, executable })
+        Ok(Self { text, is_template })
     }
 }
 

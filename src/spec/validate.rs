@@ -38,6 +38,10 @@ impl Target {
                     action.place.error("a `cleanup` action must be one `run` for all workers");
                 return Err(error.hint("it may have to run when nothing else of the run is left"));
             }
+            if let Some(pattern) = action.patterns.all().next() {
+                let error = pattern.place().error("the reply of a `cleanup` action is not read");
+                return Err(error.hint("remove the pattern: only the exit status counts"));
+            }
         }
         // An `on` that is no component may be an instance that a scenario names.
         let is_addressed = |action: &&Action| {
@@ -106,9 +110,9 @@ impl Target {
             return Err(worker.place.error("`inject` needs an action"));
         }
         if let Some(action) = worker.keepalive.iter().find(|action| action.uses(&REPORTED)) {
-            return Err(action.place.error(
-                "a `keepalive` must not send the values again: that would hide their loss",
-            ));
+            let error =
+                action.place.error("a `keepalive` that sends the values would hide their loss");
+            return Err(error.hint("send only what keeps the worker alive"));
         }
         let mut actions = [&worker.join, &worker.keepalive, &worker.inject, &worker.leave]
             .into_iter()
