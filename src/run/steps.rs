@@ -37,7 +37,7 @@ impl Run {
     /// Its ERROR would hide the FAIL that cut them.
     fn is_undone(&self, kind: &Kind) -> bool {
         match kind {
-            Kind::Worker(WorkerMove::Leave) => !self.workers.may_have_joined(),
+            Kind::Worker(WorkerMove::Leave) => !self.workers.have_joined(),
             Kind::Stop { instance, .. } => {
                 let fitting = self.deployment.actor.roster.fitting(instance);
                 fitting.iter().all(|instance| instance.has_ended())

@@ -34,8 +34,6 @@ pub(crate) struct Workers {
     /// The variables of the terminals' command.
     early: Scope,
     joined: tokio::sync::watch::Sender<bool>,
-    /// A join has begun, though it may have failed halfway, and no leave has succeeded since.
-    may_have_joined: Cell<bool>,
     keepalive: RefCell<Option<AbortHandle>>,
 }
 
@@ -63,7 +61,6 @@ impl Workers {
             members,
             early,
             joined: Default::default(),
-            may_have_joined: Cell::new(false),
             keepalive: RefCell::default(),
         };
         for name in workers.names().iter().take(workers.actor.target.concurrency()) {
@@ -74,7 +71,6 @@ impl Workers {
     }
 
     pub(crate) async fn join(self: &Rc<Self>, scope: &Scope) -> Result<(), RunError> {
-        self.may_have_joined.set(true);
         let joined = async {
             self.act(&self.actor.target.worker.join, scope, ACTION_TIME).await?;
             // A terminal that no action writes to may itself be the worker.
@@ -145,10 +141,6 @@ impl Workers {
         *self.joined.borrow()
     }
 
-    pub(crate) fn may_have_joined(&self) -> bool {
-        self.may_have_joined.get()
-    }
-
     pub(crate) async fn leave(&self, scope: &Scope) -> Result<(), RunError> {
         self.joined.send_replace(false);
         self.silence();
@@ -156,7 +148,6 @@ impl Workers {
         self.act(leave, scope, ACTION_TIME)
             .await
             .map_err(|error| error.during("worker leave failed"))?;
-        self.may_have_joined.set(false);
         let was_told =
             leave.iter().any(|action| matches!(action.kind, Kind::Send { to: None, .. }));
         self.close_terminals(if was_told { EXIT_TIME } else { Duration::ZERO }).await;
