@@ -256,7 +256,7 @@ impl Workers {
             };
             stream::iter(errands)
                 .map(Ok)
-                .try_for_each_concurrent(self.actor.target.concurrency(), |errand| succeed(errand))
+                .try_for_each_concurrent(self.actor.target.concurrency(), &succeed)
                 .await?;
         }
         Ok(())
