@@ -212,6 +212,23 @@ fn an_undeclared_update_is_blamed_on_the_scheduler_alone() {
 
 #[test]
 #[ignore = "needs Slurm"]
+fn a_restart_frees_memory_that_was_set_aside() {
+    run("-t slurm -s restart --timeout 1s RealMemory=16000 MemSpecLimit=1000").fails_with(&[
+        "resource=RealMemory layer=scheduler status=MISMATCH injected=16000 observed=>16000 step=5",
+        "resource=MemSpecLimit layer=controller status=MISMATCH injected=1000 observed= step=5",
+    ]);
+}
+
+#[test]
+#[ignore = "needs Slurm"]
+fn an_injection_that_ends_the_controller_is_an_error() {
+    let done = run("-t slurm gpu=4 gpu:a100=5");
+    let log = done.errs_with("injection did not produce a result").read("logs/controller.log");
+    assert!(log.contains("have a type while others do not"), "{log}");
+}
+
+#[test]
+#[ignore = "needs Slurm"]
 fn any_directory_will_do_and_can_be_used_again() {
     let sandbox = Sandbox::new();
     // The second run's values would be unproven if it found the first one's node.
@@ -267,6 +284,11 @@ fn text_that_scontrol_would_take_for_more_is_refused() {
     for pair in ["CPUs=4 State=DOWN", "gpu=1,widget:2", "a,b=1", "Features=a b", "gpu=[1-2]"] {
         Sandbox::new().run(["-t", "slurm", pair]).is_refused("this target cannot carry");
     }
+}
+
+#[test]
+fn a_count_that_could_be_echoed_but_not_probed_is_refused() {
+    run("-t slurm gpu=1Ki").is_refused("this target cannot carry `gpu=1Ki`");
 }
 
 #[test]
