@@ -12,8 +12,8 @@ use crate::report::{self, HISTORY};
 use crate::run::Job;
 use crate::run::host::{Host, Will};
 use crate::run::recorder::Recorder;
+use crate::verdict::Verdict;
 use crate::verdict::event::{About, Event};
-use crate::verdict::{Outcome, Verdict};
 
 /// What the runs have in common.
 pub(super) fn about(first: &About) -> About {
@@ -74,7 +74,7 @@ pub(super) async fn run(host: &Host, dir: &Path, about: About, jobs: Vec<Job>) -
         let found = entries(&folder);
         let (verdict, _) = job.run(host, claimed).await;
         host.progress.tell(&format!("run {number} of {all}, {name}: {}", verdict.outcome()));
-        if job.about.round.is_some() && verdict.outcome() == Outcome::Pass {
+        if report::keeps_only_history(&verdict) {
             thin_out(&folder, &found);
         }
         let was_interrupted = verdict.findings.interrupted.is_some();

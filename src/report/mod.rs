@@ -13,8 +13,8 @@ use std::fs;
 use std::io::{self, Read};
 use std::path::Path;
 
-use crate::verdict::Verdict;
 use crate::verdict::event::RunError;
+use crate::verdict::{Outcome, Verdict};
 
 pub(crate) const HISTORY: &str = "history.jsonl";
 pub(crate) const VERDICT: &str = "verdict.json";
@@ -49,6 +49,11 @@ pub(crate) fn read_stored(path: &Path) -> io::Result<Vec<u8>> {
         )));
     }
     Ok(bytes)
+}
+
+/// Of many rounds, only those that went wrong are worth their logs and reports.
+pub(crate) fn keeps_only_history(run: &Verdict) -> bool {
+    run.findings.about.round.is_some() && run.outcome() == Outcome::Pass
 }
 
 /// Removes an earlier run's reports, which would pass for those of a run that is killed.

@@ -48,7 +48,7 @@ pub(crate) enum Treatment {
     Unreachable,
 }
 
-/// Two whole numbers that a layer treats differently, with none tried between them.
+/// Two whole numbers that a layer treats differently, with some between them still to try.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Edge {
     pub(crate) resource: Text,
@@ -128,10 +128,19 @@ impl Trials {
                 .collect();
             let mut kinds = HashSet::new();
             let first_held = rungs.iter().find(|(_, treatment)| *treatment == Treatment::Held);
-            for (&(below, from), &(above, to)) in rungs.iter().zip(rungs.iter().skip(1)) {
+            for (index, &(above, to)) in rungs.iter().enumerate().skip(1) {
+                let from = rungs[index - 1].1;
                 let by_chance =
                     from.is_finding() && to == Treatment::Held && first_held != Some(&(above, to));
-                if from != to && !by_chance && kinds.insert((from, to)) && above - below > 1 {
+                if from == to || by_chance || !kinds.insert((from, to)) {
+                    continue;
+                }
+                // An even number can outlast the start of rounding, so it does not show where that is.
+                let earlier = rungs[..index].iter().rev().take_while(|(_, it)| *it == from);
+                let mut ends = (1..).zip(earlier.map(|(number, _)| *number));
+                let odd = ends.find(|(_, number)| to != Treatment::Rounded || number % 2 == 1);
+                let (tried, below) = odd.unwrap_or((1, rungs[index - 1].0));
+                if above - below > tried {
                     edges.insert(Edge { resource: resource.clone(), below, above });
                 }
             }

@@ -3,6 +3,7 @@
 mod faults;
 mod kubernetes;
 mod kubernetes_live;
+mod marks;
 mod reports;
 mod scenarios;
 mod several_runs;

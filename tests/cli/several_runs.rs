@@ -67,6 +67,7 @@ fn repeat_keeps_a_failing_run_whole_and_of_a_passing_one_its_history() {
     let mut kept = files(&done, "round-1");
     kept.sort();
     assert_eq!(kept, ["history.jsonl", "notes.txt"]);
+    assert!(!done.read("report.html").contains("round-1/report.html"));
     assert!(files(&done, "round-2").contains(&"logs".into()));
 }
 

@@ -110,7 +110,8 @@ fn files(html: &mut Html, findings: &Findings) -> fmt::Result {
     if !findings.runs.is_empty() {
         html.text += "<dt>runs<dd>";
         for run in findings.runs.iter().take(Room::PAGE.rows) {
-            html.link(&format!("{}/{PAGE}", runs::name(run)), runs::name(run))?;
+            let file = if super::keeps_only_history(run) { HISTORY } else { PAGE };
+            html.link(&format!("{}/{file}", runs::name(run)), runs::name(run))?;
             html.text += " &nbsp; ";
         }
     }

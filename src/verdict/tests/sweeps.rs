@@ -220,6 +220,15 @@ fn only_the_first_edge_of_each_kind_is_narrowed() {
 }
 
 #[test]
+fn rounding_is_narrowed_from_the_last_odd_number_that_is_held() {
+    let edges = |held: &str| swept(&format!("{held} 1000007>1000006")).edges();
+    assert_eq!(edges("1 1000003 1000004 1000006"), [(1000003, 1000007)]);
+    assert_eq!(edges("1000005 1000006"), []);
+    assert_eq!(edges("1000005"), [(1000005, 1000007)]);
+    assert_eq!(edges("1 2>! 3>! 4 6"), [(6, 1000007)]);
+}
+
+#[test]
 fn a_value_is_lost_if_a_layer_shows_nothing_of_it() {
     let trials = swept("1 2>9 3>- 4>?").trials();
     assert_eq!(["1", "2", "3", "4"].map(|it| trials.is_lost("a", it)), [false, false, true, true]);
