@@ -21,16 +21,16 @@ fn scenario(steps: &str, finally: &str) -> Own {
     Own::on_shell(&format!("steps = [{steps}]\nfinally = [{finally}]"))
 }
 
-/// Sends SIGINT during [`WAIT`], and calls `then` with a way to send another.
-fn interrupted(own: &Own, then: impl FnOnce(&dyn Fn())) -> Done {
+/// Sends SIGINT during [`WAIT`], and calls `then` with the run's process.
+fn interrupted(own: &Own, then: impl FnOnce(Pid)) -> Done {
     let dir = own.sandbox.dir();
     let mut command = own.sandbox.command(BINARY);
     command.args(own.args()).arg("--dir").arg(&dir).stdout(Stdio::piped()).stderr(Stdio::piped());
     let child = command.spawn().unwrap();
-    let interrupt = || kill(Pid::from_raw(child.id() as i32), Signal::SIGINT).unwrap();
+    let pid = Pid::from_raw(child.id() as i32);
     eventually("the step has begun", || dir.join("waiting").exists());
-    interrupt();
-    then(&interrupt);
+    kill(pid, Signal::SIGINT).unwrap();
+    then(pid);
     let done = own.sandbox.done(child.wait_with_output().unwrap());
     assert_eq!(own.sandbox.processes(), []);
     assert_eq!(done.exits(130).verdict()["result"], "ERROR");
@@ -102,9 +102,10 @@ fn a_first_signal_among_them_lets_them_finish() {
 #[test]
 fn a_second_signal_ends_them() {
     let own = scenario(MET, &format!("{WAIT}, {MARK}"));
-    let done = interrupted(&own, |interrupt| {
+    let done = interrupted(&own, |pid| {
         await_notice(&own);
-        interrupt();
+        // The same signal so soon would be taken for an echo of the first.
+        kill(pid, Signal::SIGTERM).unwrap();
     });
     assert_eq!(steps(done.says("cut short")), ["1 PASS", "2 ERROR"]);
 }
