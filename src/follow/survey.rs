@@ -59,9 +59,9 @@ impl Survey {
             if !truncated && self.files.iter().all(|file| file.end == file.cursor.offset()) {
                 break;
             }
-            let known = self.files.len();
+            let known = self.names();
             self.list(Arrival::Appeared);
-            if !truncated && self.files.len() == known {
+            if !truncated && self.names() == known {
                 break;
             }
             truncated = self.measure(now);
@@ -105,6 +105,11 @@ impl Survey {
         if !std::mem::replace(&mut file.failed, true) {
             self.losses.push((file.path.clone(), unreadable(error)));
         }
+    }
+
+    /// While these change from one listing to the next, either may have missed a file.
+    fn names(&self) -> Vec<Option<PathBuf>> {
+        self.files.iter().map(|file| file.listed.then(|| file.path.clone())).collect()
     }
 
     fn list(&mut self, arrival: Arrival) {
@@ -160,8 +165,11 @@ impl Survey {
         if let Some(length) = old_length.or((arrival == Arrival::Skipped).then_some(file.end)) {
             file.cursor = Cursor::after(&file.handle, length)?;
         }
-        let successor =
-            self.files.iter().position(|other| other.listed && is_rotated_name(path, &other.path));
+        // A listing can miss a generation that is being renamed, and find the next newer one.
+        let successor = self.files.iter().position(|other| {
+            (other.listed && is_rotated_name(path, &other.path))
+                || is_older_generation(&file, other)
+        });
         self.files.insert(successor.unwrap_or(self.files.len()), file);
         Ok(())
     }
@@ -199,4 +207,14 @@ impl Survey {
         file.arrival = Arrival::Truncated;
         file.role = Role::Undecided;
     }
+}
+
+/// Whether both are numbered rotations of one log, and `file` is the older.
+fn is_older_generation(file: &LogFile, other: &LogFile) -> bool {
+    let age = |file: &LogFile| {
+        let generation = generation(&file.path)?;
+        Some((file.handle.metadata().ok()?.modified().ok()?, Reverse(generation)))
+    };
+    file.path.with_extension("") == other.path.with_extension("")
+        && age(file).zip(age(other)).is_some_and(|(file, other)| file < other)
 }

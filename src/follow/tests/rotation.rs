@@ -29,6 +29,17 @@ fn generations_that_were_never_seen_are_read_oldest_first() {
 }
 
 #[test]
+fn a_generation_that_one_listing_missed_keeps_its_place() {
+    let logs = Logs::new();
+    logs.append("being-renamed", "a\n");
+    logs.append("app.log.1", "b\n");
+    logs.append("app.log", "c\n");
+    let mut follower = Follower::from_start(logs.glob("app.log*"));
+    logs.rename("being-renamed", "app.log.2");
+    assert_eq!(read(&mut follower), ["app.log.2:1 a", "app.log.1:1 b", "app.log:1 c"]);
+}
+
+#[test]
 fn deleted_logs_are_read_on_but_only_so_many_stay_open() {
     let logs = Logs::new();
     let mut follower = Follower::from_start(logs.file("log"));
