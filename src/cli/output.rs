@@ -7,6 +7,7 @@ use clap::{Args, ValueEnum};
 
 use super::FAILED;
 use crate::report::progress::{ERASE, Progress};
+use crate::report::terminal::Reported;
 use crate::report::terminal::style::Style;
 use crate::report::{Verbosity, job_summary, terminal};
 use crate::verdict::{Outcome, Verdict};
@@ -53,7 +54,11 @@ impl OutputArgs {
     pub(super) fn conclude(&self, verdict: &Verdict) -> u8 {
         let label = verdict.findings.about.label.as_deref();
         let (out, err) = (Style::of(io::stdout(), label), Style::of(io::stderr(), label));
-        let reported = self.format == Format::Text && !self.quiet;
+        let reported = match (out.columns, err.columns) {
+            _ if self.format == Format::Json || self.quiet => Reported::Nowhere,
+            (Some(_), Some(_)) => Reported::OnThisScreen,
+            _ => Reported::Elsewhere,
+        };
         // An orchestrator that was killed has left its line of progress.
         let erase = if err.redraws { ERASE } else { "" };
         let warnings = terminal::warnings(verdict, &err, reported);

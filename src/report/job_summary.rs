@@ -24,7 +24,7 @@ pub(crate) fn append(path: &Path, verdict: &Verdict) -> io::Result<()> {
     OpenOptions::new().create(true).append(true).open(path)?.write_all(render(verdict).as_bytes())
 }
 
-fn render(verdict: &Verdict) -> String {
+pub(super) fn render(verdict: &Verdict) -> String {
     let icon = match verdict.outcome() {
         Outcome::Pass => "✅",
         Outcome::Fail => "❌",

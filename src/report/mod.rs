@@ -7,6 +7,8 @@ mod markup;
 mod outline;
 pub(crate) mod progress;
 pub(crate) mod terminal;
+#[cfg(test)]
+mod tests;
 mod words;
 
 use std::fs;

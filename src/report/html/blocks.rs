@@ -12,7 +12,7 @@ use crate::verdict::lines::find_word;
 /// The most of one value that a table shows.
 const ENTRY_BYTES: usize = 200;
 
-const IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-');
+const IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'/').remove(b'.').remove(b'-');
 
 #[derive(Default)]
 pub(super) struct Html {
@@ -136,12 +136,14 @@ impl Html {
     }
 
     pub(super) fn evidence(&mut self, stop: &Stop) -> fmt::Result {
-        for remark in &stop.remarks {
-            write!(self, "<p><b>{}</b>: {}</p>", Escaped(&stop.place), Escaped(remark))?;
+        if !stop.remarks.is_empty() {
+            let remarks = stop.remarks.join("; ");
+            write!(self, "<p><b>{}</b>: {}</p>", Escaped(&stop.place), Escaped(&remarks))?;
         }
         let caption = match stop.latency {
             Some(time) => format!("{}, after {}: ", stop.place, duration(time)),
-            None => format!("{}: ", stop.place),
+            None if stop.remarks.is_empty() => format!("{}: ", stop.place),
+            None => String::new(),
         };
         stop.quotes.iter().try_for_each(|quote| self.quote(&caption, quote))
     }

@@ -19,6 +19,9 @@ const LISTED_VALUES: usize = 60_000;
 /// The rows in one folded part. A browser lays out only the parts that are open.
 const PART: usize = 250;
 
+/// How many rows of a grid show before the rest is asked for.
+const UNFOLDED: usize = 24;
+
 pub(super) fn values(html: &mut Html, findings: &Findings) -> fmt::Result {
     let mut checks = checks(findings);
     if checks.is_empty() {
@@ -29,7 +32,7 @@ pub(super) fn values(html: &mut Html, findings: &Findings) -> fmt::Result {
     let doctor = Doctor::new(findings, Room { quoted_lines: 12, line_bytes: 600, ..Room::PAGE });
     let workers = findings.about.workers > 1;
     let (opening, listed) =
-        ((Room::PAGE.rows / checks.len()).max(24), LISTED_VALUES / checks.len());
+        ((Room::PAGE.rows / checks.len()).max(UNFOLDED), LISTED_VALUES / checks.len());
     for check in &checks {
         if is_scenario(findings) {
             html.blocks(&[Block::Heading(doctor.step_name(check.step))])?;
@@ -42,7 +45,7 @@ pub(super) fn values(html: &mut Html, findings: &Findings) -> fmt::Result {
         }
         if is_long {
             let failed = rows.partition_point(|row| has_failed(row));
-            let (all, shown) = (rows.len(), failed.clamp(12, opening));
+            let (all, shown) = (rows.len(), failed.clamp(UNFOLDED / 2, opening));
             html.aside(&format!(
                 "{} in all, of which {} failed. The first {shown}, with their evidence:",
                 count(all, "value"),
@@ -76,8 +79,12 @@ fn grid<'a>(
     )?;
     table.head.iter().try_for_each(|name| write!(html, "<span>{}</span>", Escaped(name)))?;
     html.text += "</div>\n";
-    for (row, entries) in rows.iter().zip(&table.rows) {
-        html.text += "<details><summary>";
+    for (index, (row, entries)) in rows.iter().zip(&table.rows).enumerate() {
+        if index == UNFOLDED {
+            let more = count(rows.len() - index, "more row");
+            write!(html, "<details class=part><summary>{more}</summary>")?;
+        }
+        html.text += "<details class=row><summary>";
         for (column, (name, entry)) in (1..).zip(table.head.iter().zip(entries)) {
             // The answer to an injection stands under all layers.
             let spans = column == entries.len() && column < columns;
@@ -100,7 +107,7 @@ fn grid<'a>(
         }
         html.text += "</div></details>\n";
     }
-    writeln!(html, "</div>")
+    writeln!(html, "{}</div>", if rows.len() > UNFOLDED { "</details>" } else { "" })
 }
 
 /// What each worker injected, those with a failure first; and how many workers there are.

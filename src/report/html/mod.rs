@@ -49,6 +49,7 @@ fn body(html: &mut Html, verdict: &Verdict) -> fmt::Result {
     let mut facts: Vec<_> = outline::repeat(findings).into_iter().collect();
     facts.extend(outline::remarks(verdict, Room::PAGE));
     html.blocks(&facts)?;
+    failures(html, verdict)?;
 
     if !findings.runs.is_empty() {
         html.section("Runs")?;
@@ -59,7 +60,6 @@ fn body(html: &mut Html, verdict: &Verdict) -> fmt::Result {
         html.blocks(&[Block::Table(sweep::glance(&findings.sweep))])?;
         html.blocks(&sweep::map(&findings.sweep))?;
     }
-    failures(html, verdict)?;
     if findings.sweep.is_empty() {
         if let Some(steps) = outline::steps(findings, Room::PAGE).filter(|_| is_scenario(findings))
         {

@@ -197,8 +197,12 @@ fn moments(
     name: &str,
     moments: impl Iterator<Item = Micros>,
 ) -> fmt::Result {
+    let bins = axis.bins(moments, 250);
+    if bins.is_empty() {
+        return Ok(());
+    }
     axis.lane(html, (name, ""), LANE)?;
-    for (x, values) in axis.bins(moments, 250) {
+    for (x, values) in bins {
         let title = count(values, "value");
         write!(html, "<rect x={x:.1}% width=3 y=1 height=16><title>{title}</title></rect>")?;
     }

@@ -65,7 +65,7 @@ impl<'a> Doctor<'a> {
             return Diagnosis::default();
         };
         let at = row.iter().position(Cell::failed).unwrap_or_default();
-        let (lost, name) = (&row[at], self.name(&row[0]));
+        let (lost, name) = (&row[at], self.whose(&row[0].resource, &row[0].worker));
         let before = row[..at].iter().rfind(|cell| cell.status == Status::Match);
         let fate = match lost.status {
             Status::Mismatch if lost.observed.is_none() => "missing",
@@ -128,8 +128,8 @@ impl<'a> Doctor<'a> {
             nearest.find(|it| (it.step, &it.worker, &it.resource, &it.layer) == place)
         {
             remarks.push(match nearest.evidence.is_empty() {
-                true => "nothing was logged since the injection".into(),
-                false => "of the lines that were read, these come nearest:".into(),
+                true => "the log has no line since the injection".into(),
+                false => "these lines come nearest:".into(),
             });
             seen.extend(&nearest.evidence);
         }
@@ -163,7 +163,7 @@ impl<'a> Doctor<'a> {
                 Some(format!("that is what step {} injected", old.step))
             }
             (None, [other]) if other.worker != cell.worker => {
-                Some(format!("that is the value of {}", other.worker))
+                Some(format!("that is what {} injected", other.worker))
             }
             _ => None,
         }
@@ -173,7 +173,7 @@ impl<'a> Doctor<'a> {
         let (title, quote, remark) = match problem {
             Problem::Exited { instance, status, last_lines, .. } => (
                 format!("{instance} ended: {status}, and no step expects that"),
-                (!last_lines.is_empty())
+                (!last_lines.is_empty() && !self.is_in_an_error(last_lines))
                     .then(|| Quote::ending("its last lines", last_lines, self.room)),
                 None,
             ),
@@ -209,6 +209,11 @@ impl<'a> Doctor<'a> {
         }
     }
 
+    /// Whether an error quotes the lines already, as that of a failed start does.
+    fn is_in_an_error(&self, lines: &[String]) -> bool {
+        self.findings.errors.iter().any(|error| error.detail.ends_with(lines))
+    }
+
     pub(crate) fn error(&self, error: &RunError) -> Diagnosis {
         let room = Room { quoted_lines: self.room.quoted_lines.saturating_mul(2), ..self.room };
         let detail = (!error.detail.is_empty()).then(|| Quote::ending("", &error.detail, room));
@@ -217,10 +222,6 @@ impl<'a> Doctor<'a> {
             quotes: detail.into_iter().collect(),
             ..Diagnosis::default()
         }
-    }
-
-    pub(crate) fn name(&self, cell: &Cell) -> String {
-        self.whose(&cell.resource, &cell.worker)
     }
 
     fn whose(&self, resource: &str, worker: &str) -> String {

@@ -30,7 +30,10 @@ pub(super) fn outline(verdict: &Verdict, room: Room) -> Vec<Block> {
         }
         blocks.extend(tables(findings, room));
     }
-    blocks.extend(failures(findings, room));
+    // The tables of many workers have listed the first failures already.
+    let is_crowded = findings.about.workers > 1 && !room.everything;
+    let diagnoses = if is_crowded { room.diagnoses.div_ceil(2) } else { room.diagnoses };
+    blocks.extend(failures(findings, Room { diagnoses, ..room }));
     blocks.extend(remarks(verdict, room));
     blocks
 }
@@ -61,9 +64,11 @@ pub(super) fn headline(verdict: &Verdict) -> String {
     let is_qualified = |cell: &Cell| cell.inexact || cell.status != Status::Match;
     match verdict.outcome() {
         _ if findings.interrupted.is_some() => "The run was interrupted".into(),
-        _ if !findings.runs.is_empty() => {
-            format!("{} of {} passed", words::number(passed), count(findings.runs.len(), "run"))
+        _ if passed < findings.runs.len() => {
+            let others = words::number(findings.runs.len() - passed);
+            format!("{others} of {} did not pass", count(findings.runs.len(), "run"))
         }
+        Outcome::Pass if passed > 0 => format!("All {} passed", count(passed, "run")),
         Outcome::Error => "The run could not do its work, so there is no verdict".into(),
         _ if has(|problem| matches!(problem, Problem::Exited { .. })) => {
             "A component ended when no step expected it".into()
@@ -239,5 +244,6 @@ pub(super) fn not_covered(verdict: &Verdict) -> IndexSet<String> {
 /// The command that makes the run again.
 pub(super) fn repeat(findings: &Findings) -> Option<Block> {
     let command = &findings.about.command;
-    (!command.is_empty()).then(|| Block::Literal("repeat".into(), shell_words(command)))
+    let label = if findings.runs.is_empty() { "repeat" } else { "repeat all" };
+    (!command.is_empty()).then(|| Block::Literal(label.into(), shell_words(command)))
 }

@@ -1,7 +1,5 @@
 //! Several runs: a line for each, a matrix's settings side by side, and a count of repeats.
 
-use std::path::Path;
-
 use indexmap::{IndexMap, IndexSet};
 
 use super::cells::{entry, mark};
@@ -21,9 +19,8 @@ pub(super) fn overview(verdict: &Verdict, room: Room) -> Vec<Block> {
         let share = if room.everything { room } else { Room { diagnoses: 2, ..room } };
         blocks.push(Block::Heading(format!("run {}", name(run))));
         blocks.extend(super::failures(&run.findings, share));
+        blocks.push(Block::Literal("folder".into(), run.findings.about.dir.clone()));
         blocks.extend(repeat(&run.findings));
-        let dir = Path::new(&run.findings.about.dir);
-        blocks.push(Block::Literal("folder".into(), dir.to_string_lossy().into()));
     }
     blocks
 }
@@ -88,17 +85,18 @@ fn family(about: &About) -> (&str, String) {
     (about.scenario.as_deref().unwrap_or_default(), setting(about))
 }
 
-/// How many rounds passed, where several things were repeated.
+/// How many rounds of each scenario passed. A matrix has that at the top of its columns.
 fn rounds(runs: &[Verdict]) -> Option<Table> {
-    let mut families = IndexMap::<_, Vec<_>>::new();
-    for run in runs.iter().filter(|run| run.findings.about.round.is_some()) {
-        families.entry(family(&run.findings.about)).or_default().push(run);
+    let mut scenarios = IndexMap::<_, Vec<_>>::new();
+    for run in runs {
+        let about = &run.findings.about;
+        if about.round.is_some() && about.setting.is_empty() {
+            scenarios.entry(family(about).0).or_default().push(run);
+        }
     }
-    let mut table = Table::new(["scenario", "setting", "rounds"]);
-    for ((scenario, setting), rounds) in &families {
-        table.rows.push(vec![(*scenario).into(), setting.clone().into(), passes(rounds)]);
-    }
-    (families.len() > 1).then(|| table.trimmed())
+    let mut table = Table::new(["scenario", "rounds"]);
+    table.rows.extend(scenarios.iter().map(|(name, runs)| vec![(*name).into(), passes(runs)]));
+    (scenarios.len() > 1).then_some(table)
 }
 
 fn passes(runs: &[&Verdict]) -> Entry {

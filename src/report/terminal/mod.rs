@@ -55,8 +55,16 @@ pub(crate) fn results(verdict: &Verdict, style: &Style, verbosity: Verbosity) ->
     page.text + &lines.join("\n") + "\n"
 }
 
-/// What stderr must show even if stdout is never read. `reported`: stdout has the report.
-pub(crate) fn warnings(verdict: &Verdict, style: &Style, reported: bool) -> String {
+/// Where the report goes, as seen from stderr.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reported {
+    Nowhere,
+    Elsewhere,
+    OnThisScreen,
+}
+
+/// What stderr must show even if stdout is never read.
+pub(crate) fn warnings(verdict: &Verdict, style: &Style, reported: Reported) -> String {
     let mut page = Page { style, text: String::new() };
     for run in verdict.runs() {
         let doctor = Doctor::new(&run.findings, Room::SCREEN);
@@ -69,10 +77,12 @@ pub(crate) fn warnings(verdict: &Verdict, style: &Style, reported: bool) -> Stri
                 Ink::Of(Mark::Wrong),
                 &format!("warning: {}{}", exit.title, place.unwrap_or_default()),
             );
-            exit.quotes.iter().for_each(|quote| page.quoted(MARGIN, &quote.lines));
+            if reported != Reported::OnThisScreen || !verdict.findings.runs.is_empty() {
+                exit.quotes.iter().for_each(|quote| page.quoted(MARGIN, &quote.lines));
+            }
         }
     }
-    for gap in not_covered(verdict).iter().filter(|_| !reported) {
+    for gap in not_covered(verdict).iter().filter(|_| reported == Reported::Nowhere) {
         page.prose(0, Ink::Normal, &format!("not covered: {gap}"));
     }
     page.text
