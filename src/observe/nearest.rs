@@ -50,6 +50,10 @@ impl Recent {
             self.sizes.0 += head;
         }
         let tail = line_end(text, text.len().saturating_sub(KEPT)).max(head);
+        if tail > head {
+            self.end.clear();
+            self.sizes.1 = 0;
+        }
         if tail < text.len() {
             self.end.push_back(piece(tail, text.len()));
             self.sizes.1 += text.len() - tail;

@@ -86,7 +86,6 @@ fn five_thousand_failing_workers_fit_every_report() {
     );
 
     let page = html::render(&verdict);
-    std::fs::write("/tmp/reports-shots/big/report.html", &page).unwrap(); // TEMP
     assert!(page.len() < 3 << 20, "{}", page.len());
     assert_eq!(page.matches(".5 at scheduler").count(), 40_000);
 

@@ -142,15 +142,18 @@ pub(super) fn timeline(html: &mut Html, findings: &Findings) -> fmt::Result {
         recent.iter().try_for_each(|step| step_bar(html, &axis, step, findings.duration_us))?;
         html.text += "</svg>\n";
     }
-    moments(html, &axis, "injected", findings.injections.iter().map(|sent| sent.at_us))?;
-    for layer in &findings.layers {
-        let cells = findings.cells.iter().filter(|cell| cell.layer == *layer);
-        moments(
-            html,
-            &axis,
-            &format!("seen at {layer}"),
-            cells.filter_map(|cell| cell.arrived_us),
-        )?;
+    // A sweep keeps only a few of its values.
+    if findings.sweep.is_empty() {
+        moments(html, &axis, "injected", findings.injections.iter().map(|sent| sent.at_us))?;
+        for layer in &findings.layers {
+            let cells = findings.cells.iter().filter(|cell| cell.layer == *layer);
+            moments(
+                html,
+                &axis,
+                &format!("seen at {layer}"),
+                cells.filter_map(|cell| cell.arrived_us),
+            )?;
+        }
     }
     axis.scale(html)?;
     match findings.instances.len() - shown {

@@ -47,9 +47,9 @@ pub(crate) fn glance(spans: &[Span]) -> Table {
         let at = |layer| match spans.get(layer).map(|spans| worst(spans)) {
             Some(Some(span)) => {
                 let Entry { mark, text } = treatment(span);
-                Entry { mark, text: format!("{text}, as {} is", span.from) }
+                Entry { mark, text: format!("{text} at {}", span.from) }
             }
-            Some(None) => Mark::Right.with("holds all that it accepts"),
+            Some(None) => Mark::Right.with("nothing changed or lost"),
             None => Mark::Skipped.with("(not checked)"),
         };
         let entries = layers.iter().copied().map(at);

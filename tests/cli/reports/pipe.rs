@@ -112,7 +112,7 @@ fn an_unmet_expectation_shows_its_step_and_what_was_seen() {
     let sandbox = Sandbox::new();
     let scenario = "description = 'd'\nnot_covered = 'Any other day.'\n\
         [[steps]]\nname = 'it is Friday'\ntimeout = '50ms'\n\
-        expect = { run = ['echo', 'Thurs', 'day'], equals = 'Friday' }";
+        expect = { reply.run = ['echo', 'Thurs', 'day'], equals = 'Friday' }";
     sandbox.write("day.toml", scenario);
     let done = sandbox.run(["-s", "./day.toml"]);
     assert_in_order(

@@ -34,7 +34,8 @@ fn on_terminal(columns: u16, variables: &[(&str, &str)], args: &str) -> String {
     command.envs([("TERM", "xterm"), ("LC_ALL", "C.UTF-8")]).envs(variables.iter().copied());
     command.stdout(out).stderr(err);
     let mut child = command.spawn().unwrap();
-    drop(command);
+    // The output ends only when no one holds the terminal.
+    drop((command, stty));
     let mut bytes = Vec::new();
     // On Linux, the end of a terminal's output is an error.
     let _ = master.read_to_end(&mut bytes);
