@@ -16,9 +16,6 @@ use crate::process::identity::Identity;
 use crate::process::tree;
 use crate::verdict::Text;
 
-/// How long after it is ready a daemon may take to show among the run's processes.
-const ADOPTION_TIME: Duration = Duration::from_secs(2);
-
 /// How long a launcher gets to pass on the exit status of its daemon.
 const LAUNCHER_TIME: Duration = Duration::from_millis(250);
 
@@ -110,20 +107,12 @@ impl Body {
         }
     }
 
-    /// Makes sure of a daemon that has said that it is ready. False if it cannot be found, which
-    /// then counts as its death: otherwise no death would ever be noticed.
-    pub(crate) async fn adopt(&self) -> bool {
-        let Self::Daemon { seen, .. } = self else {
-            return true;
-        };
-        let began = Instant::now();
-        while self.processes().is_empty() && !*seen.borrow() && began.elapsed() < ADOPTION_TIME {
-            tokio::time::sleep(pause_after(began)).await;
-        }
-        seen.send_replace(true)
+    /// Whether it is a daemon that has never been found, so that its death would go unnoticed.
+    pub(crate) fn is_unknown(&self) -> bool {
+        matches!(self, Self::Daemon { seen, .. } if self.processes().is_empty() && !*seen.borrow())
     }
 
-    /// Waits for its death.
+    /// Waits for its death, which for a daemon that is never found is for ever.
     pub(crate) async fn died(&self) -> Exit {
         let exit =
             |ending: Ending| Exit { status: ending.to_string(), code: Some(ending.status()) };

@@ -243,9 +243,8 @@ impl Deployment {
         };
         // If it is not ready, this is the likelier cause; if it is, another may have answered.
         self.check_ports(likely.as_slice()).and(ready)?;
-        if !instance.body.adopt().await {
-            self.journal.note(format!("no process of the run fits `adopt` of {}", instance.name));
-        }
+        // A daemon that is found now can be missed later.
+        instance.body.processes();
         self.journal.record(Event::InstanceReady { instance: instance.name.clone() });
         Ok(())
     }
@@ -257,10 +256,19 @@ impl Deployment {
             // Its log is read to the end first.
             let _ = tokio::time::timeout(STOP_TIME, instance.ended()).await;
         }
+        for instance in self.actor.roster.all().iter().filter(|instance| instance.body.is_unknown())
+        {
+            self.journal.note(format!(
+                "no process of the run fits `adopt` of {}, so whether it lived is not known",
+                instance.name
+            ));
+        }
         if let Err(error) = self.check_ports(&[]) {
             self.journal.record(Event::Erred(error));
         }
         self.launches.borrow_mut().watchers.drain(..).for_each(|watcher| watcher.abort());
+        // They drop their inotify watches now. One that is left makes our exit take 10 ms longer.
+        tokio::task::yield_now().await;
     }
 
     fn check_ports(&self, likely: &[Identity]) -> Result<(), RunError> {

@@ -109,9 +109,9 @@ fn a_daemons_death_is_noticed_whether_or_not_its_launcher_stays() {
 }
 
 #[test]
-fn a_daemon_that_is_never_found_cannot_pass() {
-    let rig = adopting("echo ready").args("--settle 1h");
-    assert!(notes(rig.run().exits(1)).contains("no process of the run fits `adopt` of app"));
+fn a_daemon_that_is_never_found_is_judged_by_its_log_with_a_note() {
+    let rig = adopting("echo ready");
+    assert!(notes(rig.run().passes()).contains("no process of the run fits `adopt` of app"));
 }
 
 #[test]
