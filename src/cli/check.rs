@@ -21,7 +21,10 @@ pub(super) fn main(args: &CheckArgs) -> Result<u8, SpecError> {
         (_, Some((target, records))) => judge_records(target, records)?,
         (path, None) => judge_stored(path.as_deref().unwrap_or(Path::new(".")))?,
     };
-    Ok(args.output.conclude(&verdict))
+    let code = args.output.conclude(&verdict);
+    // Freeing a million cells one by one takes a tenth of the time.
+    std::mem::forget(verdict);
+    Ok(code)
 }
 
 fn judge_stored(path: &Path) -> Result<Verdict, SpecError> {

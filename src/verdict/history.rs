@@ -1,5 +1,7 @@
 //! Judges a stored history again.
 
+use std::fmt::Display;
+
 use serde::Deserialize;
 
 use super::checker::Checker;
@@ -28,17 +30,21 @@ impl Verdict {
 }
 
 fn replay(history: &[u8], checker: &mut Checker) -> Result<(), String> {
-    for (index, line) in history.split_inclusive(|byte| *byte == b'\n').enumerate() {
-        let number = index + 1;
-        if !line.ends_with(b"\n") {
-            return Err(format!("the history is cut short in line {number}"));
-        }
-        if index == 0 {
+    let mut rest = history;
+    let mut number = 0;
+    while !rest.is_empty() {
+        number += 1;
+        let end = memchr::memchr(b'\n', rest);
+        let end = end.ok_or_else(|| format!("the history is cut short in line {number}"))?;
+        let line;
+        (line, rest) = rest.split_at(end + 1);
+        if number == 1 {
             check_format(line)?;
         }
-        let entry: Entry = serde_json::from_slice(line)
-            .map_err(|error| format!("line {number} of the history is damaged: {error}"))?;
-        checker.apply(entry);
+        let damaged = |why: &dyn Display| format!("line {number} of the history is damaged: {why}");
+        // Checking the encoding once is faster than for each string.
+        let line = str::from_utf8(line).map_err(|error| damaged(&error))?;
+        checker.apply(serde_json::from_str::<Entry>(line).map_err(|error| damaged(&error))?);
     }
     Ok(())
 }

@@ -355,8 +355,11 @@ impl Findings {
     /// The cells of each resource in each check, in the order of the layers; and each answer
     /// to an injection that has a cell, alone.
     pub(crate) fn rows(&self) -> impl Iterator<Item = &[Cell]> {
-        self.cells
-            .chunk_by(|a, b| a.step == b.step && a.resource == b.resource && a.worker == b.worker)
+        // A row's cells mostly share their names, which then need not be read.
+        let same = |a: &Text, b: &Text| Text::ptr_eq(a, b) || a == b;
+        self.cells.chunk_by(move |a, b| {
+            a.step == b.step && same(&a.resource, &b.resource) && same(&a.worker, &b.worker)
+        })
     }
 }
 

@@ -100,7 +100,9 @@ impl<'a> Check<'a> {
     }
 
     pub(crate) fn cells_at(&self, layer: &str) -> impl Iterator<Item = &'a Cell> {
-        self.rows.iter().flat_map(|row| *row).filter(move |cell| &*cell.layer == layer)
+        // Every row but an answer has the check's layers, in their order.
+        let place = self.layers.iter().position(|name| &***name == layer);
+        self.rows.iter().filter(|row| !is_answer(row)).filter_map(move |row| row.get(place?))
     }
 
     pub(crate) fn table(&self, rows: impl Iterator<Item = Row<'a>>, workers: bool) -> Table {
@@ -149,11 +151,15 @@ impl<'a> Check<'a> {
         let mut table =
             Table::new(["layer"].into_iter().chain(counted).chain(["p50", "p90", "p99", "max"]));
         for layer in &self.layers {
-            let counts = COUNTED.map(|(_, mark, counts)| {
-                match self.cells_at(layer).filter(|cell| counts(cell)).count() {
-                    0 => Entry::default(),
-                    count => mark.with(number(count)),
+            let mut counts = [0; COUNTED.len()];
+            for cell in self.cells_at(layer) {
+                for (count, (.., applies)) in counts.iter_mut().zip(COUNTED) {
+                    *count += usize::from(applies(cell));
                 }
+            }
+            let counts = counts.into_iter().zip(COUNTED).map(|(count, (_, mark, _))| match count {
+                0 => Entry::default(),
+                count => mark.with(number(count)),
             });
             let latencies = Latencies::of(self.cells_at(layer));
             let times = [50, 90, 99, 100].map(|percent| {

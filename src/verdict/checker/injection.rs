@@ -1,7 +1,5 @@
 //! Follows an injection from its announcement to the answers, and updates the ledger.
 
-use std::collections::HashMap;
-
 use indexmap::IndexMap;
 
 use super::ledger::{Goal, Past, SlotId, Want};
@@ -14,7 +12,7 @@ use crate::verdict::{Micros, Text};
 /// An injection that has been announced, and that not every worker has had answered.
 #[derive(Default)]
 pub(super) struct Prepared {
-    unanswered: HashMap<Text, Vec<Sent>>,
+    unanswered: IndexMap<Text, Vec<Sent>>,
     must_refuse: Vec<Text>,
     marked: bool,
 }
@@ -76,7 +74,7 @@ impl Checker {
         rejected: &IndexMap<Text, String>,
         unanswered: &[Text],
     ) -> Result<(), &'static str> {
-        let sent = self.prepared.unanswered.remove(worker).filter(|_| self.prepared.marked);
+        let sent = self.prepared.unanswered.swap_remove(worker).filter(|_| self.prepared.marked);
         for sent in sent.ok_or("an answer has no injection")? {
             let slot = &self.ledger.slots[sent.slot];
             let answer = match rejected.get(&slot.resource) {
