@@ -1,5 +1,6 @@
 //! Tests of the real binary. They are one program, so that it is linked once.
 
+mod docs;
 mod faults;
 mod kubernetes;
 mod kubernetes_live;
