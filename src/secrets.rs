@@ -7,9 +7,11 @@ use std::cell::RefCell;
 use std::ops::Range;
 use std::rc::{Rc, Weak};
 
-use percent_encoding::utf8_percent_encode;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use crate::spec::sink::URL_RESERVED;
+/// What is escaped where a template inserts text, and so perhaps a secret, into a URL.
+pub(crate) const URL_RESERVED: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 const REDACTED: &str = "[secret]";
 
@@ -72,12 +74,17 @@ pub(crate) fn whole(text: &str, range: Range<usize>) -> &str {
     text.get(start..end).unwrap_or_default()
 }
 
+/// As it stands between the quotes of a JSON string.
+pub(crate) fn in_json(secret: &str) -> String {
+    let json = serde_json::Value::from(secret).to_string();
+    json[1..json.len() - 1].to_owned()
+}
+
 /// As it is, line by line, and as it stands in JSON, a URL, a pattern or a shell's word.
 fn spellings(secret: &str) -> Vec<String> {
-    let json = serde_json::Value::from(secret).to_string();
     let mut all = vec![
         secret.to_owned(),
-        json[1..json.len() - 1].to_owned(),
+        in_json(secret),
         utf8_percent_encode(secret, URL_RESERVED).to_string(),
         regex::escape(secret),
         secret.replace('\'', r"'\''"),

@@ -89,7 +89,7 @@ impl Actor {
         .await
     }
 
-    /// As [`Actor::perform`], with the caller's own test of when a `send` or `signal` has its reply.
+    /// As [`Actor::perform`], where `complete` says when a `send` or `signal` has its reply.
     pub(crate) async fn perform_until(
         &self,
         errand: &Errand,

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use super::args::{DEFAULT_TARGET, RunArgs, SystemArgs};
+use crate::report::cannot_write;
 use crate::spec::catalog::DEFAULT_SCENARIO;
 use crate::spec::values::Given;
 use crate::spec::variables::Assignment;
@@ -59,9 +60,7 @@ impl Spelling {
             Self::Words(words) => Ok(words.clone()),
             Self::File(json) => {
                 let path = dir.join(VALUES_FILE);
-                fs::write(&path, json).map_err(|error| {
-                    RunError::new(format!("cannot write {}: {error}", path.display()))
-                })?;
+                fs::write(&path, json).map_err(|error| cannot_write(&path, &error))?;
                 Ok(flag("--from", &path.to_string_lossy()))
             }
         }

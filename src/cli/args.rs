@@ -124,7 +124,8 @@ pub(super) struct SystemArgs {
 #[derive(Args)]
 pub(super) struct CheckArgs {
     /// A run directory, a history.jsonl or a verdict.json
-    #[arg(value_name = "DIR|FILE", required_unless_present = "records", conflicts_with_all = ["records", "target"])]
+    #[arg(value_name = "DIR|FILE", required_unless_present = "records")]
+    #[arg(conflicts_with_all = ["records", "target"])]
     pub(super) path: Option<PathBuf>,
     /// Judge records by the rules of a target; `-` is standard input
     ///

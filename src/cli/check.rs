@@ -42,7 +42,7 @@ fn judge_records(target: &str, file: &Path) -> Result<Verdict, SpecError> {
     let target = catalog::target(target)?;
     let rules = target.layers.iter().map(|layer| layer.rules(&target, TimeFlags::default()));
     let layers: IndexMap<_, _> = rules.map(|rules| (rules.name, rules.comparison)).collect();
-    let text = encoding::read_text(file).map_err(|error| SpecError::new(error.to_string()))?;
+    let text = encoding::read_text(file)?;
     let lines = (1..).zip(text.lines()).filter(|(_, line)| !line.is_empty());
     let records = lines.map(|(number, line)| {
         record(line, &layers)

@@ -10,6 +10,7 @@ use crate::report::progress::{ERASE, Progress};
 use crate::report::terminal::Reported;
 use crate::report::terminal::style::Style;
 use crate::report::{Verbosity, job_summary, terminal};
+use crate::verdict::lines::Plain;
 use crate::verdict::{Outcome, Verdict};
 
 #[derive(Args)]
@@ -18,8 +19,9 @@ pub(super) struct OutputArgs {
     #[arg(long, value_enum, default_value_t)]
     pub(super) format: Format,
     /// Exit with this code on ERROR, to tell it from FAIL
-    #[arg(long, value_name = "CODE", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..))]
-    pub(super) error_exit: u8,
+    #[arg(long, value_name = "CODE", default_value_t = FAILED)]
+    #[arg(value_parser = clap::value_parser!(u8).range(1..))]
+    error_exit: u8,
     /// Print no report and no progress, only the FAILURE, VERDICT and closing lines
     #[arg(short, long, overrides_with = "verbose")]
     quiet: bool,
@@ -91,8 +93,18 @@ impl OutputArgs {
     }
 }
 
+/// Prints `text`, and gives the exit code.
+pub(super) fn show(text: &str) -> u8 {
+    if print(text.trim_end()) { 0 } else { FAILED }
+}
+
+/// As [`show`], for lines that hold a user's text.
+pub(super) fn show_lines(lines: &[String]) -> u8 {
+    show(&lines.iter().map(|line| Plain(line).to_string()).collect::<Vec<_>>().join("\n"))
+}
+
 /// Prints a line, and says whether it could. A reader that has stopped reading is no failure.
-pub(super) fn print(text: impl Display) -> bool {
+fn print(text: impl Display) -> bool {
     let mut out = BufWriter::new(io::stdout().lock());
     match writeln!(out, "{text}").and_then(|()| out.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {

@@ -5,27 +5,24 @@ use std::rc::Rc;
 
 use super::args::{RunArgs, SystemArgs};
 use super::jobs::Jobs;
-use super::output::{OutputArgs, print};
-use super::{FAILED, several};
+use super::output::{OutputArgs, show_lines};
+use super::several;
 use crate::deploy::directory::Directory;
 use crate::run::Kept;
 use crate::run::host::{Ending, Host, orchestrate};
-use crate::spec::call::shell_words;
 use crate::spec::catalog;
 use crate::spec::plan::Plan;
 use crate::spec::source::SpecError;
 use crate::verdict::Verdict;
 use crate::verdict::event::{About, RunError};
-use crate::verdict::lines::Plain;
+use crate::verdict::lines::shell_words;
 
 pub(super) fn main(args: &RunArgs) -> Result<u8, SpecError> {
     let target = Rc::new(catalog::target(&args.system.target)?);
     let Jobs { mut jobs, script, values } = Jobs::plan(args, &target)?;
     if args.dry_run {
-        let script: Vec<_> = script.iter().map(|line| Plain(line).to_string()).collect();
-        return Ok(if print(script.join("\n")) { 0 } else { FAILED });
+        return Ok(show_lines(&script));
     }
-
     let (plan, first) = (jobs[0].plan.clone(), &jobs[0].about);
     let about = if args.makes_several_runs() { several::about(first) } else { first.clone() };
     carry_out(&args.system, &args.output, &plan, &about, async |host, dir| {

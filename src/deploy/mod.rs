@@ -2,6 +2,7 @@
 
 pub(crate) mod cleanup;
 pub(crate) mod directory;
+mod ground;
 pub(crate) mod keys;
 mod launch;
 mod ports;
@@ -9,18 +10,16 @@ mod ready;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
 
 use futures_util::future::{select_all, try_join_all};
-use tempfile::TempDir;
 use tokio::sync::watch;
 
 use self::cleanup::Cleanup;
+pub(crate) use self::ground::Ground;
 use self::launch::Launches;
-use self::ports::Port;
 pub(crate) use self::ready::Readiness;
 use crate::action::command::{Environment, Launcher, write_file};
 use crate::action::console::SharedConsole;
@@ -30,9 +29,10 @@ use crate::action::{ACTION_TIME, Actor, Journal};
 use crate::follow::Wakeups;
 use crate::process::children::Children;
 use crate::process::identity::Identity;
+use crate::spec::action::Action;
 use crate::spec::call::{Program, pairs};
 use crate::spec::file::Files;
-use crate::spec::plan::{Plan, Site};
+use crate::spec::plan::Plan;
 use crate::spec::scenario::Settings;
 use crate::spec::scope::Scope;
 use crate::verdict::event::{Event, RunError};
@@ -58,47 +58,6 @@ pub(crate) struct Deployment {
 }
 
 type OnLaunch = dyn Fn(&Rc<Instance>);
-
-/// The run's ports, keys and scratch folder: all that its templates need.
-pub(crate) struct Ground {
-    pub(crate) scope: Scope,
-    /// Texts that no history or report may hold.
-    pub(crate) secrets: Vec<String>,
-    /// For state that is of no use once the run has passed. It is removed unless it is kept.
-    pub(crate) scratch: Option<TempDir>,
-    dir: PathBuf,
-    ports: Vec<Port>,
-}
-
-impl Ground {
-    pub(crate) fn prepare(plan: &Plan, dir: &Path) -> Result<Self, RunError> {
-        let cannot = |error| RunError::new(format!("cannot write in {}: {error}", dir.display()));
-        fs::create_dir_all(dir.join(directory::LOGS)).map_err(cannot)?;
-        let mentions =
-            |word| plan.target.mentions(word) || plan.scenario.place.source().text.contains(word);
-        let scratch = (mentions("scratch") || mentions("tls."))
-            .then(|| directory::private_folder("scratch-", dir));
-        let scratch = scratch.transpose().map_err(cannot)?;
-        let ports =
-            plan.target.ports.iter().map(|_| Port::reserve()).collect::<Result<Vec<_>, _>>()?;
-        let site = Site {
-            dir: dir.to_string_lossy().into(),
-            scratch: scratch.as_ref().map_or(dir, TempDir::path).to_string_lossy().into(),
-            ports: plan
-                .target
-                .ports
-                .iter()
-                .cloned()
-                .zip(ports.iter().map(|port| port.number))
-                .collect(),
-            token: keys::random(16)?,
-        };
-        let mut secrets =
-            if mentions("tls.") { keys::write_certificate(&site)? } else { Vec::new() };
-        secrets.push(site.token.clone());
-        Ok(Self { scope: plan.scope_at(&site), secrets, scratch, dir: dir.into(), ports })
-    }
-}
 
 impl Deployment {
     /// Generates the tree, and starts the terminals so that they load beside all else.
@@ -295,7 +254,7 @@ impl Deployment {
         }
     }
 
-    async fn set_up(&self, action: &crate::spec::action::Action) -> Result<(), RunError> {
+    async fn set_up(&self, action: &Action) -> Result<(), RunError> {
         let Some(errand) = self.actor.errand(action, &self.scope())? else {
             return Ok(());
         };

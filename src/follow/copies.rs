@@ -50,7 +50,8 @@ impl Copies {
         }
     }
 
-    /// Gives a role to each file that has content and no final role, and puts copies before their originals.
+    /// Gives a role to each file that has content and no final role, and puts copies before their
+    /// originals.
     ///
     /// A suspect is held back for `patience`.
     pub fn decide(&mut self, files: &mut [LogFile], now: Instant, patience: Duration) {
@@ -94,7 +95,8 @@ impl Copies {
         self.vanished.truncate(REMEMBERED);
     }
 
-    /// If `file` holds vanished content, moves its cursor past what was read, and names the original.
+    /// If `file` holds vanished content, moves its cursor past what was read, and names the
+    /// original.
     fn continue_in(&mut self, file: &mut LogFile, now: Instant) -> io::Result<Option<FileId>> {
         for vanished in &mut self.vanished {
             let plausible = is_rotated_name(&file.path, &vanished.first_path)

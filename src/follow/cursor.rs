@@ -86,7 +86,7 @@ impl Cursor {
         self.offset
     }
 
-    /// Whether `file` holds the content that this cursor has seen. If so, it learns more of the head.
+    /// Whether `file` holds the content that this cursor has seen. If so, the head may grow.
     pub fn recognises(&mut self, file: &File) -> io::Result<bool> {
         let head = sample_before(file, SAMPLE as u64)?;
         let same = head.starts_with(&self.head) && sample_before(file, self.offset)? == self.tail;
@@ -102,7 +102,7 @@ impl Cursor {
         shared > 0 && self.head[..shared] == other.head[..shared]
     }
 
-    /// Whether `file`, of `length` bytes, agrees with the part of the tail that it is long enough to hold.
+    /// Whether `file`, of `length` bytes, agrees with as much of the tail as it can hold.
     pub fn tail_agrees(&self, file: &File, length: u64) -> io::Result<bool> {
         let start = self.offset - self.tail.len() as u64;
         let shared = length.min(self.offset).saturating_sub(start) as usize;

@@ -98,7 +98,7 @@ impl Survey {
         self.files.retain(|file| !surplus.contains(&file.id));
     }
 
-    /// Reports, once for each file, that the one at `index` cannot be read, and skips it in this pass.
+    /// Reports, once for each file, that the one at `index` cannot be read. This pass skips it.
     pub fn fail(&mut self, index: usize, error: &io::Error) {
         let file = &mut self.files[index];
         file.end = file.cursor.offset();

@@ -46,3 +46,10 @@ fn add(shows: &mut Shows, resource: &Text, value: &str) {
         },
     }
 }
+
+/// Leaves in `shows` only what differs from `reported`, and brings that up to date.
+fn keep_news(shows: &mut Shows, reported: &mut Shows) {
+    shows.retain(|resource, shown| {
+        reported.insert(resource.clone(), shown.clone()).as_ref() != Some(shown)
+    });
+}

@@ -10,8 +10,8 @@ use std::path::PathBuf;
 use crate::action::reply::clip;
 use crate::follow::Block;
 use crate::verdict::event::Evidence;
+use crate::verdict::findings::Cell;
 use crate::verdict::lines::find_word;
-use crate::verdict::result::Cell;
 
 /// How many bytes are kept at each end, but for the line that passes that.
 const KEPT: usize = 128 * 1024;

@@ -8,7 +8,7 @@ use futures_util::{StreamExt, stream};
 use indexmap::{IndexMap, IndexSet};
 use minijinja::Value;
 
-use super::{Shows, add, resource_of, worker_of};
+use super::{Shows, add, keep_news, resource_of, worker_of};
 use crate::action::instance::Instance;
 use crate::action::reply::{Meaning, Reply, clip};
 use crate::action::{Actor, Errand, Journal, TRY_TIME};
@@ -16,12 +16,11 @@ use crate::spec::action::{Action, Reach};
 use crate::spec::extract::Chain;
 use crate::spec::layer::{Layer, Observer};
 use crate::spec::plan::Plan;
-use crate::spec::scope::Scope;
+use crate::spec::scope::{Holders, Scope};
 use crate::verdict::Text;
 use crate::verdict::checker::Question;
 use crate::verdict::event::{Evidence, Look, RunError, Shown, Sighting};
 use crate::verdict::number::{Number, Units};
-use crate::worker::Workers;
 
 /// One layer's queries in one check, or before one injection.
 pub(crate) struct Query<'a> {
@@ -37,7 +36,7 @@ pub(crate) struct Asker<'a> {
     pub(crate) layer: usize,
     pub(crate) instance: Option<Rc<Instance>>,
     pub(crate) actor: &'a Actor,
-    pub(crate) workers: &'a Workers,
+    pub(crate) holders: &'a dyn Holders,
     pub(crate) scope: Scope,
 }
 
@@ -61,7 +60,7 @@ impl<'a> Query<'a> {
     pub(crate) fn new(mut asker: Asker<'a>, questions: Vec<Question>) -> Self {
         let resources: IndexSet<_> = questions.iter().map(|question| &question.resource).collect();
         asker.scope = asker.scope.with("resources", Value::from_iter(resources));
-        let reach = asker.action().map_or(Reach::Once, |action| action.reach);
+        let reach = asker.layer().observer.query().map_or(Reach::Once, |action| action.reach);
         let mut groups = IndexMap::<_, Vec<_>>::new();
         for question in questions {
             let worker = (reach >= Reach::PerWorker).then(|| question.worker.clone());
@@ -119,9 +118,7 @@ impl<'a> Query<'a> {
         }
         for mut sighting in sightings {
             let reported = self.reported.entry(sighting.worker.clone()).or_default();
-            sighting.shows.retain(|resource, shown| {
-                reported.insert(resource.clone(), shown.clone()).as_ref() != Some(shown)
-            });
+            keep_news(&mut sighting.shows, reported);
             if !sighting.shows.is_empty() {
                 look.sightings.push(sighting);
             }
@@ -133,13 +130,6 @@ impl<'a> Query<'a> {
 impl Asker<'_> {
     fn layer(&self) -> &Layer {
         &self.plan.target.layers[self.layer]
-    }
-
-    fn action(&self) -> Option<&Action> {
-        match &self.layer().observer {
-            Observer::Poll { action, .. } | Observer::Probe { action, .. } => Some(action),
-            Observer::Tail { .. } => None,
-        }
     }
 
     async fn answer(&self, group: &[Question]) -> Result<Answer, RunError> {
@@ -164,7 +154,9 @@ impl Asker<'_> {
         let value = value.map(|value| Text::from(value.to_string()));
         // What a probe must ask for can depend on the worker's other values.
         let scope = match value {
-            Some(_) => self.workers.own_scope(&self.scope, &question.worker),
+            Some(_) => {
+                self.scope.with_worker(&question.worker, &self.holders.holdings(&question.worker))
+            }
             None => self.scope.with("worker", &question.worker),
         };
         let scope = scope.with_cell(&question.resource, value.as_ref());

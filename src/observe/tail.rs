@@ -6,7 +6,7 @@ use std::rc::Rc;
 use indexmap::IndexMap;
 
 use super::nearest::Recent;
-use super::{Shows, add, resource_of, worker_of};
+use super::{Shows, add, keep_news, resource_of, worker_of};
 use crate::action::Journal;
 use crate::action::reply::clip;
 use crate::follow::{Block, Found, Pass, Reader};
@@ -106,10 +106,7 @@ impl Tail {
         evidence: impl FnOnce(&str) -> Evidence,
     ) {
         if !before_mark {
-            let reported = self.reported.entry(worker.clone()).or_default();
-            shows.retain(|resource, shown| {
-                reported.insert(resource.clone(), shown.clone()).as_ref() != Some(shown)
-            });
+            keep_news(&mut shows, self.reported.entry(worker.clone()).or_default());
         }
         if let Some((focus, _)) = shows.first() {
             let evidence = evidence(focus);

@@ -12,8 +12,8 @@ use super::outline::parts::{Block, Room};
 use super::outline::{self, sweep};
 use super::terminal::plain;
 use super::words::{count, number};
+use crate::verdict::findings::{Cell, Problem, Status};
 use crate::verdict::lines::shell_words;
-use crate::verdict::result::{Cell, Problem, Status};
 use crate::verdict::{Outcome, Verdict};
 
 /// How many FAILURE lines one case quotes, where many workers fail alike.

@@ -19,7 +19,7 @@ use crate::verdict::event::RunError;
 use crate::verdict::{Outcome, Verdict};
 
 pub(crate) const HISTORY: &str = "history.jsonl";
-pub(crate) const VERDICT: &str = "verdict.json";
+const VERDICT: &str = "verdict.json";
 const JUNIT: &str = "junit.xml";
 const PAGE: &str = "report.html";
 
@@ -89,6 +89,10 @@ fn write(path: &Path, text: &str) -> Result<(), RunError> {
     let partial = path.with_added_extension("partial");
     fs::write(&partial, text).and_then(|()| fs::rename(&partial, path)).map_err(|error| {
         let _ = fs::remove_file(&partial);
-        RunError::new(format!("cannot write {}: {error}", path.display()))
+        cannot_write(path, &error)
     })
+}
+
+pub(crate) fn cannot_write(path: &Path, error: &io::Error) -> RunError {
+    RunError::new(format!("cannot write {}: {error}", path.display()))
 }

@@ -16,7 +16,7 @@ use super::terminal::style::{Ink, Style, columns, fitting, safe};
 use super::words::{count, duration, list};
 use crate::verdict::checker::Checker;
 use crate::verdict::event::Event;
-use crate::verdict::result::{Findings, Step};
+use crate::verdict::findings::{Findings, Step};
 
 /// Takes the cursor to the start of its line, and empties that.
 pub(crate) const ERASE: &str = "\r\x1b[K";

@@ -6,7 +6,7 @@ use super::terminal::style::Style;
 use super::{Verbosity, html, job_summary, junit, terminal};
 use crate::verdict::Verdict;
 use crate::verdict::event::{About, Evidence};
-use crate::verdict::result::{Cell, Findings, Status};
+use crate::verdict::findings::{Cell, Findings, Status};
 use crate::verdict::sweep::{Span, Treatment};
 
 const LAYERS: [&str; 3] = ["store", "scheduler", "api"];

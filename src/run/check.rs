@@ -128,7 +128,7 @@ impl Run {
             layer,
             instance,
             actor: &self.deployment.actor,
-            workers: &self.workers,
+            holders: &*self.workers,
             scope: self.deployment.scope(),
         };
         Query::new(asker, questions)

@@ -66,9 +66,10 @@ impl Run {
         if let (Subject::Exit(_), [instance], None) =
             (&expect.subject, &candidates[..], &expect.each)
         {
+            let deadline = self.recorder.now().saturating_add(condition.timeout);
             tokio::select! {
                 _ = instance.ended() => {}
-                () = self.recorder.sleep_until(self.recorder.now().saturating_add(condition.timeout)) => {}
+                () = self.recorder.sleep_until(deadline) => {}
             }
         }
         let mut matched = None;

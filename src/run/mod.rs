@@ -9,6 +9,7 @@ mod inject;
 mod own_reports;
 mod readers;
 pub(crate) mod recorder;
+mod redaction;
 mod steps;
 mod teardown;
 
@@ -84,7 +85,7 @@ impl Job {
                 return (Verdict::of_error(About { command: Vec::new(), ..about }, error), None);
             }
         };
-        host.lifeline.leave_will(&Will::Report(path.clone()));
+        host.leave_will(&Will::Report(path.clone()));
         recorder.hide(&self.plan.target.secrets(&self.plan.scope));
         recorder
             .record(Event::RunStarted { about: Box::new(about), layers: self.plan.layers.clone() });
@@ -111,7 +112,7 @@ impl Job {
         }
         let failure = own_reports::write(&self.plan, &path, &verdict).err();
         let verdict = report::write_all(&path, verdict.with_errors(failure));
-        host.lifeline.leave_will(&Will::Done);
+        host.leave_will(&Will::Done);
         (verdict, run.filter(|_| keep).map(|run| Kept { run, dir }))
     }
 
@@ -154,7 +155,7 @@ impl Job {
             Box::new(move |instance| attach.attach(instance)),
         )?;
         if !deployment.cleanup.is_empty() {
-            host.lifeline.leave_will(&Will::CleanUp(deployment.cleanup.clone()));
+            host.leave_will(&Will::CleanUp(deployment.cleanup.clone()));
         }
         let workers =
             Workers::new(deployment.actor.clone(), recorder.clone(), &plan.workers, early);

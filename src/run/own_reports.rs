@@ -5,10 +5,11 @@ use std::path::Path;
 
 use minijinja::value::{Serde, Value};
 
+use crate::report::cannot_write;
 use crate::spec::plan::Plan;
 use crate::verdict::Verdict;
 use crate::verdict::event::RunError;
-use crate::verdict::result::{Answer, Cell, Injection};
+use crate::verdict::findings::{Answer, Cell, Injection};
 
 /// Removes an earlier run's, which would pass for this one's.
 pub(super) fn remove(plan: &Plan, dir: &Path) {
@@ -35,9 +36,7 @@ pub(super) fn write(plan: &Plan, dir: &Path, verdict: &Verdict) -> Result<(), Ru
                 .parent()
                 .map_or(Ok(()), fs::create_dir_all)
                 .and_then(|()| fs::write(&path, text));
-            written.map_err(|error| {
-                RunError::new(format!("cannot write {}: {error}", path.display()))
-            })?;
+            written.map_err(|error| cannot_write(&path, &error))?;
         }
     }
     Ok(())

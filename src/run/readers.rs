@@ -17,7 +17,7 @@ use crate::spec::scope::Scope;
 use crate::spec::source::SpecError;
 use crate::verdict::Text;
 use crate::verdict::event::Nearest;
-use crate::verdict::result::{Cell, Status};
+use crate::verdict::findings::{Cell, Status};
 
 /// The readers of each instance's log, by its name and the number of a layer or step.
 type ByInstance<R> = RefCell<HashMap<(Text, usize), Rc<RefCell<R>>>>;
@@ -62,7 +62,8 @@ impl Readers {
 
     pub(super) fn attach(&self, instance: &Instance) {
         for (index, layer) in self.plan.target.layers.iter().enumerate() {
-            if matches!(&layer.observer, Observer::Tail { component, .. } if component.value == *instance.component)
+            if let Observer::Tail { component, .. } = &layer.observer
+                && component.value == *instance.component
             {
                 let tail = Tail::new(
                     self.plan.clone(),

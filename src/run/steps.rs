@@ -103,14 +103,8 @@ impl Run {
             }
             Kind::Inject(inject) => {
                 let changes = self.plan.injections.get(&number).map_or(&[][..], Vec::as_slice);
-                within(
-                    limit,
-                    self.inject(
-                        changes,
-                        inject.rejected.iter().map(|name| name.as_str().into()).collect(),
-                    ),
-                )
-                .await
+                let must_refuse = inject.rejected.iter().map(|name| name.as_str().into());
+                within(limit, self.inject(changes, must_refuse.collect())).await
             }
             Kind::Check(check) => {
                 let before = self.plan.scenario.numbered().find(|(other, _)| other + 1 == number);
@@ -136,15 +130,8 @@ impl Run {
                 self.start(&old.component, self.deployment.settings_of(&old), launch, limit).await
             }
             Kind::Do(actions) => {
-                within(
-                    limit,
-                    self.workers.act(
-                        self.plan.target.resolve(actions)?,
-                        &scope,
-                        limit.unwrap_or(ACTION_TIME),
-                    ),
-                )
-                .await
+                let actions = self.plan.target.resolve(actions)?;
+                within(limit, self.workers.act(actions, &scope, limit.unwrap_or(ACTION_TIME))).await
             }
             Kind::Expect(expect) => self.expect(number, expect, step.timeout).await,
         }

@@ -5,8 +5,8 @@
 //!
 //! | role | options | job |
 //! |---|---|---|
-//! | `controller` | `--port P --state DIR` | takes values, journals them, passes them on, answers queries |
-//! | `scheduler`, `apiserver` | `--controller PORT` | subscribe to the controller, and trace each change |
+//! | `controller` | `--port P --state DIR` | takes, journals, passes on and serves values |
+//! | `scheduler`, `apiserver` | `--controller PORT` | subscribe, and trace each change |
 //! | `client` | | a worker or a query client, driven through stdin |
 //! | `faults SPEC` | | only validates SPEC |
 //!

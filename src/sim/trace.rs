@@ -67,7 +67,8 @@ mod tests {
         };
         assert_eq!(
             line("mem", "9007199254740993"),
-            "resource-location stored\t{\"resource\": \"mem\", \"host\": \"h\", \"value\": 9007199254740993}"
+            "resource-location stored\t{\"resource\": \"mem\", \"host\": \"h\", \
+             \"value\": 9007199254740993}"
         );
         assert!(line("type", r#"a"\"#).ends_with(r#""value": "a\"\\"}"#));
     }

@@ -14,7 +14,7 @@ use super::argv::Argv;
 use super::scope::Scope;
 use super::source::SpecError;
 use super::template::{PatternTemplate, RequestTemplate};
-pub(crate) use crate::verdict::lines::shell_words;
+use crate::verdict::lines::shell_words;
 
 pub(crate) type Pairs = Vec<(String, String)>;
 

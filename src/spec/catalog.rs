@@ -147,7 +147,7 @@ fn stem(path: &Path) -> String {
 }
 
 fn open(path: &Path) -> Result<Source, SpecError> {
-    let text = encoding::read_text(path).map_err(|error| SpecError::new(error.to_string()))?;
+    let text = encoding::read_text(path)?;
     let folder = Folder::Disk(path.parent().unwrap_or(path).into());
     Ok(Source { name: path.display().to_string(), text, folder })
 }

@@ -6,6 +6,8 @@ use std::path::Path;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
+use super::source::SpecError;
+
 /// The most bytes in a target, scenario or values file.
 pub(crate) const FILE_LIMIT: u64 = 16 * 1024 * 1024;
 
@@ -29,6 +31,12 @@ enum ReadErrorKind {
     TooLarge,
     #[error(transparent)]
     Decode(#[from] DecodeError),
+}
+
+impl From<ReadError> for SpecError {
+    fn from(error: ReadError) -> Self {
+        Self::new(error.to_string())
+    }
 }
 
 impl From<io::Error> for ReadErrorKind {
@@ -154,7 +162,8 @@ mod tests {
         let message = |path| read_text(Path::new(path)).unwrap_err().to_string();
         assert_eq!(
             message("/dev/zero"),
-            "cannot read /dev/zero: it is larger than the limit of 16 MiB; check the path, or split it"
+            "cannot read /dev/zero: it is larger than the limit of 16 MiB; \
+             check the path, or split it"
         );
         assert_eq!(message("/"), "cannot read /: it is a folder; name a file in it");
         assert_eq!(message("nope"), "cannot read nope: there is no such file; check the path");

@@ -36,16 +36,13 @@ struct Keys {
 
 impl File {
     pub(crate) fn render(&self, scope: &Scope) -> Result<String, SpecError> {
-        self.template(Sink::Text)?
-            .map_or_else(|| Ok(self.text.value.clone()), |template| template.render(scope))
+        self.render_for(Sink::Text, scope)
     }
 
     /// As one of the target's reports, where no value may break a line or a column.
     /// It gets its `path` as `report`, so that one template can serve several.
     pub(crate) fn render_report(&self, path: &str, scope: &Scope) -> Result<String, SpecError> {
-        let scope = &scope.with("report", path);
-        self.template(Sink::Report)?
-            .map_or_else(|| Ok(self.text.value.clone()), |template| template.render(scope))
+        self.render_for(Sink::Report, &scope.with("report", path))
     }
 
     pub(super) fn text(&self) -> &str {
@@ -63,8 +60,11 @@ impl File {
             .error(format!("`{path}` must be a relative path inside the run directory")))
     }
 
-    fn template(&self, sink: Sink) -> Result<Option<Template>, SpecError> {
-        self.is_template.then(|| Template::new(self.text.clone(), sink)).transpose()
+    fn render_for(&self, sink: Sink, scope: &Scope) -> Result<String, SpecError> {
+        if !self.is_template {
+            return Ok(self.text.value.clone());
+        }
+        Template::new(self.text.clone(), sink)?.render(scope)
     }
 }
 

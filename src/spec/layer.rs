@@ -12,9 +12,9 @@ use super::target::{Target, units};
 use crate::verdict::Text;
 use crate::verdict::compare::Comparison;
 use crate::verdict::event::{LayerRules, Times, Watch};
+use crate::verdict::findings::INJECTION;
 use crate::verdict::names::Names;
 use crate::verdict::number::Units;
-use crate::verdict::result::INJECTION;
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "Keys")]
@@ -103,7 +103,8 @@ impl TryFrom<Keys> for Layer {
         let no_resource = || {
             mistake(
                 "this layer does not say which resource a value is of",
-                "give it a `read` with a group `(?<resource>...)`, `members`, or `json` and `resource`",
+                "give it a `read` with a group `(?<resource>...)`, `members`, \
+                 or `json` and `resource`",
             )
         };
         let observer = match (keys.tail, keys.poll, keys.probe) {
@@ -119,7 +120,8 @@ impl TryFrom<Keys> for Layer {
                 }
                 if let Some(template) = action.user_of(&REPORTED) {
                     let error = template.place().error(
-                        "a `poll` is not given the values, so that it can neither send nor echo them",
+                        "a `poll` is not given the values, so that it can neither send \
+                         nor echo them",
                     );
                     return Err(error.hint("use `resource` or `resources`").raise());
                 }
@@ -157,6 +159,16 @@ impl TryFrom<Keys> for Layer {
             whole: keys.whole,
             times: TimeFlags { settle: keys.settle, grace: keys.grace, timeout: keys.timeout },
         })
+    }
+}
+
+impl Observer {
+    /// The action that asks the layer, unless it is tailed.
+    pub(crate) fn query(&self) -> Option<&Action> {
+        match self {
+            Self::Poll { action, .. } | Self::Probe { action, .. } => Some(action),
+            Self::Tail { .. } => None,
+        }
     }
 }
 

@@ -108,15 +108,8 @@ impl Plan {
             }
             for (name, value) in changes.iter().flat_map(|change| &change.values) {
                 plan.resources.insert(name.clone());
-                let is_number =
-                    |text: &str| text[1..].starts_with(|c: char| c.is_ascii_digit() || c == '.');
-                option_like.extend(
-                    value
-                        .iter()
-                        .chain([name])
-                        .filter(|text| text.starts_with('-') && !is_number(text))
-                        .cloned(),
-                );
+                let texts = value.iter().chain([name]);
+                option_like.extend(texts.filter(|text| is_option_like(text)).cloned());
             }
             plan.injections.insert(number, changes);
         }
@@ -224,6 +217,12 @@ impl Plan {
         }
         Ok(Names(names))
     }
+}
+
+/// Whether a program would take `text` for an option. A negative number is none.
+fn is_option_like(text: &str) -> bool {
+    let starts_number = |c: char| c.is_ascii_digit() || c == '.';
+    text.strip_prefix('-').is_some_and(|rest| !rest.starts_with(starts_number))
 }
 
 fn worker_names(

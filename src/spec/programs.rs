@@ -7,7 +7,6 @@ use nix::unistd::{AccessFlags, access};
 
 use super::action::{Action, Kind, Table};
 use super::argv::Argv;
-use super::layer::Observer;
 use super::scope::Scope;
 use super::target::Target;
 
@@ -85,16 +84,15 @@ impl Target {
     }
 
     /// Every action but those that wait for a scenario to name them.
-    pub(super) fn own_actions(&self) -> impl Iterator<Item = &Action> {
-        let worker = &self.worker;
-        let lists = [&self.setup, &worker.join, &worker.keepalive, &worker.inject, &worker.leave];
-        let ready = self.components.values().map(|component| &component.ready);
-        let queries = self.layers.iter().filter_map(|layer| match &layer.observer {
-            Observer::Poll { action, .. } | Observer::Probe { action, .. } => Some(action),
-            Observer::Tail { .. } => None,
-        });
-        let lists = lists.into_iter().chain(ready).chain([&self.cleanup]);
-        lists.flat_map(|list| list.iter()).chain(queries)
+    fn own_actions(&self) -> impl Iterator<Item = &Action> {
+        let ready = self.components.values().flat_map(|component| component.ready.iter());
+        let queries = self.layers.iter().filter_map(|layer| layer.observer.query());
+        self.setup
+            .iter()
+            .chain(self.worker.actions())
+            .chain(ready)
+            .chain(self.cleanup.iter())
+            .chain(queries)
     }
 }
 

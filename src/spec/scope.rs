@@ -74,6 +74,11 @@ pub(crate) struct Holdings {
     pub(crate) before: Values,
 }
 
+/// Knows what each worker holds now.
+pub(crate) trait Holders {
+    fn holdings(&self, worker: &str) -> Holdings;
+}
+
 impl Scope {
     pub(crate) fn with(&self, name: &str, value: impl Into<Value>) -> Self {
         self.binding(name, Binding::Known(value.into()))
@@ -193,6 +198,11 @@ impl Object for Link {
 }
 
 impl Holdings {
+    /// Between injections, where `values`, `before` and `held` are all the same.
+    pub(crate) fn at_rest(held: Values) -> Self {
+        Self { values: held.clone(), before: held }
+    }
+
     /// What the worker holds once the injection is accepted.
     pub(crate) fn after(&self) -> Values {
         let mut held = self.before.clone();

@@ -10,9 +10,10 @@ use base64::Engine;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::{Object, ObjectRepr, Value, ValueKind};
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, UndefinedBehavior};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::utf8_percent_encode;
 
 use super::source::SpecError;
+use crate::secrets::URL_RESERVED;
 use crate::verdict::lines::{Plain, is_unprintable};
 use crate::verdict::number::Number;
 
@@ -21,9 +22,6 @@ const INSERTED: char = '\u{1}';
 
 /// Parts the message of an error in a template from its hint.
 pub(super) const HINT: char = '\u{2}';
-
-pub(crate) const URL_RESERVED: &AsciiSet =
-    &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Sink {

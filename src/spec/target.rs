@@ -226,6 +226,14 @@ pub(crate) struct WholePattern {
 }
 typed_as!(WholePattern, { "type": "string" });
 
+impl Worker {
+    pub(super) fn actions(&self) -> impl Iterator<Item = &Action> {
+        [&self.join, &self.keepalive, &self.inject, &self.leave]
+            .into_iter()
+            .flat_map(|list| list.iter())
+    }
+}
+
 impl WholePattern {
     pub(crate) fn allows(&self, text: &str) -> bool {
         self.regex.is_match(text)

@@ -114,10 +114,7 @@ impl Target {
                 action.place.error("a `keepalive` that sends the values would hide their loss");
             return Err(error.hint("send only what keeps the worker alive"));
         }
-        let mut actions = [&worker.join, &worker.keepalive, &worker.inject, &worker.leave]
-            .into_iter()
-            .flat_map(|all| all.iter());
-        actions.try_for_each(|action| self.validate_action(action, None, &[]))
+        worker.actions().try_for_each(|action| self.validate_action(action, None, &[]))
     }
 
     fn validate_layers(&self) -> Result<(), SpecError> {
@@ -147,7 +144,9 @@ impl Target {
                         || (waits && action.patterns.ok.is_none())
                     {
                         let error = action.place.error("this action has no reply to read");
-                        return Err(error.hint("use `run` or `http`, or `send` or `signal` with an `ok` that ends the reply"));
+                        let hint = "use `run` or `http`, or `send` or `signal` with an `ok` \
+                                    that ends the reply";
+                        return Err(error.hint(hint));
                     }
                 }
             }

@@ -134,7 +134,7 @@ impl<'a> Collector<'a> {
             error.message.insert_str(0, &format!("{name}:{line}: "));
             error
         };
-        let text = encoding::read_text(file).map_err(|error| SpecError::new(error.to_string()))?;
+        let text = encoding::read_text(file)?;
         let rows = values_file::parse(&text)
             .map_err(|error| at_line(error.line, SpecError::new(error.message)))?;
         let mut shared = Values::new();

@@ -2,7 +2,8 @@
 
 use std::fmt::{self, Write};
 
-use super::result::{Cell, Outcome, Problem, Verdict};
+use super::findings::{Cell, Problem};
+use super::result::{Outcome, Verdict};
 
 /// Displays text on one line, and with nothing that a terminal would obey.
 pub(crate) struct Plain<'a>(pub(crate) &'a str);
@@ -73,7 +74,7 @@ impl Verdict {
     }
 
     pub(crate) fn cell_failure(&self, cell: &Cell) -> String {
-        use super::result::Status::{Mismatch, Rejected, Unreachable};
+        use super::findings::Status::{Mismatch, Rejected, Unreachable};
 
         let injected = or_none(cell.injected.as_deref());
         let facts = match cell.status {

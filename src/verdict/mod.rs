@@ -7,12 +7,13 @@ pub(crate) mod checker;
 pub(crate) mod compare;
 pub(crate) mod condition;
 pub(crate) mod event;
-pub(crate) mod history;
+pub(crate) mod findings;
+mod history;
 pub(crate) mod lines;
 pub(crate) mod names;
 pub(crate) mod number;
-pub(crate) mod record;
-pub(crate) mod result;
+mod record;
+mod result;
 pub(crate) mod sweep;
 #[cfg(test)]
 mod tests;

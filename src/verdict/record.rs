@@ -5,7 +5,8 @@ use indexmap::IndexMap;
 use super::Text;
 use super::compare::{Comparison, Likeness};
 use super::event::About;
-use super::result::{Cell, Findings, INJECTION, Status, Verdict, mark_loss};
+use super::findings::{Cell, Findings, INJECTION, Status, mark_loss};
+use super::result::Verdict;
 
 /// One injected resource, and what each layer finally showed of it.
 ///

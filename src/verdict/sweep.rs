@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use super::Text;
 use super::compare::Comparison;
 use super::event::LayerRules;
+use super::findings::{Cell, Findings, INJECTION, Status};
 use super::number::Number;
-use super::result::{Cell, Findings, INJECTION, Status};
 
 /// Neighbouring values that were tried, and that one layer treats alike.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -135,7 +135,7 @@ impl Trials {
                 if from == to || by_chance || !kinds.insert((from, to)) {
                     continue;
                 }
-                // An even number can outlast the start of rounding, so it does not show where that is.
+                // An even number can outlast the start of rounding, and so does not locate it.
                 let earlier = rungs[..index].iter().rev().take_while(|(_, it)| *it == from);
                 let mut ends = (1..).zip(earlier.map(|(number, _)| *number));
                 let odd = ends.find(|(_, number)| to != Treatment::Rounded || number % 2 == 1);

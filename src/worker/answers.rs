@@ -22,7 +22,7 @@ pub(super) struct Answers {
 
 impl Answers {
     /// A pattern with a group `resource` answers for one name; any other, for all `names`.
-    pub(super) fn read(reply: &Reply, patterns: &Compiled, names: &[&Text]) -> Self {
+    pub(super) fn read(reply: &Reply, patterns: &Compiled, names: &[Text]) -> Self {
         let text = reply.all();
         let mut reasons = IndexMap::new();
         for groups in
@@ -41,7 +41,7 @@ impl Answers {
         };
 
         let mut answers = Self::default();
-        for &name in names {
+        for name in names {
             let is_accepted = match (&accepted, &meaning) {
                 (_, Meaning::Fatal(_)) => false,
                 (Some(accepted), _) => accepted.contains(&**name),
@@ -62,9 +62,9 @@ impl Answers {
 /// Tells of each batch of lines whether all `names` now have their answer.
 pub(super) fn completion<'a>(
     patterns: &'a Compiled,
-    names: &[&'a Text],
+    names: &'a [Text],
 ) -> impl FnMut(&str) -> bool + 'a {
-    let mut waiting: HashSet<&str> = names.iter().map(|name| &***name).collect();
+    let mut waiting: HashSet<&str> = names.iter().map(|name| &**name).collect();
     move |lines| {
         let ends_it = |pattern: &Rc<Regex>| {
             if !has_group(pattern, "resource") {

@@ -3,10 +3,11 @@
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::Workers;
+use super::actions::calls;
 use super::answers::{Answers, completion};
 use crate::action::ACTION_TIME;
 use crate::action::reply::Meaning;
-use crate::spec::action::{Action, Reach};
+use crate::spec::action::Action;
 use crate::spec::scope::{Holdings, Scope};
 use crate::verdict::Text;
 use crate::verdict::event::{Change, Event, RunError};
@@ -35,22 +36,7 @@ impl Workers {
         let worker = &change.worker;
         let mut holdings = Holdings { values: change.values.clone(), before: self.held(worker) };
         let mut answers = Answers::default();
-        let mut sent = Ok(false);
-        for action in self.actor.target.worker.inject.iter() {
-            if let (Ok(earlier), false) = (&sent, holdings.values.is_empty()) {
-                let earlier = *earlier;
-                sent = self
-                    .send(action, worker, &holdings, scope, &mut answers)
-                    .await
-                    .map(|now| now || earlier);
-                holdings.values.retain(|name, _| !answers.rejected.contains_key(name));
-            }
-        }
-        if matches!(sent, Ok(false)) {
-            sent = Err(RunError::new(
-                "injection did not produce a result: the `when` of every action is false",
-            ));
-        }
+        let sent = self.send_all(worker, &mut holdings, scope, &mut answers).await;
         if sent.is_err() && answers.unanswered.is_empty() {
             answers.unanswered = holdings.values.keys().cloned().collect();
         }
@@ -61,7 +47,29 @@ impl Workers {
         }
         let Answers { rejected, unanswered } = answers;
         self.journal.record(Event::Answered { worker: worker.clone(), rejected, unanswered });
-        sent.map(drop)
+        sent
+    }
+
+    /// Carries out the `inject` actions. What one has had rejected is taken out of `holdings`,
+    /// so that the next does not send it.
+    async fn send_all(
+        &self,
+        worker: &Text,
+        holdings: &mut Holdings,
+        scope: &Scope,
+        answers: &mut Answers,
+    ) -> Result<(), RunError> {
+        let mut any_sent = false;
+        for action in self.actor.target.worker.inject.iter() {
+            if holdings.values.is_empty() {
+                break;
+            }
+            let sent = self.send(action, worker, holdings, scope, answers).await;
+            holdings.values.retain(|name, _| !answers.rejected.contains_key(name));
+            any_sent |= sent?;
+        }
+        let unsent = "injection did not produce a result: the `when` of every action is false";
+        if any_sent { Ok(()) } else { Err(RunError::new(unsent)) }
     }
 
     /// Carries out one of the `inject` actions, and says whether its `when` let it.
@@ -73,17 +81,8 @@ impl Workers {
         scope: &Scope,
         answers: &mut Answers,
     ) -> Result<bool, RunError> {
-        let scope = scope.with_worker(worker, holdings);
-        let calls: Vec<_> = match action.reach {
-            Reach::PerCell => holdings
-                .values
-                .iter()
-                .map(|(name, value)| (scope.with_cell(name, value.as_ref()), vec![name]))
-                .collect(),
-            Reach::PerWorker | Reach::Once => vec![(scope, holdings.values.keys().collect())],
-        };
         let mut sent = false;
-        for (scope, names) in calls {
+        for (scope, names) in calls(action, scope, worker, holdings) {
             let Some(errand) = self.errand(action, &scope, Some(worker))? else {
                 continue;
             };

@@ -33,7 +33,9 @@ pub(super) fn between(below: u128, above: u128, count: usize) -> BTreeSet<u128> 
     let inside = |number: &u128| below < *number && *number < above;
     let mut numbers: BTreeSet<_> = guesses().filter(inside).take(count / 2).collect();
     let parts = (count - numbers.len()) as u128 + 1;
-    let cuts = (1..parts).map(|part| below + (above - below) * part / parts);
+    // In two terms, since the gap times `part` may not fit.
+    let (step, rest) = ((above - below) / parts, (above - below) % parts);
+    let cuts = (1..parts).map(|part| below + step * part + rest * part / parts);
     // An odd number is the first to be rounded, in any base that is in use.
     numbers.extend(cuts.filter_map(|cut| [cut | 1, cut, cut + 1].into_iter().find(inside)));
     numbers
@@ -61,10 +63,14 @@ mod tests {
     use super::between;
 
     proptest! {
-        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+        #![proptest_config(Config {
+            rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default()
+        })]
 
         #[test]
-        fn any_limit_is_found_exactly_and_about_as_fast_as_by_halving(limit: u64, count in 1..100_usize) {
+        fn any_limit_is_found_exactly_and_about_as_fast_as_by_halving(
+            limit: u64, count in 1..100_usize
+        ) {
             let (mut below, mut above) = (0, 1 << 64);
             for _ in 0..66 {
                 let numbers = between(below, above, count);

@@ -13,7 +13,7 @@ use crate::run::Run;
 use crate::spec::scenario::Check;
 use crate::spec::values::Collector;
 use crate::verdict::event::{Change, Event, RunError, Values};
-use crate::verdict::result::Answer;
+use crate::verdict::findings::Answer;
 use crate::verdict::sweep::{Edge, Trials};
 use crate::verdict::{Outcome, Text};
 

@@ -4,8 +4,8 @@ use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
-use super::show_lines;
 use crate::cli::FAILED;
+use crate::cli::output::show_lines;
 use crate::process::network;
 use crate::spec::catalog;
 use crate::spec::source::SpecError;

@@ -4,10 +4,10 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use super::show_lines;
-use crate::spec::call::shell_words;
+use crate::cli::output::show_lines;
 use crate::spec::catalog;
 use crate::spec::source::SpecError;
+use crate::verdict::lines::shell_words;
 
 const STARTER: [(&str, &[u8]); 3] = [
     ("target.toml", include_bytes!("starter/target.toml")),

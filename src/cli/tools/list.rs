@@ -1,6 +1,6 @@
 //! `resverify list`.
 
-use super::show_lines;
+use crate::cli::output::show_lines;
 use crate::spec::catalog;
 use crate::spec::layer::{Layer, Observer};
 use crate::spec::source::SpecError;

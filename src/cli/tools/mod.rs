@@ -11,11 +11,9 @@ use std::path::PathBuf;
 
 use clap::Subcommand;
 
-use super::FAILED;
-use super::output::print;
+use super::output::show;
 use crate::spec::source::SpecError;
 use crate::spec::variables::Assignment;
-use crate::verdict::lines::Plain;
 
 #[derive(Subcommand)]
 pub(super) enum Tool {
@@ -69,14 +67,4 @@ impl Tool {
             Self::Man => Ok(show(&man::page())),
         }
     }
-}
-
-/// Prints `text`, and gives the exit code.
-fn show(text: &str) -> u8 {
-    if print(text.trim_end()) { 0 } else { FAILED }
-}
-
-/// As [`show`], for lines that hold a user's text.
-fn show_lines(lines: &[String]) -> u8 {
-    show(&lines.iter().map(|line| Plain(line).to_string()).collect::<Vec<_>>().join("\n"))
 }

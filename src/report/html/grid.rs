@@ -11,7 +11,7 @@ use crate::report::outline::diagnosis::Doctor;
 use crate::report::outline::is_scenario;
 use crate::report::outline::parts::{Block, Entry, Mark, Room, Table};
 use crate::report::words::{count, number};
-use crate::verdict::result::Findings;
+use crate::verdict::findings::Findings;
 
 /// How many values a page lists without their evidence.
 const LISTED_VALUES: usize = 60_000;

@@ -13,7 +13,7 @@ use super::outline::parts::{Block, Mark, Room};
 use super::outline::{self, headline, is_scenario, runs, subject, sweep};
 use super::words::count;
 use super::{HISTORY, JUNIT, PAGE, VERDICT};
-use crate::verdict::result::Findings;
+use crate::verdict::findings::Findings;
 use crate::verdict::{Outcome, Verdict};
 
 pub(super) fn render(verdict: &Verdict) -> String {
@@ -39,7 +39,8 @@ fn body(html: &mut Html, verdict: &Verdict) -> fmt::Result {
     let mark = Mark::of(verdict.outcome());
     writeln!(
         html,
-        "<header><div class=\"badge {}\">{} {}</div><div><h1>{}</h1><p class=faint>{}</p></div></header>",
+        "<header><div class=\"badge {}\">{} {}</div>\
+         <div><h1>{}</h1><p class=faint>{}</p></div></header>",
         class(Some(mark)),
         mark.symbol(),
         verdict.outcome(),

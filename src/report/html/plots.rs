@@ -10,7 +10,7 @@ use crate::report::outline::cells::Latencies;
 use crate::report::outline::parts::{Mark, Room};
 use crate::report::words::{count, duration};
 use crate::verdict::Micros;
-use crate::verdict::result::{Findings, Instance, Step};
+use crate::verdict::findings::{Findings, Instance, Step};
 
 const LANE: u32 = 18;
 const HISTOGRAM: u32 = 36;

@@ -4,7 +4,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::parts::{Entry, Mark, Table};
 use crate::report::words::{self, duration, number};
-use crate::verdict::result::{Cell, Findings, INJECTION, Status};
+use crate::verdict::findings::{Cell, Findings, INJECTION, Status};
 use crate::verdict::{Micros, Text};
 
 /// One worker's resource at each layer, or the answer to its injection alone. Never empty.

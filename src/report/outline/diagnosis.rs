@@ -9,7 +9,7 @@ use super::cells::{Row, entry, has_failed, injected};
 use super::parts::{Diagnosis, Quote, Room, Stop};
 use crate::report::words::{self, count, list};
 use crate::verdict::event::RunError;
-use crate::verdict::result::{Cell, Findings, Injection, Problem, Status};
+use crate::verdict::findings::{Cell, Findings, Injection, Problem, Status};
 
 pub(crate) struct Doctor<'a> {
     findings: &'a Findings,

@@ -12,8 +12,8 @@ use self::cells::{Check, checks, is_answer};
 use self::diagnosis::Doctor;
 use self::parts::{Block, Entry, Mark, Room, Table};
 use super::words::{self, count, duration, list};
+use crate::verdict::findings::{Cell, Findings, Problem, Status};
 use crate::verdict::lines::shell_words;
-use crate::verdict::result::{Cell, Findings, Problem, Status};
 use crate::verdict::{Outcome, Verdict};
 
 /// All but the errors, which each format places in its own way.

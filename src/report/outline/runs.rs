@@ -8,7 +8,7 @@ use super::parts::{Block, Entry, Mark, Room, Table};
 use super::repeat;
 use crate::report::words::{count, duration, number};
 use crate::verdict::event::About;
-use crate::verdict::result::Cell;
+use crate::verdict::findings::Cell;
 use crate::verdict::{Outcome, Verdict};
 
 pub(super) fn overview(verdict: &Verdict, room: Room) -> Vec<Block> {

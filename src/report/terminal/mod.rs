@@ -13,7 +13,7 @@ use super::outline::parts::{Block, Diagnosis, Mark, Quote, Room};
 use super::outline::{not_covered, outline, repeat, subject};
 use super::words::{duration, number};
 use super::{PAGE, Verbosity};
-use crate::verdict::result::Problem;
+use crate::verdict::findings::Problem;
 use crate::verdict::{Outcome, Verdict};
 
 /// How many FAILURE lines a terminal gets, unless it asks for all.

@@ -98,7 +98,8 @@ fn entry(host: &str, name: &str, value: Option<&Value>) -> String {
         Some(Value::Number(digits)) => {
             let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
             format!(
-                "resource {name}@{host}:\n  value: {whole}.{fraction:0<6} ({whole}.{fraction:0<2.2} B)\n"
+                "resource {name}@{host}:\n  value: {whole}.{fraction:0<6} \
+                 ({whole}.{fraction:0<2.2} B)\n"
             )
         }
     }

@@ -45,7 +45,7 @@ impl Rehearser<'_> {
     ) -> Result<(), SpecError> {
         let (rules, observer) =
             (&self.plan.layers[layer], &self.plan.target.layers[layer].observer);
-        let (Observer::Poll { action, .. } | Observer::Probe { action, .. }) = observer else {
+        let Some(action) = observer.query() else {
             return Ok(());
         };
         let asked: Vec<_> =
@@ -101,10 +101,8 @@ impl Rehearser<'_> {
             .fold(self.scope.clone(), |scope, name| scope.with_stand_in(name));
         let scope =
             scope.with_worker(&any, &Holdings::default()).with_cell(&any, None).with_moment();
-        let worker = &target.worker;
-        let lists = [&worker.join, &worker.keepalive, &worker.inject, &worker.leave];
-        for action in lists.into_iter().chain(target.actions.values()).flat_map(|list| list.iter())
-        {
+        let named = target.actions.values().flat_map(|list| list.iter());
+        for action in target.worker.actions().chain(named) {
             action.templates().iter().try_for_each(|template| template.check(&scope))?;
             for pattern in action.patterns.all().filter(|pattern| pattern.is_literal()) {
                 pattern.compile(&scope)?;
@@ -114,9 +112,8 @@ impl Rehearser<'_> {
     }
 
     fn holdings(&self, worker: &Text) -> Holdings {
-        let held =
-            self.held.as_ref().and_then(|held| held.get(worker)).cloned().unwrap_or_default();
-        Holdings { values: held.clone(), before: held }
+        let held = self.held.as_ref().and_then(|held| held.get(worker));
+        Holdings::at_rest(held.cloned().unwrap_or_default())
     }
 
     /// Says whether anything would be done.
@@ -131,9 +128,10 @@ impl Rehearser<'_> {
         if action.reach != Reach::PerCell {
             return Ok(self.action(action, &scope, say)?.is_some());
         }
-        holdings.values.iter().try_fold(false, |is_done, (name, value)| {
-            Ok(self.action(action, &scope.with_cell(name, value.as_ref()), say)?.is_some()
-                | is_done)
-        })
+        let mut is_done = false;
+        for (name, value) in &holdings.values {
+            is_done |= self.action(action, &scope.with_cell(name, value.as_ref()), say)?.is_some();
+        }
+        Ok(is_done)
     }
 }

@@ -12,14 +12,15 @@ use crate::spec::scalar::{SignalName, Time, WordOr};
 use crate::spec::source::{At, mistake};
 use crate::spec::template::{PatternTemplate, TextTemplate};
 
-/// Exactly one of `worker`, `inject` (or `remove`), `check`, `start`, `stop`, `restart`, `do` and `expect`.
+/// Exactly one of `worker`, `inject` (or `remove`), `check`, `start`, `stop`, `restart`, `do`
+/// and `expect`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Step")]
 pub(super) struct Keys {
     /// What all workers do.
     worker: Option<WorkerMove>,
-    /// Injects once: `given` (the run's values), `next` (those, changed), or a list of `NAME=VALUE`.
+    /// Injects once: `given` (the run's values), `next` (those, changed), or `NAME=VALUE` pairs.
     inject: Option<At<WordOr<At<String>>>>,
     /// Resources to remove, in the same injection.
     remove: Option<Vec<At<String>>>,

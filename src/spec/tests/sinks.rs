@@ -107,11 +107,14 @@ fn a_bar_in_a_string_a_comment_or_raw_text_is_no_filter() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 64, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1), cases: 64, ..Default::default()
+    })]
 
     #[test]
     fn any_text_comes_back_out_of_json_and_matches_only_itself(text in r#"[ -~é"\\]{1,12}"#) {
-        let json = parse::<Tree>(r#"{ "{{ value }}" = "{{ value }}" }"#).to_json(&with(&text)).unwrap();
+        let tree = parse::<Tree>(r#"{ "{{ value }}" = "{{ value }}" }"#);
+        let json = tree.to_json(&with(&text)).unwrap();
         let json: serde_json::Value = serde_json::from_str(&json).unwrap();
         prop_assert_eq!(json, serde_json::json!({ &text: &text }));
 

@@ -35,7 +35,8 @@ fn check_total(rows: &[Row]) -> Result<(), ParseError> {
     let is_total = ["total", "totals", "sum"].iter().any(|word| label.eq_ignore_ascii_case(word));
     if is_total && first.line != last.line {
         let message = format!(
-            "`{label}` could be the sum of the rows above; remove it, or move it up if it is a value"
+            "`{label}` could be the sum of the rows above; remove it, \
+             or move it up if it is a value"
         );
         return Err(ParseError::new(last.line, message));
     }
@@ -195,14 +196,13 @@ fn is_title(record: &Record) -> bool {
 /// The error for a row of the wrong width. A decimal comma is the likeliest cause.
 fn misfit(record: &Record, separator: char, problem: &str) -> ParseError {
     let mut pairs = record.cells.windows(2).filter(|_| separator == ',');
-    pairs.find_map(|pair| numbers::split_by_comma(&pair[0], &pair[1], record.line)).unwrap_or_else(
-        || {
-            let message = format!(
-                "`{}` {problem}; use one separator, quote a value that holds it, \
+    let split = pairs.find_map(|pair| numbers::split_by_comma(&pair[0], &pair[1], record.line));
+    split.unwrap_or_else(|| {
+        let message = format!(
+            "`{}` {problem}; use one separator, quote a value that holds it, \
              and name any further columns in a header",
-                excerpt(&record.cells.join(&separator.to_string()))
-            );
-            ParseError::new(record.line, message)
-        },
-    )
+            excerpt(&record.cells.join(&separator.to_string()))
+        );
+        ParseError::new(record.line, message)
+    })
 }

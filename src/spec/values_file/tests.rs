@@ -188,7 +188,9 @@ proptest! {
     })]
 
     #[test]
-    fn any_bytes_give_rows_or_an_error(bytes in prop_oneof![1 => any::<Vec<u8>>(), 4 => file_of_likely_parts()]) {
+    fn any_bytes_give_rows_or_an_error(
+        bytes in prop_oneof![1 => any::<Vec<u8>>(), 4 => file_of_likely_parts()]
+    ) {
         if let Ok(text) = decode(&bytes) {
             let lines = 1..=text.split('\n').count();
             match parse(&text) {

@@ -5,7 +5,7 @@ use super::view::{Seen, View};
 use crate::verdict::Micros;
 use crate::verdict::compare::{Comparison, Likeness};
 use crate::verdict::event::{Shown, Times};
-use crate::verdict::result::Status;
+use crate::verdict::findings::Status;
 
 /// A cell of the check that is going on.
 pub(super) struct OpenCell {

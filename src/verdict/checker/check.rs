@@ -4,7 +4,7 @@ use super::cell::{OpenCell, Reading, Standing};
 use super::ledger::{Goal, Ledger, Slot, SlotId, Want};
 use super::view::View;
 use crate::verdict::event::{LayerRules, Shown, Times, Watch};
-use crate::verdict::result::{Cell, Exit, Status};
+use crate::verdict::findings::{Cell, Exit, Status};
 use crate::verdict::{Micros, Text};
 
 /// Deadlines this close together are served by one look.

@@ -5,7 +5,8 @@ use super::ledger::Goal;
 use super::view::{Seen, View};
 use super::{Checker, Claim};
 use crate::verdict::event::{CheckTerms, LayerRules, Look, Times};
-use crate::verdict::result::{Cell, Outcome, Problem, Status, mark_loss};
+use crate::verdict::findings::{Cell, Problem, Status, mark_loss};
+use crate::verdict::result::Outcome;
 use crate::verdict::{Micros, Text};
 
 pub(super) struct OpenCheck {

@@ -5,8 +5,8 @@ use indexmap::IndexMap;
 use super::ledger::{Goal, Past, SlotId, Want};
 use super::{Checker, Claim};
 use crate::verdict::event::{Change, Shown};
+use crate::verdict::findings::{Answer, Cell, INJECTION, Injection, Status};
 use crate::verdict::record::rejection;
-use crate::verdict::result::{Answer, Cell, INJECTION, Injection, Status};
 use crate::verdict::{Micros, Text};
 
 /// An injection that has been announced, and that not every worker has had answered.

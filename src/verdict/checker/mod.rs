@@ -26,7 +26,8 @@ use self::view::View;
 #[cfg(feature = "cli")]
 pub(crate) use self::{check::Pending, checking::Question};
 use super::event::{Entry, Event, LayerRules, RunError};
-use super::result::{Cell, Exit, Findings, Instance, Outcome, Problem, Status, Step, Verdict};
+use super::findings::{Cell, Exit, Findings, Instance, Problem, Status, Step};
+use super::result::{Outcome, Verdict};
 use super::{Micros, Text};
 
 #[derive(Default)]

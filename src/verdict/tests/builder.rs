@@ -11,8 +11,8 @@ use crate::verdict::event::{
     About, Change, CheckTerms, Entry, Event, Evidence, LayerRules, Look, Shown, Sighting, Times,
     Watch,
 };
+use crate::verdict::findings::Cell;
 use crate::verdict::names::Names;
-use crate::verdict::result::Cell;
 use crate::verdict::{FORMAT, Micros, Text, Verdict};
 
 pub(super) const TIMES: Times = Times { settle: 250, grace: 1000, timeout: 15_000 };

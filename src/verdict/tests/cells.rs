@@ -4,7 +4,7 @@ use super::builder::{Run, TIMES, db, evidence, layer, log, names};
 use crate::verdict::Outcome;
 use crate::verdict::compare::Tolerance;
 use crate::verdict::event::{LayerRules, Times, Watch};
-use crate::verdict::result::{Cell, Status};
+use crate::verdict::findings::{Cell, Status};
 
 #[test]
 fn the_value_matches_once_a_look_begun_settle_later_shows_it_too() {

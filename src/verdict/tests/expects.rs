@@ -4,7 +4,7 @@ use super::builder::{Run, evidence};
 use crate::verdict::checker::Expecting;
 use crate::verdict::condition::{Condition, Try};
 use crate::verdict::event::Event;
-use crate::verdict::result::Problem;
+use crate::verdict::findings::Problem;
 use crate::verdict::{Micros, Outcome};
 
 fn matching(count: Option<u64>, hold: Micros) -> Condition {

@@ -3,7 +3,7 @@
 use super::builder::{Run, db, layer, log, names, statuses};
 use crate::verdict::Outcome;
 use crate::verdict::event::{Event, LayerRules, Watch};
-use crate::verdict::result::{Answer, Injection, Problem};
+use crate::verdict::findings::{Answer, Injection, Problem};
 
 #[test]
 fn a_rejection_is_checked_at_no_layer_and_keeps_its_place() {

@@ -3,7 +3,7 @@
 use super::builder::{Run, db, log};
 use crate::verdict::Outcome;
 use crate::verdict::event::Event;
-use crate::verdict::result::{Exit, Instance, Problem};
+use crate::verdict::findings::{Exit, Instance, Problem};
 
 fn exited(instance: &str, in_cells: bool) -> Problem {
     let (status, last_lines) = ("exit code 3".into(), vec!["bye".into()]);

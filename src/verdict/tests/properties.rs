@@ -133,7 +133,9 @@ proptest! {
     }
 
     #[test]
-    fn every_check_ends_if_the_run_looks_when_it_is_told_to(before in scripts(), after in scripts()) {
+    fn every_check_ends_if_the_run_looks_when_it_is_told_to(
+        before in scripts(), after in scripts()
+    ) {
         let mut run = checking();
         let mut now = play(&mut run, &before, &[0, 1, 2]).max(15_000);
         let mut acts = after.iter().flat_map(|(_, acts)| acts).cycle();

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::builder::{Run, db, log};
 use crate::verdict::event::{About, RunError};
-use crate::verdict::result::Findings;
+use crate::verdict::findings::Findings;
 use crate::verdict::{Outcome, Record, Verdict};
 
 fn named(name: &str) -> About {

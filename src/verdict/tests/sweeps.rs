@@ -2,8 +2,8 @@
 
 use super::builder::{Run, db, layer, names};
 use crate::verdict::event::{About, Event, LayerRules, Watch};
+use crate::verdict::findings::Problem;
 use crate::verdict::number::Number;
-use crate::verdict::result::Problem;
 use crate::verdict::sweep::Trials;
 use crate::verdict::{Outcome, Verdict};
 

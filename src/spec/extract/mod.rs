@@ -1,5 +1,7 @@
 //! Turns a reply or a log line into (worker, resource, value), by a chain of steps.
 
+mod keys;
+
 use std::borrow::Cow;
 use std::rc::Rc;
 
@@ -10,8 +12,8 @@ use serde::Deserialize;
 use serde_json::Value as Json;
 use serde_json_path::JsonPath;
 
+use self::keys::Keys;
 use super::scalar::Many;
-use super::source::{SpecError, mistake, typed_as};
 
 /// Each step reads the value that the step before it left.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -39,48 +41,6 @@ struct NamePaths {
     worker: Option<JsonPath>,
     resource: Option<JsonPath>,
 }
-
-/// One step from text to values: exactly one of `regex`, `json`, `members` and `decode`.
-#[derive(Deserialize, JsonSchema)]
-#[serde(
-    deny_unknown_fields,
-    expecting = "a step, such as { regex = '...' } or { members = '$.resources' }"
-)]
-#[schemars(rename = "ReadStep")]
-struct Keys {
-    /// A record for each match. The groups `worker`, `resource` and `value` set those fields.
-    regex: Option<Pattern>,
-    /// A record for each node that this JSONPath selects.
-    json: Option<Path>,
-    /// A record for each member of the objects that this JSONPath selects. The key is the resource.
-    members: Option<Path>,
-    /// Decodes the value.
-    decode: Option<Encoding>,
-    /// The JSONPath of the worker's name: in each node of `json`, or in what `members` reads.
-    worker: Option<Path>,
-    /// With `json`: the JSONPath of the resource's name in each node.
-    resource: Option<Path>,
-    /// With `json`: the JSONPath of the value in each node.
-    value: Option<Path>,
-    /// The step is for this resource alone. Other records pass through.
-    only: Option<String>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-enum Encoding {
-    Base64,
-}
-
-#[derive(Deserialize)]
-#[serde(try_from = "String")]
-struct Pattern(Regex);
-typed_as!(Pattern, { "type": "string" });
-
-#[derive(Deserialize)]
-#[serde(try_from = "String")]
-struct Path(JsonPath);
-typed_as!(Path, { "type": "string" });
 
 /// What a chain found.
 #[derive(Debug)]
@@ -113,11 +73,8 @@ impl Chain {
     /// Gives `found` each fact in `text`. Text that a step cannot parse is an error, and
     /// never the same as text with no facts.
     pub(crate) fn read(&self, text: &str, found: &mut Found<'_>) -> Result<(), String> {
-        walk(
-            &self.0,
-            Record { worker: None, resource: None, content: Content::Text(text), excerpt: None },
-            found,
-        )
+        let content = Content::Text(text);
+        walk(&self.0, Record { worker: None, resource: None, content, excerpt: None }, found)
     }
 
     /// A pattern without which a line holds no fact.
@@ -190,9 +147,11 @@ fn walk(steps: &[Step], record: Record<'_>, found: &mut Found<'_>) -> Result<(),
                     (name_at(&names.worker, node)?, name_at(&names.resource, node)?);
                 let excerpt =
                     (rest.is_empty() && resource.is_some()).then(|| node.to_string().into());
-                for value in
-                    value.as_ref().map_or_else(|| vec![node], |path| path.query(node).all())
-                {
+                let values = match value {
+                    Some(path) => path.query(node).all(),
+                    None => vec![node],
+                };
+                for value in values {
                     let next = Record {
                         worker: worker.as_deref().or(record.worker),
                         resource: resource.as_deref().or(record.resource),
@@ -224,11 +183,8 @@ fn walk(steps: &[Step], record: Record<'_>, found: &mut Found<'_>) -> Result<(),
         Kind::Base64 => {
             let bytes = base64::prelude::BASE64_STANDARD.decode(record.content.text().trim());
             let bytes = bytes.map_err(|error| format!("it is not base64: {error}"))?;
-            walk(
-                rest,
-                Record { content: Content::Text(&String::from_utf8_lossy(&bytes)), ..record },
-                found,
-            )?;
+            let text = String::from_utf8_lossy(&bytes);
+            walk(rest, Record { content: Content::Text(&text), ..record }, found)?;
         }
     }
     Ok(())
@@ -265,63 +221,5 @@ impl<'a> Content<'a> {
                 .map(Cow::Owned)
                 .map_err(|error| format!("it is not JSON: {error}")),
         }
-    }
-}
-
-impl TryFrom<Keys> for Step {
-    type Error = &'static str;
-
-    fn try_from(keys: Keys) -> Result<Self, &'static str> {
-        let path = |path: Option<Path>| path.map(|path| path.0);
-        let names = NamePaths { worker: path(keys.worker), resource: path(keys.resource) };
-        let value = path(keys.value);
-        let per_node = names.resource.is_some() || value.is_some();
-        let kind = match (keys.regex, path(keys.json), path(keys.members), keys.decode) {
-            (None, Some(path), None, None) => Kind::Nodes { path, names, value },
-            (None, None, Some(path), None) if !per_node => {
-                Kind::Members { path, worker: names.worker }
-            }
-            _ if per_node || names.worker.is_some() => {
-                return Err(
-                    "`resource` and `value` go with `json`, and `worker` with `json` or `members`",
-                );
-            }
-            (Some(Pattern(regex)), None, None, None) => Kind::Regex(regex),
-            (None, None, None, Some(Encoding::Base64)) => Kind::Base64,
-            _ => return Err("a step needs exactly one of `regex`, `json`, `members` and `decode`"),
-        };
-        Ok(Self { kind, only: keys.only })
-    }
-}
-
-impl TryFrom<String> for Pattern {
-    type Error = String;
-
-    fn try_from(pattern: String) -> Result<Self, String> {
-        if pattern.contains("{{") {
-            return Err(mistake(
-                "a step of `read` is no template",
-                r"match every name with a group, such as (?<worker>\S+), and resverify picks",
-            ));
-        }
-        let regex = super::template::regex(&pattern).map_err(SpecError::raise)?;
-        let known = ["worker", "resource", "value"];
-        if let Some(group) = regex.capture_names().flatten().find(|group| !known.contains(group)) {
-            return Err(SpecError::unknown("group", group, known).raise());
-        }
-        Ok(Self(regex))
-    }
-}
-
-impl TryFrom<String> for Path {
-    type Error = String;
-
-    fn try_from(path: String) -> Result<Self, String> {
-        let like = "write it like `$.items[*].name`, or `$['a.b']` for a key with odd characters";
-        JsonPath::parse(&path).map(Self).map_err(|error| match path.get(error.position()..) {
-            _ if !path.starts_with('$') => mistake("a JSONPath starts with `$`", like),
-            Some(rest) if !rest.is_empty() => mistake(format!("bad JSONPath at `{rest}`"), like),
-            _ => mistake("this JSONPath ends too early", like),
-        })
     }
 }

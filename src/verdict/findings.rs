@@ -1,0 +1,234 @@
+//! What the checker found: the cells, and all else that a [`Verdict`] follows from. They are
+//! stored in `verdict.json`, so a field may be added with a default, but none may change.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::event::{About, Evidence, Nearest, RunError};
+use super::number::Number;
+use super::result::{Outcome, Verdict, stored_runs};
+use super::sweep::Span;
+use super::{Micros, Text};
+
+/// The layer of a cell that holds the system's answer to an injection.
+pub(crate) const INJECTION: &str = "injection";
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Findings {
+    pub(crate) about: About,
+    pub(crate) duration_us: Micros,
+    /// In the order that a value travels.
+    pub(crate) layers: Vec<Text>,
+    pub(crate) errors: Vec<RunError>,
+    /// The signal that ended the run early.
+    pub(crate) interrupted: Option<i32>,
+    pub(crate) problems: Vec<Problem>,
+    pub(crate) notes: Vec<String>,
+    pub(crate) steps: Vec<Step>,
+    pub(crate) instances: Vec<Instance>,
+    pub(crate) injections: Vec<Injection>,
+    /// By check, then worker, resource and layer.
+    pub(crate) cells: Vec<Cell>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) nearest: Vec<Nearest>,
+    /// What a sweep found, by resource, layer and value.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) sweep: Vec<Span>,
+    /// The runs of a command that made several. It then has no cells of its own.
+    #[serde(with = "stored_runs", skip_serializing_if = "Vec::is_empty")]
+    pub(crate) runs: Vec<Verdict>,
+}
+
+/// One worker's resource at one layer, in one check.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Cell {
+    pub(crate) worker: Text,
+    pub(crate) resource: Text,
+    pub(crate) layer: Text,
+    pub(crate) status: Status,
+    /// `None` for a resource that was removed, or that must be as it was.
+    pub(crate) injected: Option<Text>,
+    /// `None` if the layer has no value, or did not say.
+    pub(crate) observed: Option<Text>,
+    #[serde(default)]
+    pub(crate) step: usize,
+    /// This is the first layer at which the resource went wrong.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) lost_here: bool,
+    /// The layer may have held the value before it was injected.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) unproven: bool,
+    /// The value matches only within the tolerance.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) inexact: bool,
+    /// When the right value was first seen, counted from the start of the run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) arrived_us: Option<Micros>,
+    /// The same, counted from the injection's answer or a later check's start.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) latency_us: Option<Micros>,
+    /// Observed over injected, where that is a power of ten or of 1024.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) ratio: Option<Box<Number>>,
+    /// The system's reason for a rejection, or why the cell is unreachable or unproven.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) detail: Option<Text>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) evidence: Option<Evidence>,
+    /// Wrong values that the layer showed before the last.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) wrong_values: Vec<Text>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub(crate) enum Status {
+    Match,
+    Mismatch,
+    Unreachable,
+    /// The system refused the injection.
+    Rejected,
+    /// It refused, as the scenario requires.
+    Refused,
+    /// It accepted what the scenario requires it to refuse.
+    Accepted,
+    /// The layer cannot show this resource.
+    NotChecked,
+    /// The run ended before the cell could.
+    #[default]
+    Unfinished,
+}
+
+/// A failure that is no cell's.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Problem {
+    /// No layer shows that the injection, and not something before it, put the value there.
+    Unproven {
+        worker: Text,
+        resource: Text,
+        injected: Option<Text>,
+        step: usize,
+    },
+    /// An exit that no step expects. `in_cells`: cells at its layers have failed too.
+    Exited {
+        instance: Text,
+        status: String,
+        last_lines: Vec<String>,
+        in_cells: bool,
+    },
+    /// An `expect` that was not met.
+    Unmet {
+        step: usize,
+        reason: String,
+        evidence: Evidence,
+    },
+    NothingChecked {},
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Step {
+    pub(crate) step: usize,
+    pub(crate) kind: Text,
+    pub(crate) name: Option<Text>,
+    pub(crate) began_us: Micros,
+    pub(crate) ended_us: Option<Micros>,
+    pub(crate) result: Outcome,
+    /// Tries of an `expect`, or of the action before each, that got no answer.
+    #[serde(default)]
+    pub(crate) failed_tries: u64,
+}
+
+/// One start of a component.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Instance {
+    pub(crate) instance: Text,
+    pub(crate) component: Text,
+    pub(crate) pid: Option<i32>,
+    pub(crate) started_us: Micros,
+    pub(crate) ready_us: Option<Micros>,
+    /// `None` if it ran until the run ended.
+    pub(crate) exit: Option<Exit>,
+    pub(crate) exit_expected: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Exit {
+    pub(crate) at_us: Micros,
+    pub(crate) status: String,
+    pub(crate) last_lines: Vec<String>,
+}
+
+/// One value that was sent, and the system's answer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Injection {
+    pub(crate) worker: Text,
+    pub(crate) resource: Text,
+    pub(crate) value: Option<Text>,
+    pub(crate) answer: Answer,
+    pub(crate) step: usize,
+    pub(crate) at_us: Micros,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Answer {
+    Accepted,
+    Rejected(Text),
+    Unanswered,
+}
+
+impl Findings {
+    /// The cells of each resource in each check, in the order of the layers; and each answer
+    /// to an injection that has a cell, alone.
+    pub(crate) fn rows(&self) -> impl Iterator<Item = &[Cell]> {
+        // A row's cells mostly share their names, which then need not be read.
+        let same = |a: &Text, b: &Text| Text::ptr_eq(a, b) || a == b;
+        self.cells.chunk_by(move |a, b| {
+            a.step == b.step && same(&a.resource, &b.resource) && same(&a.worker, &b.worker)
+        })
+    }
+}
+
+impl Cell {
+    /// The problem that this cell's value is proven at no layer.
+    pub(super) fn unproven(&self) -> Problem {
+        Problem::Unproven {
+            worker: self.worker.clone(),
+            resource: self.resource.clone(),
+            injected: self.injected.clone(),
+            step: self.step,
+        }
+    }
+
+    pub(crate) fn failed(&self) -> bool {
+        matches!(
+            self.status,
+            Status::Mismatch | Status::Unreachable | Status::Rejected | Status::Accepted
+        )
+    }
+}
+
+/// Marks the first failed cell of one resource's row.
+pub(super) fn mark_loss(row: &mut [Cell]) {
+    if let Some(first) = row.iter_mut().find(|cell| cell.failed()) {
+        first.lost_here = true;
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Match => "MATCH",
+            Self::Mismatch => "MISMATCH",
+            Self::Unreachable => "UNREACHABLE",
+            Self::Rejected => "REJECTED",
+            Self::Refused => "REFUSED",
+            Self::Accepted => "ACCEPTED",
+            Self::NotChecked => "NOT_CHECKED",
+            Self::Unfinished => "UNFINISHED",
+        })
+    }
+}

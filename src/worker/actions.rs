@@ -1,0 +1,147 @@
+//! Carries out a list of actions for all workers: once, for each worker, or for each value.
+
+use std::cell::Cell;
+use std::time::Duration;
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+
+use super::Workers;
+use crate::action::reply::Meaning;
+use crate::action::{Errand, TRY_TIME};
+use crate::spec::action::{Action, Kind, Reach};
+use crate::spec::scope::{Holders, Holdings, Scope};
+use crate::verdict::Text;
+use crate::verdict::event::RunError;
+
+impl Workers {
+    /// Carries out `actions`, which must succeed. Each runs for all workers before the next.
+    pub(crate) async fn act(
+        &self,
+        actions: &[Action],
+        scope: &Scope,
+        usual: Duration,
+    ) -> Result<(), RunError> {
+        self.act_or(actions, scope, usual, |error, _| Err(error)).await
+    }
+
+    /// Tries `actions` once, and gives their failure. Only a fatal reply is an error.
+    pub(crate) async fn attempt(
+        &self,
+        actions: &[Action],
+        scope: &Scope,
+    ) -> Result<Option<RunError>, RunError> {
+        let was_fatal = Cell::new(false);
+        let stop = |error, is_fatal| {
+            was_fatal.set(is_fatal);
+            Err(error)
+        };
+        match self.act_or(actions, scope, TRY_TIME, stop).await {
+            Err(error) if was_fatal.get() => Err(error),
+            done => Ok(done.err()),
+        }
+    }
+
+    /// As [`Workers::act`], where `failed` hears of each failure and whether the reply was
+    /// fatal, and says if that ends it.
+    pub(super) async fn act_or(
+        &self,
+        actions: &[Action],
+        scope: &Scope,
+        usual: Duration,
+        failed: impl Fn(RunError, bool) -> Result<(), RunError>,
+    ) -> Result<(), RunError> {
+        let names = self.names();
+        // A line may be written as soon as the action before it starts, so all listen from here.
+        let mut listening = Vec::new();
+        for action in actions {
+            listening.push(if matches!(action.kind, Kind::Log) {
+                self.actor.catch_up().await;
+                Some(self.errands(action, scope, &names).collect::<Vec<_>>())
+            } else {
+                None
+            });
+        }
+        for (action, listening) in actions.iter().zip(listening) {
+            let errands: Box<dyn Iterator<Item = _>> = match listening {
+                Some(errands) => Box::new(errands.into_iter()),
+                None => Box::new(self.errands(action, scope, &names)),
+            };
+            let succeed = async |errand: Result<Errand, RunError>| {
+                let errand = match errand {
+                    Ok(errand) => errand,
+                    Err(error) => return failed(error, false),
+                };
+                let reply = self.actor.perform(&errand, usual).await;
+                match reply.meaning(&errand.call.patterns) {
+                    Meaning::Good => Ok(()),
+                    bad => {
+                        failed(reply.error(&errand.call, &bad), matches!(bad, Meaning::Fatal(_)))
+                    }
+                }
+            };
+            stream::iter(errands)
+                .map(Ok)
+                .try_for_each_concurrent(self.actor.target.concurrency(), &succeed)
+                .await?;
+        }
+        Ok(())
+    }
+
+    /// Prepares `action` for the first worker, if it names one.
+    pub(crate) fn errand_for_first(
+        &self,
+        action: &Action,
+        scope: &Scope,
+    ) -> Result<Option<Errand>, RunError> {
+        let names = self.names();
+        self.errands(action, scope, &names[..names.len().min(1)]).next().transpose()
+    }
+
+    /// One errand for each thing that `action` names. A worker's are made only when asked for.
+    fn errands<'a>(
+        &'a self,
+        action: &'a Action,
+        scope: &'a Scope,
+        names: &'a [Text],
+    ) -> impl Iterator<Item = Result<Errand, RunError>> {
+        let is_once = action.reach == Reach::Once;
+        let once = is_once.then(|| {
+            let errand = self.errand(action, scope, None)?;
+            Ok(errand.map(|errand| errand.for_each_of(names)))
+        });
+        let each = names.iter().filter(move |_| !is_once).flat_map(move |name| {
+            let calls = calls(action, scope, name, &self.holdings(name));
+            calls.into_iter().map(move |(scope, _)| self.errand(action, &scope, Some(name)))
+        });
+        once.into_iter().chain(each).filter_map(Result::transpose)
+    }
+
+    pub(super) fn errand(
+        &self,
+        action: &Action,
+        scope: &Scope,
+        worker: Option<&Text>,
+    ) -> Result<Option<Errand>, RunError> {
+        let worker = worker.filter(|_| matches!(action.kind, Kind::Send { to: None, .. }));
+        let console = worker.map(|worker| self.console(worker)).transpose()?.flatten();
+        Ok(self.actor.errand(action, scope)?.map(|errand| errand.on_console(console)))
+    }
+}
+
+/// The variables of each call of `action` for `worker`, with the resources that the call is about.
+pub(super) fn calls(
+    action: &Action,
+    scope: &Scope,
+    worker: &Text,
+    holdings: &Holdings,
+) -> Vec<(Scope, Vec<Text>)> {
+    let scope = scope.with_worker(worker, holdings);
+    match action.reach {
+        Reach::PerCell => holdings
+            .values
+            .iter()
+            .map(|(name, value)| (scope.with_cell(name, value.as_ref()), vec![name.clone()]))
+            .collect(),
+        Reach::PerWorker | Reach::Once => vec![(scope, holdings.values.keys().cloned().collect())],
+    }
+}

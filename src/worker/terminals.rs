@@ -1,0 +1,75 @@
+//! The programs that workers keep on a terminal. A worker is gone when its program is.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use futures_util::{StreamExt, stream};
+
+use super::{Member, Workers};
+use crate::action::console::Console;
+use crate::spec::call::Program;
+use crate::verdict::Text;
+use crate::verdict::event::RunError;
+
+impl Workers {
+    pub(crate) async fn close_terminals(&self, patience: Duration) {
+        let consoles = self.consoles();
+        join_all(consoles.iter().map(|(_, console)| console.close(patience))).await;
+        self.members.borrow_mut().values_mut().for_each(|member| *member = Member::default());
+    }
+
+    /// Waits until the terminal of a worker that has joined ends: the worker is gone with it.
+    pub(crate) async fn lost(&self) -> RunError {
+        let mut joined = self.joined.subscribe();
+        loop {
+            let _ = joined.wait_for(|joined| *joined).await;
+            let consoles = self.consoles();
+            let mut endings: stream::FuturesUnordered<_> =
+                consoles.iter().map(|(_, console)| console.ended_idle()).collect();
+            tokio::select! {
+                biased;
+                _ = joined.changed() => {}
+                Some(_) = endings.next() => if let Some(error) = self.loss() {
+                    return error;
+                },
+            }
+        }
+    }
+
+    /// The same, if it has happened already.
+    pub(crate) fn loss(&self) -> Option<RunError> {
+        self.consoles().iter().filter(|_| self.have_joined()).find_map(|(name, console)| {
+            let error = RunError::new(format!(
+                "the terminal of {name} ended while it was joined: {}",
+                console.ending()?
+            ));
+            Some(error.with_detail(console.last_lines()))
+        })
+    }
+
+    /// The worker's terminal, which is started if it has none yet.
+    pub(super) fn console(&self, worker: &Text) -> Result<Option<Rc<Console>>, RunError> {
+        let mut members = self.members.borrow_mut();
+        let (Some(argv), Some(member)) =
+            (&self.actor.target.worker.terminal, members.get_mut(worker))
+        else {
+            return Ok(None);
+        };
+        if member.console.is_none() {
+            let program =
+                Program::new(argv, &Default::default(), &self.early.with("worker", worker))?;
+            member.console =
+                Some(Console::start(&self.actor.launcher, &program).map_err(RunError::new)?);
+        }
+        Ok(member.console.clone())
+    }
+
+    fn consoles(&self) -> Vec<(Text, Rc<Console>)> {
+        self.members
+            .borrow()
+            .iter()
+            .filter_map(|(name, member)| Some((name.clone(), member.console.clone()?)))
+            .collect()
+    }
+}
