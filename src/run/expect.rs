@@ -141,6 +141,8 @@ impl Run {
         let failed = match reply.meaning(&errand.call.patterns) {
             meaning @ Meaning::Fatal(_) => return Err(reply.error(&errand.call, &meaning)),
             Meaning::Good => None,
+            // The action's own `ok` still holds for a reply that is a success.
+            Meaning::Bad(why) if reply.failure().is_none() => Some(why),
             // The condition says which status is the right one.
             _ if condition.status.is_some() && reply.is_complete() => None,
             meaning => Some(meaning.why().to_owned()),

@@ -48,6 +48,18 @@ fn a_reply_is_judged_by_status_patterns_text_and_count() {
 }
 
 #[test]
+fn a_right_status_does_not_excuse_a_reply_that_lacks_its_ok() {
+    let run = |script: &str, status: u8| {
+        let reply = format!("reply = {{ run = ['sh', '-c', '{script}'], ok = 'healthy' }}");
+        let step = format!("{{ expect = {{ {reply}, status = {status} }}, timeout = '50ms' }}");
+        after("", &step).run("")
+    };
+    run("echo healthy", 0).passes();
+    run("echo broken", 0).exits(1).prints("detail=\"the reply does not match `healthy`\"");
+    run("echo broken; exit 3", 3).passes();
+}
+
+#[test]
 fn one_line_is_not_two() {
     after("echo hit; echo hit", &in_log(2, "1h")).run("").passes();
     after("echo hit", &in_log(2, "50ms"))
