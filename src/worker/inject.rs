@@ -1,16 +1,21 @@
 //! Reports each worker's values, once.
 
+use std::collections::HashMap;
+
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::Workers;
 use super::actions::calls;
 use super::answers::{Answers, completion};
-use crate::action::ACTION_TIME;
 use crate::action::reply::Meaning;
-use crate::spec::action::Action;
+use crate::action::{ACTION_TIME, Errand};
+use crate::spec::action::{Action, Kind};
 use crate::spec::scope::{Holdings, Scope};
 use crate::verdict::Text;
 use crate::verdict::event::{Change, Event, RunError};
+
+/// The errands of a `log` action, by what each waits for.
+type Listening = HashMap<String, Errand>;
 
 impl Workers {
     /// Injects `changes` and records each answer. Nothing is ever sent twice.
@@ -59,12 +64,18 @@ impl Workers {
         scope: &Scope,
         answers: &mut Answers,
     ) -> Result<(), RunError> {
+        let actions = &self.actor.target.worker.inject;
+        // A line may be written as soon as the action before it starts, so all listen from here.
+        let mut listening = Vec::new();
+        for action in actions.iter() {
+            listening.push(self.listen(action, worker, holdings, scope).await?);
+        }
         let mut any_sent = false;
-        for action in self.actor.target.worker.inject.iter() {
+        for (action, listening) in actions.iter().zip(&listening) {
             if holdings.values.is_empty() {
                 break;
             }
-            let sent = self.send(action, worker, holdings, scope, answers).await;
+            let sent = self.send(action, listening, worker, holdings, scope, answers).await;
             holdings.values.retain(|name, _| !answers.rejected.contains_key(name));
             any_sent |= sent?;
         }
@@ -72,10 +83,29 @@ impl Workers {
         if any_sent { Ok(()) } else { Err(RunError::new(unsent)) }
     }
 
+    async fn listen(
+        &self,
+        action: &Action,
+        worker: &Text,
+        holdings: &Holdings,
+        scope: &Scope,
+    ) -> Result<Listening, RunError> {
+        let mut listening = Listening::new();
+        if matches!(action.kind, Kind::Log) {
+            self.actor.catch_up().await;
+            for (scope, _) in calls(action, scope, worker, holdings) {
+                let errand = self.errand(action, &scope, Some(worker))?;
+                listening.extend(errand.map(|errand| (errand.call.to_string(), errand)));
+            }
+        }
+        Ok(listening)
+    }
+
     /// Carries out one of the `inject` actions, and says whether its `when` let it.
     async fn send(
         &self,
         action: &Action,
+        listening: &Listening,
         worker: &Text,
         holdings: &Holdings,
         scope: &Scope,
@@ -87,10 +117,15 @@ impl Workers {
                 continue;
             };
             sent = true;
+            // A rejection since then may have changed the pattern.
+            let errand = match action.kind {
+                Kind::Log => listening.get(&errand.call.to_string()).unwrap_or(&errand),
+                _ => &errand,
+            };
             let patterns = &errand.call.patterns;
             let reply = self
                 .actor
-                .perform_until(&errand, ACTION_TIME, &mut completion(patterns, &names))
+                .perform_until(errand, ACTION_TIME, &mut completion(patterns, &names))
                 .await;
             let Answers { rejected, unanswered } = Answers::read(&reply, patterns, &names);
             answers.rejected.extend(rejected);

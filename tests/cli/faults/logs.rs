@@ -169,3 +169,13 @@ fn a_log_that_is_no_file_is_noted_and_never_waited_on() {
         .edit(READY, "");
     assert!(notes(rig.run().passes()).contains("it is not a regular file"));
 }
+
+#[test]
+fn an_injection_hears_a_line_that_its_earlier_action_caused() {
+    let confirm = "[[worker.inject]]\nlog = 'name={{ resource }} '\non = 'app'\ntimeout = '5s'";
+    let rig = Rig::new()
+        .edit("[worker.inject]", "[[worker.inject]]")
+        .edit("[[layers]]", &format!("{confirm}\n[[layers]]"))
+        .set("inject", "show >> app/a.log; seen 16");
+    rig.run().passes();
+}
