@@ -11,6 +11,11 @@ const RANGE_LIMIT: usize = 1_000_000;
 /// The most bytes that a template may give.
 const TEXT_LIMIT: usize = 256 << 20;
 
+/// The most steps of the engine in one template. It bounds loops that use no `range`.
+pub(super) const STEP_LIMIT: u64 = 10_000_000;
+/// The same for a target's own report, which may loop over millions of cells.
+pub(super) const REPORT_STEP_LIMIT: u64 = 100 * STEP_LIMIT;
+
 thread_local! {
     static COUNTED: Cell<usize> = const { Cell::new(0) };
 }

@@ -12,6 +12,7 @@ use minijinja::value::{Object, ObjectRepr, Value, ValueKind};
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, UndefinedBehavior};
 use percent_encoding::utf8_percent_encode;
 
+use super::bounds::{self, REPORT_STEP_LIMIT, STEP_LIMIT};
 use super::source::SpecError;
 use crate::secrets::URL_RESERVED;
 use crate::verdict::lines::{Plain, is_unprintable};
@@ -82,6 +83,11 @@ impl Sink {
     fn new_environment(self) -> Environment<'static> {
         let mut environment = Environment::new();
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
+        environment.set_fuel(Some(if self == Self::Report {
+            REPORT_STEP_LIMIT
+        } else {
+            STEP_LIMIT
+        }));
         environment.set_auto_escape_callback(|_| AutoEscape::None);
         if let Ok(syntax) = SyntaxConfig::builder().keep_trailing_newline(true).build() {
             environment.set_syntax(syntax);
@@ -89,7 +95,7 @@ impl Sink {
         environment.set_formatter(move |out, _, value| Ok(out.write_str(&self.insert(value)?)?));
         environment
             .add_filter("base64", |text: &str| base64::prelude::BASE64_STANDARD.encode(text));
-        environment.add_function("range", super::bounds::range);
+        environment.add_function("range", bounds::range);
         environment.add_filter("date", date);
         environment.add_filter("number", number);
         environment

@@ -235,6 +235,10 @@ fn describe(error: &minijinja::Error) -> SpecError {
                        text between `{% raw %}` and `{% endraw %}`",
                 )
         }
+        (ErrorKind::OutOfFuel, _) => {
+            SpecError::new("the template takes more than the limit of steps")
+                .hint("look for a loop inside a loop")
+        }
         (ErrorKind::UndefinedError, _) => SpecError::new("the value is undefined")
             .hint("check the name after the `.` or in the `[ ]`, or add `| default(VALUE)`"),
         (kind, Some(detail)) => SpecError::new(format!("{kind} in the template: {detail}")),

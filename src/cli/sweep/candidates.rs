@@ -62,6 +62,11 @@ mod tests {
 
     use super::between;
 
+    #[test]
+    fn the_widest_gap_is_cut_without_overflow() {
+        assert_eq!(between(1 << 70, u128::MAX, 8).len(), 8);
+    }
+
     proptest! {
         #![proptest_config(Config {
             rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default()

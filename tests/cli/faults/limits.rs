@@ -66,6 +66,10 @@ fn a_template_cannot_go_on_for_ever() {
             "{% set s = 'x' * 9999999 %}{% for a in range(99999) %}{{ s }}{% endfor %}",
             "limit of 256 MiB",
         ),
+        (
+            "{% set r = range(99999) %}{% for a in r %}{% for b in r %}{% endfor %}{% endfor %}",
+            "limit of steps",
+        ),
         ("{{ range(999999999) | length }}", "too many"),
         ("{% macro again() %}{{ again() }}{% endmacro %}{{ again() }}", ""),
         ("{% for a in [1] recursive %}{{ loop([1]) }}{% endfor %}", "recursion limit"),
