@@ -173,15 +173,6 @@ impl Deployment {
             .flat_map(|name| self.actor.roster.fitting(name))
             .filter(|other| !other.retired.get())
             .collect();
-        let lost = async {
-            let (exit, index, _) =
-                select_all(needed.iter().map(|other| Box::pin(other.ended()))).await;
-            let error = RunError::new(format!(
-                "{}, which it needs, has ended: {}",
-                needed[index].name, exit.status
-            ));
-            error.with_detail(needed[index].log.last_lines())
-        };
         let likely = match &instance.body {
             Body::Child(child) => child.identity(),
             Body::Daemon { .. } | Body::Outside => None,
@@ -197,7 +188,7 @@ impl Deployment {
         let ready = tokio::select! {
             biased;
             ready = readiness.wait(&self.actor, limit) => ready,
-            error = lost, if !needed.is_empty() => Err(error),
+            error = first_loss(&needed), if !needed.is_empty() => Err(error),
             error = usurped => return Err(error),
         };
         // If it is not ready, this is the likelier cause; if it is, another may have answered.
@@ -270,6 +261,14 @@ impl Deployment {
         }
         Ok(())
     }
+}
+
+/// Waits until one of `needed` ends. There must be at least one.
+async fn first_loss(needed: &[Rc<Instance>]) -> RunError {
+    let (exit, index, _) = select_all(needed.iter().map(|other| Box::pin(other.ended()))).await;
+    let lost = &needed[index];
+    RunError::new(format!("{}, which it needs, has ended: {}", lost.name, exit.status))
+        .with_detail(lost.log.last_lines())
 }
 
 fn write_files(dir: &Path, files: &Files, scope: &Scope) -> Result<(), RunError> {

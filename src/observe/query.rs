@@ -13,7 +13,7 @@ use crate::action::instance::Instance;
 use crate::action::reply::{Meaning, Reply, clip};
 use crate::action::{Actor, Errand, Journal, TRY_TIME};
 use crate::spec::action::{Action, Reach};
-use crate::spec::extract::Chain;
+use crate::spec::extract::{Chain, Fact};
 use crate::spec::layer::{Layer, Observer};
 use crate::spec::plan::Plan;
 use crate::spec::scope::{Holders, Scope};
@@ -47,6 +47,13 @@ struct Failure {
     evidence: Evidence,
     /// The layer did not answer at all.
     is_silence: bool,
+}
+
+/// What one reply says of one worker.
+#[derive(Default)]
+struct Facts {
+    held: Shows,
+    excerpts: Vec<Rc<str>>,
 }
 
 /// One call and its reply.
@@ -181,40 +188,31 @@ impl Asker<'_> {
         };
         let named = |least| group.first().filter(|_| reach >= least);
         let (only_worker, only_resource) = (named(Reach::PerWorker), named(Reach::PerCell));
-        let mut found = HashMap::<&Text, (Shows, Vec<Rc<str>>)>::new();
-        let read = text.map(|text| {
-            chain.read(text, &mut |fact| {
-                let Some(worker) =
-                    worker_of(self.plan, &fact, only_worker.map(|question| &question.worker))
-                else {
-                    return;
-                };
-                let resource = match fact.resource {
-                    Some(name) => resource_of(self.plan, self.layer(), name),
-                    None => only_resource.map(|question| &question.resource),
-                };
-                let (shows, excerpts) = found.entry(worker).or_default();
-                let is_new = |excerpt: &&Rc<str>| {
-                    excerpts.last().is_none_or(|last| !Rc::ptr_eq(last, excerpt))
-                };
-                excerpts.extend(fact.excerpt.filter(is_new).cloned());
-                if let Some(resource) = resource {
-                    add(shows, resource, fact.value);
-                }
-            })
-        });
-        read.transpose()
-            .map_err(|why| asked.failure(&format!("the reply cannot be read: {why}")))?;
+        let mut found = HashMap::<&Text, Facts>::new();
+        let mut take = |fact: Fact<'_>| {
+            let Some(worker) = worker_of(self.plan, &fact, only_worker.map(|it| &it.worker)) else {
+                return;
+            };
+            let resource = match fact.resource {
+                Some(name) => resource_of(self.plan, self.layer(), name),
+                None => only_resource.map(|question| &question.resource),
+            };
+            found.entry(worker).or_default().take(resource, &fact);
+        };
+        if let Some(text) = text
+            && let Err(why) = chain.read(text, &mut take)
+        {
+            return Err(asked.failure(&format!("the reply cannot be read: {why}")));
+        }
 
         let whole = Text::from(clip(asked.reply.all().trim(), ""));
+        let nothing = Facts::default();
         let mut sightings = Vec::new();
         for questions in group.chunk_by(|a, b| a.worker == b.worker) {
             let worker = &questions[0].worker;
-            let (held, excerpts) = found
-                .get(worker)
-                .map_or((None, &[][..]), |(held, excerpts)| (Some(held), excerpts));
+            let Facts { held, excerpts } = found.get(worker).unwrap_or(&nothing);
             let shown = |question: &Question| {
-                held.and_then(|held| held.get(&question.resource)).cloned().unwrap_or(Shown::Absent)
+                held.get(&question.resource).cloned().unwrap_or(Shown::Absent)
             };
             let shows: Shows = questions
                 .iter()
@@ -277,6 +275,20 @@ impl Asker<'_> {
             }
             (Meaning::Refused(_) | Meaning::Missing, _) => seen(&asked, Shown::Absent),
             (meaning, _) => Ok(Err(asked.failure(meaning.why()))),
+        }
+    }
+}
+
+impl Facts {
+    /// `resource` is `None` for one that the run does not inject, which still serves as evidence.
+    fn take(&mut self, resource: Option<&Text>, fact: &Fact<'_>) {
+        if let Some(excerpt) = fact.excerpt
+            && self.excerpts.last().is_none_or(|last| !Rc::ptr_eq(last, excerpt))
+        {
+            self.excerpts.push(excerpt.clone());
+        }
+        if let Some(resource) = resource {
+            add(&mut self.held, resource, fact.value);
         }
     }
 }

@@ -12,6 +12,7 @@ pub(crate) mod recorder;
 mod redaction;
 mod steps;
 mod teardown;
+mod tries;
 
 use std::cell::RefCell;
 use std::collections::HashMap;

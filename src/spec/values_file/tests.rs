@@ -172,7 +172,8 @@ fn what_is_unclear_is_refused_with_its_line_and_cause() {
 }
 
 fn file_of_likely_parts() -> impl Strategy<Value = Vec<u8>> {
-    let parts = "name value worker unit note mem é 8 1.000 , , ; \t \n \n \r = \" ' “ ” # // /* */ \\ \
+    let parts = "name value worker unit note mem é 8 1.000 , , ; \t \n \n \r = \" ' “ ” \
+                 # // /* */ \\ \
                  { } [ : null sep=; export \u{a0} \"a\":";
     let parts: Vec<_> = parts.split(' ').chain([" "]).collect();
     prop::collection::vec(prop::sample::select(parts), 0..24)
