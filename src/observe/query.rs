@@ -1,6 +1,6 @@
 //! Asks a layer: polls it for its values, or probes whether each fits.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 use std::time::Instant;
 
@@ -74,7 +74,11 @@ impl<'a> Query<'a> {
             let resource = (reach == Reach::PerCell).then(|| question.resource.clone());
             groups.entry((worker, resource)).or_default().push(question);
         }
-        Self { asker, groups: groups.into_values().collect(), reported: HashMap::new() }
+        let groups = match asker.layer().batch {
+            Some(size) => batches(groups.into_values().flatten(), size.get()),
+            None => groups.into_values().collect(),
+        };
+        Self { asker, groups, reported: HashMap::new() }
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -142,7 +146,10 @@ impl Asker<'_> {
     async fn answer(&self, group: &[Question]) -> Result<Answer, RunError> {
         match (&self.layer().observer, group.first()) {
             (Observer::Poll { action, read }, Some(first)) => {
-                let asked = self.ask(action, first, None).await?;
+                let asked = match self.layer().batch {
+                    Some(_) => self.narrowed_to(group).ask(action, first, None).await?,
+                    None => self.ask(action, first, None).await?,
+                };
                 Ok(self.read(&asked, read, action.reach, group))
             }
             (Observer::Probe { action, steps }, Some(question)) => {
@@ -150,6 +157,13 @@ impl Asker<'_> {
             }
             _ => Ok(Ok(Vec::new())),
         }
+    }
+
+    /// An asker to whom `workers` are only those of `group`.
+    fn narrowed_to(&self, group: &[Question]) -> Self {
+        let workers: IndexSet<_> = group.iter().map(|question| &question.worker).collect();
+        let scope = self.scope.with("workers", Value::from_iter(workers));
+        Self { scope, instance: self.instance.clone(), ..*self }
     }
 
     async fn ask(
@@ -306,6 +320,20 @@ impl Asked {
     fn failure(&self, why: &str) -> Failure {
         Failure { evidence: self.evidence(Some(why)), is_silence: !self.reply.is_complete() }
     }
+}
+
+/// Groups of `size` workers in the order of their names, so that a range of keys can ask for one.
+fn batches(questions: impl Iterator<Item = Question>, size: usize) -> Vec<Vec<Question>> {
+    let mut workers = BTreeMap::<_, Vec<_>>::new();
+    for question in questions {
+        workers.entry(question.worker.clone()).or_default().push(question);
+    }
+    let mut workers = workers.into_values().peekable();
+    let mut batches = Vec::new();
+    while workers.peek().is_some() {
+        batches.push(workers.by_ref().take(size).flatten().collect());
+    }
+    batches
 }
 
 fn sighting(question: &Question, shown: Shown, evidence: Evidence) -> Sighting {

@@ -1,5 +1,7 @@
 //! A layer as it is written: where to look, and how to read what is seen there.
 
+use std::num::NonZeroUsize;
+
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -24,6 +26,8 @@ pub(crate) struct Layer {
     pub(crate) observer: Observer,
     /// The layer's name for a resource, to the user's.
     pub(crate) rename: IndexMap<String, String>,
+    /// The most workers that one query is for.
+    pub(crate) batch: Option<NonZeroUsize>,
     scale: Units,
     units: Option<Units>,
     only: Option<Names>,
@@ -66,6 +70,8 @@ struct Keys {
     removed: Option<Chain>,
     /// With `probe`: how far up the next value is, for each resource where that is not 1.
     step: Option<IndexMap<String, Exact>>,
+    /// With a `poll` that names `workers`: the most workers that one query is for.
+    batch: Option<NonZeroUsize>,
     /// The layer's name for a resource, to the user's.
     #[serde(default)]
     rename: IndexMap<String, String>,
@@ -148,10 +154,16 @@ impl TryFrom<Keys> for Layer {
                     .into(),
             );
         }
+        let is_bulk = |action: &Action| action.reach == Reach::Once && action.uses(&["workers"]);
+        let can_batch = matches!(&observer, Observer::Poll { action, .. } if is_bulk(action));
+        if keys.batch.is_some() && !can_batch {
+            return Err("`batch` goes with a `poll` that names `workers`, and not `worker`".into());
+        }
         Ok(Self {
             name: keys.name.into(),
             observer,
             rename: keys.rename,
+            batch: keys.batch,
             scale: units(&keys.scale),
             units: keys.units.as_ref().map(units),
             only: keys.only.map(Names),

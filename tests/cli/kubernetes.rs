@@ -73,6 +73,14 @@ fn a_rejection_gives_the_servers_reason() {
 
 #[test]
 #[ignore = "needs Kubernetes"]
+fn more_workers_than_one_reply_of_etcd_holds_pass() {
+    let long_names = (1..=20).map(|number| format!("{}.example.com/x{number}=1", "a".repeat(200)));
+    let values = long_names.collect::<Vec<_>>().join(" ");
+    run(&format!("-t kubernetes --workers 500 {values}")).passes().prints("resources=10000 ");
+}
+
+#[test]
+#[ignore = "needs Kubernetes"]
 fn two_hundred_workers_pass() {
     run("-t kubernetes --workers 200").passes().prints("resources=1600 ");
 }

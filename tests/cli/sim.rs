@@ -2,7 +2,9 @@
 //!
 //! Where a run must end early, its `--timeout` is an hour: waiting for that fails the test.
 
-use crate::support::{Done, run};
+use std::collections::BTreeSet;
+
+use crate::support::{Done, Sandbox, run};
 
 const LAYERS: [&str; 3] = ["controller", "scheduler", "apiserver"];
 
@@ -200,4 +202,23 @@ fn bad_arguments_are_refused_before_anything_starts() {
     run("--set fault=scheduler:nosuch").is_refused("the variable `fault` cannot be");
     run("--timeout soon").is_refused("is not a time");
     run("--workers 0").is_refused("at least one worker");
+}
+
+#[test]
+fn a_poll_in_batches_asks_for_each_worker_once_in_the_order_of_names() {
+    let sandbox = Sandbox::new();
+    let target = r#"
+        values = ["mem=1"]
+        worker.inject = { write = "{{ worker }}", text = "{{ worker }} mem {{ values.mem }}\n" }
+        [[layers]]
+        name = "files"
+        poll.run = ["sh", "-c", 'echo "$*" >>asked; cat "$@" 2>&-; true', "sh", "{{ workers }}"]
+        read.regex = '(?<worker>\S+) (?<resource>\S+) (?<value>.+)'
+        batch = 2
+    "#;
+    sandbox.write("batch.toml", target);
+    sandbox.write("values.csv", "worker,mem\nc,3\na,1\nb,2\n");
+    let done = sandbox.run(["-t", "batch.toml", "--from", "values.csv"]);
+    let asked = done.passes().read("asked");
+    assert_eq!(asked.lines().collect::<BTreeSet<_>>(), ["a b", "c"].into());
 }
