@@ -3,13 +3,14 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use super::matrix::Axis;
 use super::output::OutputArgs;
 use super::tools::Tool;
 use crate::spec::layer::TimeFlags;
 use crate::spec::scalar::Time;
+use crate::spec::source::SpecError;
 use crate::spec::variables::Assignment;
 
 pub(super) const DEFAULT_TARGET: &str = "sim";
@@ -20,12 +21,7 @@ pub(super) const DEFAULT_TARGET: &str = "sim";
 /// With no subcommand it is `resverify run`. Exit codes: 0 PASS, 1 FAIL or ERROR, 2 a bad
 /// argument or file, 128+N interrupted by signal N.
 #[derive(Parser)]
-#[command(
-    name = "resverify",
-    version,
-    args_conflicts_with_subcommands = true,
-    args_override_self = true
-)]
+#[command(name = "resverify", version, args_conflicts_with_subcommands = true)]
 pub(super) struct Cli {
     #[command(subcommand)]
     pub(super) command: Option<Command>,
@@ -66,7 +62,7 @@ pub(super) struct RunArgs {
     #[arg(long, value_name = "VAR=A,B")]
     pub(super) matrix: Vec<Axis>,
     /// Make each run this many times
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = count)]
     pub(super) repeat: Option<NonZeroUsize>,
     /// Read values from a file, or with `-` from standard input
     #[arg(long, value_name = "FILE")]
@@ -78,7 +74,7 @@ pub(super) struct RunArgs {
     #[arg(long)]
     pub(super) keep_running: bool,
     /// Print the tree, the commands and the steps, and start nothing
-    #[arg(long)]
+    #[arg(long, conflicts_with = "format")]
     pub(super) dry_run: bool,
     #[command(flatten)]
     pub(super) output: OutputArgs,
@@ -108,16 +104,16 @@ pub(super) struct SystemArgs {
     #[arg(long, value_name = "VAR=VALUE")]
     pub(super) set: Vec<Assignment>,
     /// The run directory, which is made if it is missing [default: a new temporary one]
-    #[arg(long)]
+    #[arg(long, overrides_with = "dir")]
     pub(super) dir: Option<PathBuf>,
     /// How long a value may take to show [default: 15s]
-    #[arg(long, value_name = "TIME")]
+    #[arg(long, value_name = "TIME", overrides_with = "timeout")]
     timeout: Option<Time>,
     /// How long a right value must last [default: 250ms]
-    #[arg(long, value_name = "TIME")]
+    #[arg(long, value_name = "TIME", overrides_with = "settle")]
     settle: Option<Time>,
     /// How long a wrong value may show [default: 1s]
-    #[arg(long, value_name = "TIME")]
+    #[arg(long, value_name = "TIME", overrides_with = "grace")]
     grace: Option<Time>,
 }
 
@@ -139,6 +135,26 @@ pub(super) struct CheckArgs {
     pub(super) target: Option<String>,
     #[command(flatten)]
     pub(super) output: OutputArgs,
+}
+
+fn count(text: &str) -> Result<NonZeroUsize, &'static str> {
+    text.parse().map_err(|_| "it must be a whole number above zero")
+}
+
+impl RunArgs {
+    /// Refuses a first word that has no `=` and looks like a subcommand.
+    pub(super) fn check_for_subcommand(&self) -> Result<(), SpecError> {
+        let Some(word) = self.values.first().filter(|word| !word.contains('=')) else {
+            return Ok(());
+        };
+        let cli = Cli::command();
+        let mut names = cli.get_subcommands().map(clap::Command::get_name);
+        let Some(name) = names.find(|name| strsim::damerau_levenshtein(word, name) <= 1) else {
+            return Ok(());
+        };
+        let error = SpecError::new(format!("`{word}` is not NAME=VALUE"));
+        Err(error.hint(format!("a subcommand comes first, as in `resverify {name} ...`")))
+    }
 }
 
 impl SystemArgs {

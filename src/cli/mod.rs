@@ -27,7 +27,7 @@ const USAGE: u8 = 2;
 pub(crate) fn main() -> ExitCode {
     let cli = Cli::parse();
     let done = match cli.command.unwrap_or_else(|| Command::Run(Box::new(cli.run))) {
-        Command::Run(args) => run::main(&args),
+        Command::Run(args) => args.check_for_subcommand().and_then(|()| run::main(&args)),
         Command::Check(args) => check::main(&args),
         Command::Sweep(args) => sweep::main(&args),
         Command::Stop { dir } => stop::main(&dir),

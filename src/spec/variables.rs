@@ -195,6 +195,10 @@ impl Variable {
             if self.help.is_empty() { error } else { error.hint(&self.help) }
         };
         if let Some(allow) = self.allow.as_ref().filter(|allow| !allow.allows(text)) {
+            // A pattern of several lines tells a user less than the help does.
+            if allow.source.contains('\n') && !self.help.is_empty() {
+                return Err(bad("it has none of the allowed forms"));
+            }
             return Err(bad(&format!("it must match `{}`", allow.source)));
         }
         match default {
