@@ -46,7 +46,9 @@ pub(crate) fn results(verdict: &Verdict, style: &Style, verbosity: Verbosity) ->
     let lines = verdict.to_string();
     let mut lines: Vec<_> = lines.split('\n').collect();
     let failures = lines.len().saturating_sub(2);
-    if style.columns.is_some() && verbosity != Verbosity::Verbose && failures > FAILURE_LINES {
+    // A program may be reading these through a terminal, so only a flood is held back.
+    let is_for_a_person = style.columns.is_some() && verbosity == Verbosity::Normal;
+    if is_for_a_person && about.workers > 1 && failures > FAILURE_LINES {
         lines.drain(FAILURE_LINES..failures);
         let all = number(failures);
         let notice = format!("The first {FAILURE_LINES} of {all} failures; -v or a pipe gets all.");
