@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use crate::action::instance::Instance;
+use crate::action::instance::{Exit, Instance};
 use crate::action::reply::Meaning;
 use crate::action::{ACTION_TIME, Actor, Errand, TRY_TIME};
 use crate::spec::action::Action;
@@ -49,27 +49,24 @@ impl Readiness {
             let tried = tokio::select! {
                 biased;
                 tried = try_until(actor, errand, limit) => tried,
-                _ = self.instance.ended(), if !matches!(errand.call.work, Work::Log) => Err(None),
-            };
-            match (tried, self.instance.exit.borrow().as_ref()) {
-                (Ok(()), _) => {}
-                (Err(Some(error)), None) => return Err(error),
-                (Err(_), exit) => {
-                    let status = exit.map_or("", |exit| &exit.status);
-                    let error = RunError::new(format!("it ended before it was ready: {status}"));
-                    return Err(error.with_detail(self.instance.log.first_and_last_lines()));
+                exit = self.instance.ended(), if !matches!(errand.call.work, Work::Log) => {
+                    return Err(ended_early(&self.instance, &exit));
                 }
-            }
+            };
+            // Its end is the better account of a try that failed.
+            let exit = self.instance.exit.borrow().clone();
+            tried.map_err(|error| exit.map_or(error, |exit| ended_early(&self.instance, &exit)))?;
         }
         Ok(())
     }
 }
 
-async fn try_until(
-    actor: &Actor,
-    errand: &Errand,
-    limit: Duration,
-) -> Result<(), Option<RunError>> {
+fn ended_early(instance: &Instance, exit: &Exit) -> RunError {
+    let error = RunError::new(format!("it ended before it was ready: {}", exit.status));
+    error.with_detail(instance.log.first_and_last_lines())
+}
+
+async fn try_until(actor: &Actor, errand: &Errand, limit: Duration) -> Result<(), RunError> {
     let began = Instant::now();
     let waits_by_itself = matches!(errand.call.work, Work::Log);
     loop {
@@ -78,10 +75,10 @@ async fn try_until(
             actor.perform(errand, if waits_by_itself { limit } else { TRY_TIME.min(limit) }).await;
         match reply.meaning(&errand.call.patterns) {
             Meaning::Good => return Ok(()),
-            meaning @ Meaning::Fatal(_) => return Err(Some(reply.error(&errand.call, &meaning))),
+            meaning @ Meaning::Fatal(_) => return Err(reply.error(&errand.call, &meaning)),
             meaning if is_last => {
                 let waited = format!("not ready within {}", humantime::format_duration(limit));
-                return Err(Some(reply.error(&errand.call, &meaning).during(waited)));
+                return Err(reply.error(&errand.call, &meaning).during(waited));
             }
             // Often while it may be quick, and seldom enough not to slow a long start.
             _ => {

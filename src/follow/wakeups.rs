@@ -62,7 +62,7 @@ impl Listener {
     pub(crate) fn watch(&mut self, folders: Vec<PathBuf>) {
         let Some(hub) = &self.hub else { return };
         let mut kernel = hub.inotify.borrow().watches();
-        // A path may lead to a new folder by now. For the same one, the kernel gives the same watch.
+        // A path may lead to a new folder by now. For the old one, the kernel gives the old watch.
         let watches: HashSet<_> =
             folders.iter().filter_map(|folder| kernel.add(folder, CHANGES).ok()).collect();
         let mut bells = hub.bells.borrow_mut();

@@ -10,7 +10,6 @@ use crate::action::Journal;
 use crate::action::instance::Instance;
 use crate::observe::query::{Asker, Query};
 use crate::spec::action::Kind;
-use crate::spec::layer::Observer;
 use crate::spec::scalar::Time;
 use crate::spec::scenario::{Actions, Check};
 use crate::spec::source::At;
@@ -137,12 +136,8 @@ impl Run {
     /// A signal can kill a process that is still starting, so a layer that is asked with one
     /// first gets its `timeout` to become ready, even after `ready = false`.
     pub(super) async fn await_signal_handler(&self, layer: usize, instance: Option<&Instance>) {
-        let signals = match &self.plan.target.layers[layer].observer {
-            Observer::Poll { action, .. } | Observer::Probe { action, .. } => {
-                matches!(action.kind, Kind::Signal(_))
-            }
-            Observer::Tail { .. } => false,
-        };
+        let query = self.plan.target.layers[layer].observer.query();
+        let signals = query.is_some_and(|action| matches!(action.kind, Kind::Signal(_)));
         let take = |instance: &Instance| self.unawaited.borrow_mut().remove(&instance.name);
         if let Some(readiness) = instance.filter(|_| signals).and_then(take) {
             let limit = Duration::from_micros(self.plan.layers[layer].times.timeout);
@@ -176,9 +171,10 @@ impl Run {
         // A log is read as it grows, so it needs a look only when a deadline has passed.
         while watched.query.is_none() {
             let due = pending().map(|pending| pending.look_at);
+            let deadline = self.recorder.sleep_until(due.unwrap_or_default());
             tokio::select! {
                 _ = changes.changed() => {}
-                () = self.recorder.sleep_until(due.unwrap_or_default()), if due.is_some() => self.look(watched).await?,
+                () = deadline, if due.is_some() => self.look(watched).await?,
             }
         }
         while watched.query.as_ref().is_some_and(|query| !query.is_empty()) {

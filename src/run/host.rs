@@ -72,8 +72,10 @@ pub(crate) fn orchestrate(
             return Err(RunError::new(died).with_detail(errors));
         }
     };
-    let refusal = (network == Network::Private).then(network::make_private).and_then(Result::err).map(|error| {
-        RunError::new(format!("this target runs only in a private network namespace, and none can be made: {error}"))
+    let private = (network == Network::Private).then(network::make_private);
+    let refusal = private.and_then(Result::err).map(|error| {
+        let need = "this target runs only in a private network namespace";
+        RunError::new(format!("{need}, and none can be made: {error}"))
             .with_detail(["run it as root, or allow user namespaces".into()])
     });
     let orchestrated = block_on(async {
