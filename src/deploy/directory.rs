@@ -2,7 +2,7 @@
 
 use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
@@ -16,7 +16,7 @@ pub(crate) const LOGS: &str = "logs";
 /// A directory that is locked for as long as this lives.
 pub(crate) struct Directory {
     path: PathBuf,
-    _lock: File,
+    lock: File,
 }
 
 impl Directory {
@@ -46,7 +46,11 @@ impl Directory {
                 "wait for it, or if it was kept running, end it with `resverify stop DIR`".into(),
             ]));
         }
-        Ok(Self { path, _lock: lock })
+        Ok(Self { path, lock })
+    }
+
+    pub(crate) fn is_deleted(&self) -> bool {
+        self.lock.metadata().is_ok_and(|directory| directory.nlink() == 0)
     }
 
     pub(crate) fn path(&self) -> &Path {

@@ -1,8 +1,9 @@
 //! The one writer of the history. It feeds the checker exactly what it writes.
 
 use std::cell::{Ref, RefCell};
-use std::fs::File;
-use std::io::Write;
+use std::fs::{File, Metadata};
+use std::io::{Seek, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -82,8 +83,22 @@ impl Recorder {
     pub(crate) fn finish_with(&self, judge: impl FnMut(&str) -> Option<Verdict>) -> Verdict {
         let entries = self.checker().entries();
         self.record(Event::RunEnded { entries });
-        self.file.take();
-        self.checker.take().finish(self.entries.borrow().clone(), judge)
+        let lost = self.file.take().and_then(|file| self.check_intact(file).err());
+        self.checker.take().finish(self.entries.borrow().clone().or(lost), judge)
+    }
+
+    /// Fails unless the history's path still leads to what was written.
+    fn check_intact(&self, mut file: File) -> Result<(), RunError> {
+        let shape = |file: Metadata| (file.dev(), file.ino(), file.len());
+        let written = file.stream_position().ok();
+        let (ours, there) = (file.metadata().map(shape), self.path.metadata().map(shape));
+        match (ours, there) {
+            (Ok(ours), Ok(there)) if ours == there && written == Some(ours.2) => Ok(()),
+            _ => Err(RunError::new(format!(
+                "{} was removed or changed during the run",
+                self.path.display()
+            ))),
+        }
     }
 }
 

@@ -102,6 +102,12 @@ impl Run {
                 Ok(())
             }
             Kind::Inject(inject) => {
+                let mut later = self.plan.scenario.numbered().skip(number);
+                if !later.any(|(_, step)| matches!(step.kind, Kind::Check(_))) {
+                    self.recorder.note(format!(
+                        "no `check` follows step {number}, so no layer is checked for its values"
+                    ));
+                }
                 let changes = self.plan.injections.get(&number).map_or(&[][..], Vec::as_slice);
                 let must_refuse = inject.rejected.iter().map(|name| name.as_str().into());
                 within(limit, self.inject(changes, must_refuse.collect())).await

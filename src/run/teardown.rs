@@ -1,5 +1,6 @@
 //! Ends a run's processes, or with `--keep-running`, stays with them until `stop`.
 
+use std::path::Path;
 use std::time::Duration;
 
 use super::Run;
@@ -24,9 +25,11 @@ impl Run {
     pub(super) async fn wind_down(&self, host: &Host, keep_running: bool) -> bool {
         self.deployment.stop_watching().await;
         let actor = &self.deployment.actor;
-        let is_ours =
-            actor.roster.all().iter().any(|instance| !matches!(instance.body, Body::Outside));
-        let keep = keep_running && is_ours && host.interrupts.first().is_none();
+        let (outside, started): (Vec<_>, Vec<_>) =
+            actor.roster.all().into_iter().partition(|it| matches!(it.body, Body::Outside));
+        let keep = keep_running && !started.is_empty() && host.interrupts.first().is_none();
+        // Otherwise the workers may be in a system that outlives the run.
+        let is_ours = !started.is_empty() && outside.is_empty();
 
         // What is traced from here on is no part of any check, and a failure here changes nothing.
         let must_leave = self.plan.target.worker.terminal.is_some()
@@ -93,13 +96,22 @@ impl Run {
 }
 
 impl Kept {
-    /// Waits for a signal, or for the last component to end, and then ends the rest.
+    /// Waits for a signal, the last component's end or the directory's, and then ends the rest.
     pub(super) async fn keep(self, host: &Host) {
         // The caller's directory may be deleted or unmounted meanwhile.
         let _ = std::env::set_current_dir("/");
+        let deleted = async {
+            let mut listener = host.wakeups.listener();
+            listener.watch(self.dir.path().parent().map(Path::to_owned).into_iter().collect());
+            while !self.dir.is_deleted() {
+                listener.changed().await;
+            }
+        };
         tokio::select! {
             () = host.interrupts.signalled() => {}
             () = host.children.none_left() => {}
+            // No `stop` could find this process any more.
+            () = deleted => {}
         }
         self.end(host).await;
     }

@@ -14,6 +14,10 @@ use super::sink::Sink;
 use super::source::{At, Place, SpecError};
 use super::template::Template;
 
+/// What every run keeps in its directory.
+const OWN_FILES: [&str; 5] =
+    ["history.jsonl", "verdict.json", "junit.xml", "report.html", "keeper.json"];
+
 /// By their paths in the run directory.
 pub(crate) type Files = IndexMap<String, File>;
 
@@ -51,6 +55,10 @@ impl File {
 
     /// Fails unless `path` stays inside the run directory.
     pub(super) fn check_path(&self, path: &str) -> Result<(), SpecError> {
+        if OWN_FILES.iter().any(|own| Path::new(".").join(path) == Path::new(".").join(own)) {
+            let error = self.text.place.error(format!("resverify writes `{path}` itself"));
+            return Err(error.hint("choose another name"));
+        }
         if is_inside(Path::new(path)) {
             return Ok(());
         }

@@ -1,6 +1,7 @@
 //! Breaks what a run watches, and what it runs on. Most tests script the targets in
 //! testdata/faults with a few shell commands.
 
+mod directory;
 mod input;
 mod keeper;
 mod kill;
