@@ -99,6 +99,7 @@ pub(super) struct SweepArgs {
 pub(super) struct SystemArgs {
     /// A built-in target, or the file or folder of your own
     #[arg(short, long, value_name = "NAME|PATH", default_value = DEFAULT_TARGET)]
+    #[arg(overrides_with = "target")]
     pub(super) target: String,
     /// Set a variable of the target; may repeat
     #[arg(long, value_name = "VAR=VALUE")]

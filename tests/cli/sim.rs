@@ -202,7 +202,6 @@ fn bad_arguments_are_refused_before_anything_starts() {
     run("--set fault=scheduler:nosuch").is_refused("the variable `fault` cannot be");
     run("--timeout soon").is_refused("is not a time");
     run("--from a --from b").is_refused("cannot be used multiple times");
-    run("-t xce -t sim").is_refused("cannot be used multiple times");
     run("-q chek").is_refused("a subcommand comes first, as in `resverify check ...`");
     run("--repeat 0").is_refused("a whole number above zero");
     run("--workers 0").is_refused("at least one worker");
