@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::names::Names;
-use super::number::{NoNumber, Number, Units};
+use super::number::{NoNumber, Number, Origin, Units};
 
 /// How one layer's values compare with the injected ones.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -74,13 +74,13 @@ impl Comparison {
 
     /// The number that an injected value stands for.
     pub(crate) fn injected(&self, resource: &str, value: &str) -> Result<Number, NoNumber> {
-        self.number(resource, value, &self.units)
+        self.number(resource, value, &self.units, Origin::Given)
     }
 
     /// The number that a layer's value stands for, in the scale of the injected one.
     pub(crate) fn observed(&self, resource: &str, value: &str) -> Option<Number> {
         let units = self.layer_units.as_ref().unwrap_or(&self.units);
-        let number = self.number(resource, value, units).ok()?;
+        let number = self.number(resource, value, units, Origin::Observed).ok()?;
         Some(match self.scale.get(resource) {
             Some(scale) => &number * scale,
             None => number,
@@ -97,11 +97,17 @@ impl Comparison {
         Some((self.injected(resource, injected).ok()?, self.observed(resource, observed)?))
     }
 
-    fn number(&self, resource: &str, value: &str, units: &Units) -> Result<Number, NoNumber> {
+    fn number(
+        &self,
+        resource: &str,
+        value: &str,
+        units: &Units,
+        origin: Origin,
+    ) -> Result<Number, NoNumber> {
         if self.text.contains(resource) || self.lists.contains(resource) {
             return Err(NoNumber::Text);
         }
-        Number::with_unit(value, units)
+        Number::with_unit(value, units, origin)
     }
 }
 
@@ -111,6 +117,15 @@ impl Tolerance {
         if injected == observed || injected.is_zero() || observed.is_zero() {
             return false;
         }
+        self.spans(injected, observed)
+    }
+
+    /// Whether each number is outside what is allowed around the other.
+    pub(crate) fn tells_apart(&self, one: &Number, other: &Number) -> bool {
+        !self.spans(one, other) && !self.spans(other, one)
+    }
+
+    fn spans(&self, injected: &Number, observed: &Number) -> bool {
         let allowed = &injected.abs() * &self.fraction;
         let allowed = self.least.iter().fold(&allowed, Ord::max);
         let allowed = self.greatest.iter().fold(allowed, Ord::min);

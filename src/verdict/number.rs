@@ -14,6 +14,17 @@ pub(crate) const EXPONENT_LIMIT: u32 = 1000;
 /// The most digits that a number may have.
 pub(crate) const DIGIT_LIMIT: usize = 1000;
 
+/// The most digits, and the largest exponent, of a number that a layer shows. An injected one has
+/// up to 2000 digits when written out, a unit and a scale can each add as many, and a layer may pad it.
+const OBSERVED_LIMIT: u32 = 10_000;
+
+/// Where a number comes from, which sets how large it may be.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Origin {
+    Given,
+    Observed,
+}
+
 /// What each suffix multiplies by.
 pub(crate) type Units = IndexMap<String, Number>;
 
@@ -35,13 +46,30 @@ pub(crate) enum NoNumber {
 
 impl Number {
     /// Reads `text` as a number followed by one of `units` or by nothing.
-    pub(crate) fn with_unit(text: &str, units: &Units) -> Result<Self, NoNumber> {
+    pub(crate) fn with_unit(text: &str, units: &Units, origin: Origin) -> Result<Self, NoNumber> {
         let (digits, unit) = Self::split(text);
         if unit.is_empty() {
-            return digits.parse();
+            return Self::read(digits, origin);
         }
         let factor = units.get(unit).ok_or(NoNumber::Text)?;
-        Ok(&digits.parse()? * factor)
+        Ok(&Self::read(digits, origin)? * factor)
+    }
+
+    fn read(text: &str, origin: Origin) -> Result<Self, NoNumber> {
+        let (digit_limit, exponent_limit) = match origin {
+            Origin::Given => (DIGIT_LIMIT, EXPONENT_LIMIT),
+            Origin::Observed => (OBSERVED_LIMIT as usize, OBSERVED_LIMIT),
+        };
+        let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
+        let digits = mantissa.bytes().filter(u8::is_ascii_digit).count();
+        if digits == 0 || !Self::split(text).1.is_empty() {
+            return Err(NoNumber::Text);
+        }
+        let in_range = unsigned(exponent).parse().is_ok_and(|size: u32| size <= exponent_limit);
+        if digits > digit_limit || !in_range {
+            return Err(NoNumber::PastLimit);
+        }
+        text.parse().map(Self).map_err(|_| NoNumber::Text)
     }
 
     /// Splits `text` after its longest start that has the form of a number.
@@ -107,16 +135,7 @@ impl FromStr for Number {
     type Err = NoNumber;
 
     fn from_str(text: &str) -> Result<Self, NoNumber> {
-        let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
-        let digits = mantissa.bytes().filter(u8::is_ascii_digit).count();
-        if digits == 0 || !Self::split(text).1.is_empty() {
-            return Err(NoNumber::Text);
-        }
-        let in_range = unsigned(exponent).parse().is_ok_and(|size: u32| size <= EXPONENT_LIMIT);
-        if digits > DIGIT_LIMIT || !in_range {
-            return Err(NoNumber::PastLimit);
-        }
-        text.parse().map(Self).map_err(|_| NoNumber::Text)
+        Self::read(text, Origin::Given)
     }
 }
 

@@ -163,3 +163,35 @@ fn a_star_in_a_name_is_any_run_of_characters() {
     }
     assert!(names("").is_empty() && !names("a").is_empty());
 }
+
+#[test]
+fn a_layer_may_write_out_any_number_that_can_be_injected() {
+    let (zeros, sevens) = (|count| "0".repeat(count), "7".repeat(1000));
+    let plain = Comparison::default();
+    for (injected, observed) in [
+        ("1e1000".to_owned(), format!("1{}.000000", zeros(1000))),
+        ("1e-1000".to_owned(), format!("0.{}1", zeros(999))),
+        (format!("{sevens}e1000"), format!("{sevens}{}", zeros(1000))),
+        (format!("{sevens}e1000"), format!("0.{sevens}e2000")),
+        (format!(".{sevens}e-1000"), format!("0.{}{sevens}", zeros(1000))),
+    ] {
+        assert_all(&plain, Equal, &[(&injected, &observed)]);
+        assert_all(&plain, Different, &[(&injected, &format!("1{observed}"))]);
+    }
+}
+
+#[test]
+fn an_observed_number_has_wider_limits_than_an_injected_one() {
+    let comparison = Comparison { units: units(&[("k", "1000")]), ..Comparison::default() };
+    for unit in ["", "k"] {
+        for (within, past) in [
+            ("7".repeat(10_000), "7".repeat(10_001)),
+            ("1e10000".into(), "1e10001".into()),
+            ("1e-10000".into(), "1e-10001".into()),
+        ] {
+            assert!(comparison.observed("a", &format!("{within}{unit}")).is_some());
+            assert_eq!(comparison.observed("a", &format!("{past}{unit}")), None);
+        }
+        assert_eq!(comparison.injected("a", &format!("1e1001{unit}")), Err(NoNumber::PastLimit));
+    }
+}
