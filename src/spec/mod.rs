@@ -22,6 +22,7 @@ pub(crate) mod scenario;
 pub(crate) mod scope;
 pub(crate) mod sink;
 pub(crate) mod source;
+mod spacing;
 mod tags;
 pub(crate) mod target;
 pub(crate) mod template;

@@ -1,10 +1,13 @@
 //! The values to inject: checks them, and gives each worker values of its own.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::path::Path;
 
 use indexmap::IndexMap;
 
 use super::source::{At, SpecError};
+use super::spacing::Series;
 use super::target::Target;
 use super::{encoding, values_file};
 use crate::verdict::Text;
@@ -33,11 +36,13 @@ pub(crate) enum Given {
 pub(crate) struct Collector<'a> {
     target: &'a Target,
     comparison: Comparison,
+    /// How far each value has been varied, so that the next worker takes one step only.
+    series: RefCell<HashMap<(String, String), Series>>,
 }
 
 impl<'a> Collector<'a> {
     pub(crate) fn new(target: &'a Target) -> Self {
-        Self { target, comparison: target.comparison() }
+        Self { target, comparison: target.comparison(), series: RefCell::default() }
     }
 
     /// Reads `NAME=VALUE` arguments, after the values in `file`.
@@ -154,7 +159,7 @@ impl<'a> Collector<'a> {
     }
 
     /// `values`, each moved on by `offset` unless it is one of `same`: a number by that many
-    /// of its unit, and text by a suffix.
+    /// steps, which are 1 of its unit unless the tolerance needs more, and text by a suffix.
     pub(super) fn vary(
         &self,
         values: &Values,
@@ -169,16 +174,45 @@ impl<'a> Collector<'a> {
             let value = value.as_deref().map(|value| {
                 let (digits, unit) = Number::split(value);
                 match digits.parse::<Number>() {
-                    _ if same.contains(name) => value.to_owned(),
+                    _ if same.contains(name) => Ok(value.to_owned()),
                     Ok(number) if self.comparison.injected(name, value).is_ok() => {
-                        format!("{}{unit}", &number + &Number::from(offset as u64))
+                        Ok(format!("{}{unit}", self.move_on(name, value, number, offset)?))
                     }
-                    _ => format!("{value}-{offset}"),
+                    _ => Ok::<_, SpecError>(format!("{value}-{offset}")),
                 }
             });
-            self.add(&mut varied, name, value.as_deref())?;
+            self.add(&mut varied, name, value.transpose()?.as_deref())?;
         }
         Ok(varied)
+    }
+
+    /// `number` is `value` without its unit.
+    fn move_on(
+        &self,
+        name: &str,
+        value: &str,
+        number: Number,
+        offset: usize,
+    ) -> Result<Number, SpecError> {
+        let Some(tolerance) = &self.comparison.tolerance else {
+            return Ok(&number + &Number::from(offset as u64));
+        };
+        let mut known = self.series.borrow_mut();
+        let key = (name.to_owned(), value.to_owned());
+        let mut series =
+            known.remove(&key).filter(|series| series.offset <= offset).unwrap_or_else(|| {
+                let unit = Number::split(value).1;
+                Series::new(number, self.comparison.units.get(unit).cloned().unwrap_or(1.into()))
+            });
+        let moved = series.advance(offset, tolerance).ok_or_else(|| {
+            SpecError::new(format!(
+                "`{name}={value}` cannot be varied by more than the target's tolerance, \
+                 so a mix-up or a stale value would pass"
+            ))
+            .hint("lower `tolerance.fraction`, or set `tolerance.greatest`")
+        })?;
+        known.insert(key, series);
+        Ok(moved)
     }
 }
 

@@ -49,3 +49,48 @@ fn the_first_worker_gets_the_text_as_typed_and_a_removal_stays_one() {
 fn a_varied_value_must_be_allowed_too() {
     assert!(vary("arch", Some("x86"), 1).unwrap_err().message.contains("`arch=x86-1`"));
 }
+
+/// The first `count` variations of `a=value`, which must not match each other.
+fn series(tolerance: &str, value: &str, count: usize) -> Result<Vec<String>, SpecError> {
+    let text = format!("tolerance = {{ {tolerance} }}{TARGET}");
+    let target = Target::parse("t", source(&text)).unwrap();
+    let (collector, comparison) = (Collector::new(&target), target.comparison());
+    let values = [("a".into(), Some(value.into()))].into();
+    let at = |collector: &Collector, offset| {
+        let varied = collector.vary(&values, offset, &Names(Vec::new()))?;
+        Ok(varied["a"].as_deref().unwrap().to_owned())
+    };
+    let all =
+        (0..count).map(|offset| at(&collector, offset)).collect::<Result<Vec<_>, SpecError>>()?;
+    for (offset, one) in all.iter().enumerate() {
+        let matching = all.iter().filter(|other| comparison.matches("a", one, other));
+        assert_eq!(matching.count(), 1, "{one} in {all:?}");
+        assert_eq!(&at(&collector, offset)?, one, "an earlier offset starts anew");
+    }
+    assert_eq!(at(&Collector::new(&target), count - 1)?, all[count - 1]);
+    Ok(all)
+}
+
+#[test]
+fn no_two_varied_numbers_match_under_the_tolerance() {
+    assert_eq!(series("fraction = 0.01", "16000", 3).unwrap(), ["16000", "16256", "16512"]);
+    assert_eq!(series("fraction = 0.001, least = 1", "500m", 2).unwrap(), ["500m", "1524m"]);
+    for tolerance in ["fraction = 0.01", "fraction = 0.5", "fraction = 0.1, least = 5"] {
+        for value in ["90", "-1", "-300", "0", "1e30", "16Gi", "500m"] {
+            series(tolerance, value, 30).unwrap();
+        }
+    }
+}
+
+#[test]
+fn a_small_tolerance_leaves_the_step_at_one() {
+    let small = "fraction = 0.001, greatest = 0.0005";
+    assert_eq!(series(small, "16000", 3).unwrap(), ["16000", "16001", "16002"]);
+    assert_eq!(series("fraction = 0.001, least = 1", "4", 3).unwrap(), ["4", "5", "6"]);
+}
+
+#[test]
+fn a_tolerance_that_no_step_gets_past_is_refused() {
+    let error = series("fraction = 1", "4", 2).unwrap_err();
+    assert!(error.message.contains("`a=4` cannot be varied"), "{}", error.message);
+}
