@@ -13,6 +13,7 @@ mod cursor;
 mod follower;
 mod log;
 mod log_file;
+mod rotation;
 mod source;
 mod survey;
 #[cfg(test)]
@@ -27,6 +28,7 @@ pub(crate) use self::{
     clean::clean,
     follower::Follower,
     log::{Log, Pass, Reader},
+    rotation::is_same_log,
     source::Source,
     wakeups::{Listener, Wakeups},
 };

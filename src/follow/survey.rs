@@ -61,7 +61,7 @@ impl Survey {
             }
             let known = self.names();
             self.list(Arrival::Appeared);
-            if !truncated && self.names() == known {
+            if !truncated && self.names() == known && !self.has_grown() {
                 break;
             }
             truncated = self.measure(now);
@@ -105,6 +105,13 @@ impl Survey {
         if !std::mem::replace(&mut file.failed, true) {
             self.losses.push((file.path.clone(), unreadable(error)));
         }
+    }
+
+    /// Files are measured one by one. If one has grown since, this pass might hold a line of
+    /// another that was written after a line which is left for the next pass.
+    fn has_grown(&self) -> bool {
+        let grew = |file: &LogFile| file.handle.metadata().is_ok_and(|now| now.len() > file.end);
+        self.files.len() > 1 && self.files.iter().any(grew)
     }
 
     /// While these change from one listing to the next, either may have missed a file.

@@ -1,6 +1,7 @@
 //! Watches a layer, and says what it shows. Whether that is right is not decided here.
 
 pub(crate) mod nearest;
+mod order;
 pub(crate) mod query;
 pub(crate) mod tail;
 pub(crate) mod tally;

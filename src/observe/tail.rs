@@ -6,6 +6,7 @@ use std::rc::Rc;
 use indexmap::IndexMap;
 
 use super::nearest::Recent;
+use super::order::LastWords;
 use super::{Shows, add, keep_news, resource_of, worker_of};
 use crate::action::Journal;
 use crate::action::reply::clip;
@@ -26,6 +27,7 @@ pub(crate) struct Tail {
     journal: Rc<dyn Journal>,
     /// What has been reported since the last mark, by worker.
     reported: HashMap<Text, Shows>,
+    last_words: LastWords,
     sightings: Vec<Sighting>,
     /// The check needs to hear of the next whole pass, even if it finds nothing.
     look_wanted: bool,
@@ -47,6 +49,7 @@ impl Tail {
             instance,
             journal,
             reported: HashMap::new(),
+            last_words: LastWords::default(),
             sightings: Vec::new(),
             look_wanted: false,
             complained: false,
@@ -57,6 +60,7 @@ impl Tail {
     /// From now on a line counts even if it repeats an earlier one.
     pub(crate) fn mark(&mut self) {
         self.reported.clear();
+        self.last_words = LastWords::default();
         self.recent = Recent::default();
     }
 
@@ -76,11 +80,14 @@ impl Tail {
             lines.sort_unstable();
             lines.dedup();
         }
-        let file = block.file.display();
+        let (path, file) = (Rc::from(block.file), block.file.display());
+        let comparison = &plan.layers[self.layer].comparison;
         for (number, line) in lines {
             match shown_in(line, &plan, layer, [read, removed]) {
                 Ok(workers) => {
-                    for (worker, shows) in workers {
+                    for (worker, mut shows) in workers {
+                        let origin = (&path, block.before_mark);
+                        self.last_words.weigh(origin, worker, &mut shows, comparison);
                         self.see(worker, shows, block.before_mark, |focus| Evidence {
                             source: format!("{file}:{number}").into(),
                             text: clip(line, focus).into(),
@@ -141,6 +148,7 @@ impl Reader for Tail {
     }
 
     fn passed(&mut self, pass: Pass) {
+        self.last_words = LastWords::default();
         if self.sightings.is_empty() && !self.look_wanted {
             return;
         }
