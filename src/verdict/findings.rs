@@ -14,6 +14,9 @@ use super::{Micros, Text};
 /// The layer of a cell that holds the system's answer to an injection.
 pub(crate) const INJECTION: &str = "injection";
 
+/// The detail of a cell that is unproven because nothing is known of what the layer held.
+pub(crate) const NO_BASELINE: &str = "the query before the injection failed";
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Findings {
@@ -193,6 +196,11 @@ impl Findings {
 }
 
 impl Cell {
+    /// Whether it is unproven because the query before the injection failed.
+    pub(crate) fn lacks_baseline(&self) -> bool {
+        self.unproven && self.detail.as_deref() == Some(NO_BASELINE)
+    }
+
     /// The problem that this cell's value is proven at no layer.
     pub(super) fn unproven(&self) -> Problem {
         Problem::Unproven {

@@ -1,7 +1,7 @@
 //! Says of each failure where the value was lost, and what shows it.
 
 use std::cell::OnceCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use indexmap::{IndexMap, IndexSet};
 
@@ -16,11 +16,13 @@ pub(crate) struct Doctor<'a> {
     room: Room,
     /// The injections, by resource and value.
     sent: OnceCell<HashMap<(&'a str, &'a str), Vec<&'a Injection>>>,
+    /// Each step, worker and resource whose query before the injection failed at some layer.
+    without_baseline: OnceCell<HashSet<(usize, &'a str, &'a str)>>,
 }
 
 impl<'a> Doctor<'a> {
     pub(crate) fn new(findings: &'a Findings, room: Room) -> Self {
-        Self { findings, room, sent: OnceCell::new() }
+        Self { findings, room, sent: OnceCell::new(), without_baseline: OnceCell::new() }
     }
 
     /// As many diagnoses as there is room for, causes before effects, and how many are left out.
@@ -190,10 +192,7 @@ impl<'a> Doctor<'a> {
                     self.step(*step)
                 ),
                 None,
-                Some(
-                    "Each layer held this value before the injection, or cannot show it. \
-                     Inject a value that the system does not hold already.",
-                ),
+                Some(self.why_unproven(*step, worker, resource)),
             ),
             Problem::NothingChecked {} => (
                 "Nothing was checked".into(),
@@ -206,6 +205,21 @@ impl<'a> Doctor<'a> {
             quotes: quote.into_iter().collect(),
             remarks: remark.into_iter().map(Into::into).collect(),
             ..Diagnosis::default()
+        }
+    }
+
+    fn why_unproven(&self, step: usize, worker: &str, resource: &str) -> &'static str {
+        let without_baseline = self.without_baseline.get_or_init(|| {
+            let cells = self.findings.cells.iter().filter(|cell| cell.lacks_baseline());
+            cells.map(|cell| (cell.step, &*cell.worker, &*cell.resource)).collect()
+        });
+        if without_baseline.contains(&(step, worker, resource)) {
+            "The query before the injection failed, so the value may have been there already. \
+             If it fails because the layer has no value yet, give the query's key `missing` \
+             a pattern for that reply."
+        } else {
+            "Each layer held this value before the injection, or cannot show it. \
+             Inject a value that the system does not hold already."
         }
     }
 

@@ -12,7 +12,7 @@ use self::cells::{Check, checks, is_answer};
 use self::diagnosis::Doctor;
 use self::parts::{Block, Entry, Mark, Room, Table};
 use super::words::{self, count, duration, list};
-use crate::verdict::findings::{Cell, Findings, Problem, Status};
+use crate::verdict::findings::{Cell, Findings, NO_BASELINE, Problem, Status};
 use crate::verdict::lines::shell_words;
 use crate::verdict::{Outcome, Verdict};
 
@@ -203,8 +203,9 @@ pub(super) fn remarks(verdict: &Verdict, room: Room) -> Vec<Block> {
         }
     };
     reserve("unproven", "the layer may have held the value before the injection", |cell| {
-        cell.unproven.then(String::new)
+        (cell.unproven && !cell.lacks_baseline()).then(String::new)
     });
+    reserve("unproven", NO_BASELINE, |cell| cell.lacks_baseline().then(String::new));
     reserve("inexact", "equal only within the target's tolerance", |cell| {
         cell.inexact.then(String::new)
     });

@@ -4,7 +4,7 @@ use super::cell::{OpenCell, Reading, Standing};
 use super::ledger::{Goal, Ledger, Slot, SlotId, Want};
 use super::view::View;
 use crate::verdict::event::{LayerRules, Shown, Times, Watch};
-use crate::verdict::findings::{Cell, Exit, Status};
+use crate::verdict::findings::{Cell, Exit, NO_BASELINE, Status};
 use crate::verdict::{Micros, Text};
 
 /// Deadlines this close together are served by one look.
@@ -163,7 +163,7 @@ impl LayerCheck {
                 cell.unproven = !past.proves && want.goal != Goal::AsBefore;
                 cell.detail = cell.unproven.then(|| match past.shown {
                     Some(_) => "the layer showed this before the injection".into(),
-                    None => "the query before the injection failed".into(),
+                    None => NO_BASELINE.into(),
                 });
             }
             (Status::Mismatch, _) => {
