@@ -1,6 +1,7 @@
 //! Tests of the real binary. They are one program, so that it is linked once.
 
 mod docs;
+mod evidence;
 mod faults;
 mod kubernetes;
 mod kubernetes_live;
@@ -10,6 +11,7 @@ mod scenarios;
 mod several_runs;
 mod sim;
 mod slurm;
+mod stored;
 mod support;
 mod sweep;
 mod tools;
