@@ -108,9 +108,12 @@ impl Verdict {
 
     /// The verdict with `errors` added, of which any makes it an ERROR.
     pub(crate) fn with_errors(mut self, errors: impl IntoIterator<Item = RunError>) -> Self {
-        let known = self.findings.errors.len();
+        let mut errors = errors.into_iter().peekable();
+        if errors.peek().is_none() {
+            return self;
+        }
         self.findings.errors.extend(errors);
-        if self.findings.errors.len() > known { Self::new(self.findings) } else { self }
+        Self::new(self.findings)
     }
 
     /// The verdicts of the single runs: its own, or those that it covers.

@@ -3,7 +3,8 @@
 use super::builder::{Run, db, evidence, log};
 use crate::verdict::condition::{Condition, Try};
 use crate::verdict::event::{About, Event, RunError};
-use crate::verdict::{Record, Verdict};
+use crate::verdict::lines::{find_word, shell_words};
+use crate::verdict::{Outcome, Record, Verdict};
 
 fn failures(verdict: &Verdict) -> Vec<String> {
     verdict.failures().collect()
@@ -101,4 +102,34 @@ fn no_text_can_break_a_line_or_a_quotation() {
             r#"resource=c layer=injection status=REJECTED detail="rejected: say \"no\\\"\n""#,
         ]
     );
+}
+
+#[test]
+fn words_are_quoted_only_where_a_shell_needs_it() {
+    assert_eq!(shell_words(&["a=1.5", "", "a b", "it's"]), r"a=1.5 '' 'a b' 'it'\''s'");
+}
+
+#[test]
+fn a_word_is_not_found_inside_a_longer_word_or_number() {
+    assert_eq!(find_word("value=85 x=18 y=1.8 z=8.5 is 8.", "8"), Some(29));
+    assert_eq!(find_word("memory mem", "mem"), Some(7));
+    assert_eq!(find_word("memory", "mem"), None);
+    assert_eq!(find_word("= =", ""), None);
+}
+
+#[test]
+fn an_error_after_the_verdict_replaces_its_lines() {
+    let pass = Verdict::of([Record::accepted("mem", "1").observed("db", "1")]);
+    assert_eq!(pass.clone().with_errors(None), pass);
+    let erred = pass.with_errors([RunError::new("the disk is full")]);
+    assert_eq!(erred.outcome(), Outcome::Error);
+    assert_eq!(erred.to_string(), "[resverify] FAIL: the disk is full");
+}
+
+#[test]
+fn the_cells_of_a_stored_verdict_still_make_one_row_for_each_resource() {
+    let verdict =
+        Verdict::of([Record::accepted("mem", "1").observed("db", "1").unreachable("log")]);
+    let stored = Verdict::from_json(verdict.to_json().as_bytes()).unwrap();
+    assert_eq!(stored.findings.rows().count(), 1);
 }
