@@ -16,6 +16,9 @@ use crate::process::identity::Identity;
 use crate::process::tree;
 use crate::verdict::Text;
 
+/// How long after it is ready a daemon is looked for before the run goes on.
+const ADOPTION_TIME: Duration = Duration::from_secs(1);
+
 /// How long a launcher gets to pass on the exit status of its daemon.
 const LAUNCHER_TIME: Duration = Duration::from_millis(250);
 
@@ -110,6 +113,15 @@ impl Body {
     /// Whether it is a daemon that has never been found, so that its death would go unnoticed.
     pub(crate) fn is_unknown(&self) -> bool {
         matches!(self, Self::Daemon { seen, .. } if self.processes().is_empty() && !*seen.borrow())
+    }
+
+    /// Finds a daemon now, so that it can be missed later. Its launcher may say that it is ready
+    /// while it has been forked, and still has the launcher's command line.
+    pub(crate) async fn adopt(&self) {
+        let began = Instant::now();
+        while self.is_unknown() && began.elapsed() < ADOPTION_TIME {
+            tokio::time::sleep(pause_after(began)).await;
+        }
     }
 
     /// Waits for its death, which for a daemon that is never found is for ever.

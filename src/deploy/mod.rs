@@ -193,8 +193,7 @@ impl Deployment {
         };
         // If it is not ready, this is the likelier cause; if it is, another may have answered.
         self.check_ports(likely.as_slice()).and(ready)?;
-        // A daemon that is found now can be missed later.
-        instance.body.processes();
+        instance.body.adopt().await;
         self.journal.record(Event::InstanceReady { instance: instance.name.clone() });
         Ok(())
     }
