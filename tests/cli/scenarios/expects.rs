@@ -87,7 +87,8 @@ fn a_count_must_last_for_its_hold() {
 
 #[test]
 fn a_count_covers_rotated_files() {
-    let rotate = |log| format!("echo hit > {log}; mv {log} {log}.1; echo hit > {log}");
+    // The lines differ, since a rotated file that repeats the other is taken for its copy.
+    let rotate = |log| format!("echo hit 1 > {log}; mv {log} {log}.1; echo hit 2 > {log}");
     after(&rotate("own.log"), &in_log(2, "1h")).run("").passes();
     after(&rotate("other.log"), &in_files(2, "1h")).run("").passes();
     after("echo hit > other.log.1; echo fine > other.log", &in_files(0, "50ms"))
