@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use super::cursor::{Cursor, sample_before};
 use super::log_file::{Arrival, FileId, LogFile, Role};
@@ -53,17 +53,31 @@ impl Copies {
     /// Gives a role to each file that has content and no final role, and puts copies before their
     /// originals.
     ///
-    /// A suspect is held back for `patience`.
-    pub fn decide(&mut self, files: &mut [LogFile], now: Instant, patience: Duration) {
+    /// A suspect is held back for `patience`. Returns the files that are taken for copies, but
+    /// may not be.
+    pub fn decide(
+        &mut self,
+        files: &mut [LogFile],
+        now: Instant,
+        patience: Duration,
+    ) -> Vec<PathBuf> {
         let mut open: Vec<_> = (0..files.len())
             .filter(|&index| !files[index].is_decided() && files[index].end > 0)
             .collect();
         // An original's name is shorter than its rotated forms, and it must be decided first.
         open.sort_by_key(|&index| files[index].path.as_os_str().len());
-        let mut continuations = Vec::new();
-        for index in open {
+        let (mut continuations, mut doubtful) = (Vec::new(), Vec::new());
+        for &index in &open {
             let role = match mirrored(&files[index], files) {
-                Ok(Likeness::Rotated(original)) => Ok(Role::Mirror(original)),
+                Ok(Likeness::Rotated(original)) => {
+                    // Had the original been read before, this could not have had its name since.
+                    let (file, other) = (&files[index], &files[original]);
+                    let is_new = file.arrival == Arrival::Appeared && open.contains(&original);
+                    if is_new && made(file) == made(other) {
+                        doubtful.push(file.path.clone());
+                    }
+                    Ok(Role::Mirror(other.id))
+                }
                 Ok(Likeness::Unknown) => Ok(Role::Undecided),
                 Ok(likeness) => self.continue_in(&mut files[index], now).map(|from| {
                     continuations.extend(from.map(|from| (files[index].id, from)));
@@ -93,6 +107,7 @@ impl Copies {
             }
         }
         self.vanished.truncate(REMEMBERED);
+        doubtful
     }
 
     /// If `file` holds vanished content, moves its cursor past what was read, and names the
@@ -127,8 +142,8 @@ enum Likeness {
     Unique,
     /// It repeats the start of a file with an unrelated name.
     Alike,
-    /// It repeats the start of this file, under a rotated name.
-    Rotated(FileId),
+    /// It repeats the start of the file at this index, under a rotated name.
+    Rotated(usize),
     /// A file that it may repeat was truncated just now; the next survey will tell.
     Unknown,
 }
@@ -136,8 +151,12 @@ enum Likeness {
 /// Compares `file` with the logs that are being read.
 fn mirrored(file: &LogFile, files: &[LogFile]) -> io::Result<Likeness> {
     let mut likeness = Likeness::Unique;
-    for other in files {
+    for (index, other) in files.iter().enumerate() {
         if !other.is_decided() || !other.cursor.starts_like(&file.cursor) {
+            continue;
+        }
+        // A new file that is older than the other is its predecessor, whatever it holds.
+        if file.arrival == Arrival::Appeared && made(file) < made(other) {
             continue;
         }
         // Among files that were there at the start, a rotated name may as well be an earlier log.
@@ -148,7 +167,7 @@ fn mirrored(file: &LogFile, files: &[LogFile]) -> io::Result<Likeness> {
         }
         if sample_before(&file.handle, file.end)? == sample_before(&other.handle, file.end)? {
             if rotated {
-                return Ok(Likeness::Rotated(other.id));
+                return Ok(Likeness::Rotated(index));
             }
             likeness = Likeness::Alike;
         } else if !other.cursor.clone().recognises(&other.handle)? {
@@ -156,6 +175,11 @@ fn mirrored(file: &LogFile, files: &[LogFile]) -> io::Result<Likeness> {
         }
     }
     Ok(likeness)
+}
+
+/// When the file was made, if the file system knows.
+fn made(file: &LogFile) -> Option<SystemTime> {
+    file.handle.metadata().and_then(|metadata| metadata.created()).ok()
 }
 
 /// Whether `file` could be a copy of the log at `original`, if its name need not say so.

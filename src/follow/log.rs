@@ -2,13 +2,12 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
-use std::fs::File;
-use std::path::Path;
 use std::rc::{Rc, Weak};
 use std::time::Instant;
 
 use tokio::sync::watch;
 
+use super::survey::TRUNCATED;
 use super::{Follower, Found, Listener, Progress, Source};
 use crate::secrets;
 
@@ -128,9 +127,7 @@ impl Log {
         match found {
             Found::Lines(block) | Found::Unfinished(block) => self.keep(block.text),
             // A program that empties its old log when it starts has lost nothing of its own.
-            Found::Lost { file, .. }
-                if self.first_lines.borrow().is_empty() && is_readable(file) =>
-            {
+            Found::Lost { why, .. } if why == TRUNCATED && self.first_lines.borrow().is_empty() => {
                 return;
             }
             Found::Cut { .. } | Found::Lost { .. } => {}
@@ -157,9 +154,4 @@ impl Log {
             reader.upgrade().inspect(|reader| give(&mut *reader.borrow_mut())).is_some()
         });
     }
-}
-
-fn is_readable(path: &Path) -> bool {
-    // Opening a FIFO would block.
-    path.is_file() && File::open(path).is_ok()
 }

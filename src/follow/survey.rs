@@ -17,6 +17,9 @@ pub(super) const UNLISTED_LIMIT: usize = 32;
 /// How often one update lists again, so that ceaseless rotation cannot hold it up.
 const RELISTINGS: usize = 4;
 
+pub(super) const TRUNCATED: &str =
+    "it was truncated, so lines written just before that may be missing";
+
 pub(super) struct Survey {
     pub sources: Vec<Source>,
     /// In the order of reading: a file comes before its successor.
@@ -66,7 +69,10 @@ impl Survey {
             }
             truncated = self.measure(now);
         }
-        self.copies.decide(&mut self.files, now, patience);
+        for path in self.copies.decide(&mut self.files, now, patience) {
+            let why = "it is taken for a copy, but may be an earlier log with the same lines";
+            self.losses.push((path, why.to_owned()));
+        }
     }
 
     /// Sets the mark at the ends that the latest update found.
@@ -205,8 +211,7 @@ impl Survey {
         let file = &mut self.files[index];
         let cursor = std::mem::take(&mut file.cursor);
         if !matches!(file.role, Role::Copy | Role::Mirror(_)) {
-            let why = "it was truncated, so lines written just before that may be missing";
-            self.losses.push((file.path.clone(), why.to_owned()));
+            self.losses.push((file.path.clone(), TRUNCATED.to_owned()));
         }
         if file.is_decided() || cursor.offset() > 0 {
             self.copies.remember(file, cursor, now);

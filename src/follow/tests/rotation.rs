@@ -163,3 +163,32 @@ fn a_new_log_that_starts_like_another_is_read_after_a_moment() {
     assert!(whole_until < written);
     assert_eq!(finish(&mut follower), ["run-2.log:1 ready"]);
 }
+
+#[test]
+fn a_predecessor_that_was_never_seen_is_no_copy_of_a_log_that_repeats_it() {
+    let logs = Logs::new();
+    let mut follower = Follower::from_end(logs.glob("app.log*"));
+    let born = logs.append("app.log", "hit\n").metadata().unwrap().created().ok();
+    logs.rename("app.log", "app.log.1");
+    // The file system's clock is coarse.
+    while born.is_some() && logs.append("app.log", "").metadata().unwrap().created().ok() == born {
+        fs::remove_file(logs.path("app.log")).unwrap();
+    }
+    logs.append("app.log", "hit\n");
+    let first = if born.is_some() { "app.log.1:1 hit" } else { "lost app.log.1" };
+    assert_eq!(read(&mut follower), [first, "app.log:1 hit"]);
+}
+
+#[test]
+fn a_file_that_may_be_a_predecessor_or_a_copy_is_never_passed_over_in_silence() {
+    for _ in 0..20 {
+        let logs = Logs::new();
+        let mut follower = Follower::from_end(logs.glob("app.log*"));
+        logs.append("app.log.1", "hit\n");
+        logs.append("app.log", "hit\n");
+        let seen = read(&mut follower);
+        assert!(["app.log.1:1 hit", "lost app.log.1"].contains(&&*seen[0]), "{seen:?}");
+        assert_eq!(seen[1..], ["app.log:1 hit"]);
+        assert_eq!(read(&mut follower), NOTHING);
+    }
+}
