@@ -1,11 +1,13 @@
 //! Turns a reply or a log line into (worker, resource, value), by a chain of steps.
 
 mod keys;
+mod readings;
 
 use std::borrow::Cow;
 use std::rc::Rc;
 
 use base64::Engine;
+use indexmap::{IndexMap, IndexSet};
 use regex::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -13,6 +15,7 @@ use serde_json::Value as Json;
 use serde_json_path::JsonPath;
 
 use self::keys::Keys;
+use self::readings::readings;
 use super::scalar::Many;
 
 /// Each step reads the value that the step before it left.
@@ -68,6 +71,8 @@ enum Content<'a> {
 }
 
 type Found<'f> = dyn FnMut(Fact<'_>) + 'f;
+
+type JsonReader<'r> = dyn Fn(&Json, &mut Found<'_>) -> Result<(), String> + 'r;
 
 impl Chain {
     /// Gives `found` each fact in `text`. Text that a step cannot parse is an error, and
@@ -140,9 +145,8 @@ fn walk(steps: &[Step], record: Record<'_>, found: &mut Found<'_>) -> Result<(),
                 walk(rest, next, found)?;
             }
         }
-        Kind::Nodes { path, names, value } => {
-            let json = record.content.json()?;
-            for node in path.query(&json) {
+        Kind::Nodes { path, names, value } => record.content.as_json(found, &|json, found| {
+            for node in path.query(json) {
                 let (worker, resource) =
                     (name_at(&names.worker, node)?, name_at(&names.resource, node)?);
                 let excerpt =
@@ -161,11 +165,11 @@ fn walk(steps: &[Step], record: Record<'_>, found: &mut Found<'_>) -> Result<(),
                     walk(rest, next, found)?;
                 }
             }
-        }
-        Kind::Members { path, worker } => {
-            let json = record.content.json()?;
-            let worker = name_at(worker, &json)?;
-            for object in path.query(&json).into_iter().filter(|node| !node.is_null()) {
+            Ok(())
+        })?,
+        Kind::Members { path, worker } => record.content.as_json(found, &|json, found| {
+            let worker = name_at(worker, json)?;
+            for object in path.query(json).into_iter().filter(|node| !node.is_null()) {
                 let members =
                     object.as_object().ok_or_else(|| format!("`{path}` is not an object"))?;
                 let excerpt = object.to_string().into();
@@ -179,7 +183,8 @@ fn walk(steps: &[Step], record: Record<'_>, found: &mut Found<'_>) -> Result<(),
                     walk(rest, next, found)?;
                 }
             }
-        }
+            Ok(())
+        })?,
         Kind::Base64 => {
             let bytes = base64::prelude::BASE64_STANDARD.decode(record.content.text().trim());
             let bytes = bytes.map_err(|error| format!("it is not base64: {error}"))?;
@@ -214,12 +219,34 @@ impl<'a> Content<'a> {
         }
     }
 
-    fn json(self) -> Result<Cow<'a, Json>, String> {
+    fn as_json(self, found: &mut Found<'_>, read: &JsonReader<'_>) -> Result<(), String> {
         match self {
-            Self::Json(json) if !json.is_string() => Ok(Cow::Borrowed(json)),
-            _ => serde_json::from_str(&self.text())
-                .map(Cow::Owned)
-                .map_err(|error| format!("it is not JSON: {error}")),
+            Self::Json(json) if !json.is_string() => read(json, found),
+            _ => match &readings(&self.text())?[..] {
+                [json] => read(json, found),
+                several => read_all(several, found, read),
+            },
         }
     }
+}
+
+/// Gives each fact that one of `readings` has. A resource that another lacks is also given as
+/// empty, so that the layer is in conflict with itself.
+fn read_all(readings: &[Json], found: &mut Found<'_>, read: &JsonReader<'_>) -> Result<(), String> {
+    let mut given = IndexSet::new();
+    let mut shown_by = IndexMap::<_, IndexSet<usize>>::new();
+    for (index, json) in readings.iter().enumerate() {
+        read(json, &mut |fact| {
+            let cell = (fact.worker.map(String::from), fact.resource.map(String::from));
+            shown_by.entry(cell.clone()).or_default().insert(index);
+            if given.insert((cell, fact.value.to_owned())) {
+                found(fact);
+            }
+        })?;
+    }
+    for ((worker, resource), _) in shown_by.iter().filter(|(_, by)| by.len() < readings.len()) {
+        let (worker, resource) = (worker.as_deref(), resource.as_deref());
+        found(Fact { worker, resource, value: "", excerpt: None });
+    }
+    Ok(())
 }

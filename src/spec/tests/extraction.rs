@@ -72,3 +72,26 @@ fn what_cannot_be_parsed_is_an_error_and_what_is_not_there_is_not() {
         assert_eq!(read("{ members = '$.r' }", text).unwrap(), [""; 0]);
     }
 }
+
+#[test]
+fn a_repeated_key_gives_every_value_that_it_has() {
+    let nested = r#"{"r": {"a": 8, "a": 9}, "r": {"a": 8}}"#;
+    for (steps, text, facts) in [
+        ("{ members = '$' }", r#"{"a": 9, "b": 1, "a": 8}"#, &["?/a=9", "?/b=1", "?/a=8"][..]),
+        ("{ members = '$' }", r#"{"a": 8, "\u0061": 9, "a": 8}"#, &["?/a=8", "?/a=9"]),
+        ("{ members = '$.r' }", nested, &["?/a=8", "?/a=9"]),
+        ("{ json = '$[*].v' }", r#"[{"v": 1, "v": 0.10}]"#, &["?/?=1", "?/?=0.10"]),
+        ("{ members = '$.r' }", r#"{"t": "\":", "t": 2, "r": {"a": 8}}"#, &["?/a=8"]),
+    ] {
+        assert_eq!(read(steps, text).unwrap(), facts, "{text}");
+    }
+}
+
+#[test]
+fn a_value_that_a_repeated_key_takes_away_is_also_empty() {
+    for text in [r#"{"r": {"a": 8}, "r": {}}"#, r#"{"r": {"a": null, "a": 8}}"#] {
+        assert_eq!(read("{ members = '$.r' }", text).unwrap(), ["?/a=8", "?/a="], "{text}");
+    }
+    let flood = format!("{{{}}}", [r#""a": 8"#; 65].join(","));
+    assert!(read("{ members = '$' }", &flood).unwrap_err().contains("repeats its keys"));
+}
