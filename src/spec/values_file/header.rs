@@ -17,12 +17,11 @@ pub(super) enum Heading {
 impl Heading {
     pub fn of(cell: &str) -> Self {
         let word = cell.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
-        match word.strip_suffix('s').unwrap_or(&word) {
+        match word.strip_suffix('s').filter(|_| word != "res").unwrap_or(&word) {
             "worker" | "workername" | "host" | "hostname" | "node" | "nodename" => Self::Worker,
-            "name" | "resource" | "resourcename" | "key" | "metric" | "variable" | "parameter" => {
-                Self::Name
-            }
-            "value" | "resourcevalue" | "amount" | "quantity" => Self::Value,
+            "name" | "resource" | "resourcename" | "res" | "key" | "metric" | "variable"
+            | "var" | "parameter" | "param" | "attribute" | "property" | "setting" => Self::Name,
+            "value" | "val" | "resourcevalue" | "amount" | "quantity" | "qty" => Self::Value,
             "unit" | "uom" => Self::Unit,
             "comment" | "note" | "remark" | "description" => Self::Remark,
             _ => Self::Other,

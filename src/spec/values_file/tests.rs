@@ -76,6 +76,8 @@ fn values_keep_their_text() {
         ("a=x#y\nb=http://h/?q=1\nc=Xeon Gold", "a=x#y|b=http://h/?q=1|c=Xeon Gold"),
         (r##"a="$(id) \"#\" ; \n""##, r##"a=$(id) "#" ; \n"##),
         ("sep=x\nexport=1\ngpu:a100=007", "sep=x|export=1|gpu:a100=007"),
+        ("res,val\nmem,8", "mem=8"),
+        ("Attribute;Qty\nmem;8", "mem=8"),
         ("type,linux\nname,box\nFeatures,a;b\nopt,k=v", "type=linux|name=box|Features=a;b|opt=k=v"),
         ("Features;a,b", "Features=a,b"),
         ("a,\"5\"\" disk\"", "a=5\" disk"),
