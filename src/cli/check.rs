@@ -48,8 +48,7 @@ fn judge_records(target: &str, file: &Path) -> Result<Verdict, SpecError> {
         record(line, &layers)
             .map_err(|why| SpecError::new(format!("{}:{number}: {why}", file.display())))
     });
-    let about =
-        About { target: target.name.clone(), label: target.label.clone(), ..About::default() };
+    let about = About { target: target.name.clone(), label: target.label(), ..About::default() };
     Ok(Verdict::of_records(&records.collect::<Result<Vec<_>, _>>()?, &layers, about))
 }
 

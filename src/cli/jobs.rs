@@ -129,7 +129,7 @@ pub(super) fn rehearse(
     let about = About {
         id,
         target: target.name.clone(),
-        label: target.label.clone(),
+        label: target.label(),
         scenario: Some(scenario.name.clone()),
         not_covered: scenario.not_covered.clone(),
         version: env!("CARGO_PKG_VERSION").into(),

@@ -52,7 +52,7 @@ pub(super) fn carry_out(
     let about = About { command: Vec::new(), ..about.clone() };
     let fail = |error| output.conclude(&Verdict::of_error(about.clone(), error));
     let code =
-        orchestrate(target.network, output.progress(target.label.as_deref()), async |host| {
+        orchestrate(target.network, output.progress(target.label().as_deref()), async |host| {
             let done = async { work(host, Directory::claim(dir.as_deref())?).await };
             let (verdict, kept) = match done.await {
                 Ok(done) => done,

@@ -12,7 +12,7 @@ use super::argv::Argv;
 use super::file::Files;
 use super::layer::Layer;
 use super::scalar::{Exact, Many, SignalName, Time};
-use super::source::{At, Place, Source, SpecError, items, typed_as};
+use super::source::{At, Place, Source, SpecError, items, mistake, typed_as};
 use super::template::{PatternTemplate, TextTemplate};
 use super::tree::Tree;
 use crate::verdict::compare::{Comparison, Tolerance};
@@ -32,7 +32,7 @@ pub(crate) struct Target {
     #[serde(default)]
     pub(crate) description: String,
     /// What stands in brackets before each line of output.
-    pub(crate) label: Option<String>,
+    label: Option<Label>,
     /// The `NAME=VALUE` pairs to inject when the command line gives none.
     #[serde(default)]
     pub(crate) values: Vec<At<String>>,
@@ -50,7 +50,7 @@ pub(crate) struct Target {
     #[serde(default)]
     lists: Vec<String>,
     /// Lets numbers match that differ a little.
-    tolerance: Option<ToleranceKeys>,
+    pub(super) tolerance: Option<At<ToleranceKeys>>,
     /// Patterns that names and values must match in full.
     #[serde(default)]
     pub(crate) allow: Allow,
@@ -122,7 +122,7 @@ pub(crate) struct Variable {
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Tolerance")]
-struct ToleranceKeys {
+pub(super) struct ToleranceKeys {
     /// Numbers match when they differ by less than this fraction of the injected one.
     fraction: Exact,
     /// The least amount that this may come to.
@@ -217,6 +217,12 @@ pub(crate) struct Worker {
     pub(crate) same: Vec<TextTemplate>,
 }
 
+/// A text that can stand in brackets before a line that programs parse.
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "String")]
+struct Label(String);
+typed_as!(Label, { "type": "string" });
+
 /// A pattern that must match all of a text.
 #[derive(Debug, Deserialize)]
 #[serde(try_from = "String")]
@@ -231,6 +237,20 @@ impl Worker {
         [&self.join, &self.keepalive, &self.inject, &self.leave]
             .into_iter()
             .flat_map(|list| list.iter())
+    }
+}
+
+impl TryFrom<String> for Label {
+    type Error = String;
+
+    fn try_from(label: String) -> Result<Self, String> {
+        if label.trim().is_empty() || label.contains(['[', ']']) {
+            return Err(mistake(
+                "a label cannot be empty or hold brackets",
+                "write what goes between the brackets, or remove `label`",
+            ));
+        }
+        Ok(Self(label))
     }
 }
 
@@ -285,6 +305,10 @@ impl Target {
         let only = self.components.keys().next().filter(|_| self.components.len() == 1);
         let usual = self.worker.on.as_deref().or(only).map(String::as_str);
         named.or(owner).or(usual.filter(|_| action.needs_component()))
+    }
+
+    pub(crate) fn label(&self) -> Option<String> {
+        self.label.as_ref().map(|label| label.0.clone())
     }
 
     pub(crate) fn concurrency(&self) -> usize {

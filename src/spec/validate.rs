@@ -30,6 +30,7 @@ impl Target {
         for (name, component) in &self.components {
             self.validate_component(name, component)?;
         }
+        self.validate_tolerance()?;
         self.validate_worker()?;
         self.validate_layers()?;
         for action in self.cleanup.iter() {
@@ -51,6 +52,24 @@ impl Target {
             self.validate_action(action, None, &[])?;
         }
         self.setup.iter().try_for_each(|action| self.validate_setup(action))
+    }
+
+    fn validate_tolerance(&self) -> Result<(), SpecError> {
+        let Some((keys, tolerance)) = self.tolerance.as_ref().zip(self.comparison().tolerance)
+        else {
+            return Ok(());
+        };
+        let (message, hint) = match (&tolerance.least, &tolerance.greatest) {
+            (_, None) if tolerance.fraction >= 1.into() => (
+                "with a `fraction` of 1 or more, a number would match its own tenth",
+                "write 5 % as 0.05, or set `greatest`",
+            ),
+            (Some(least), Some(greatest)) if least > greatest => {
+                ("`least` is more than `greatest`", "swap them")
+            }
+            _ => return Ok(()),
+        };
+        Err(keys.place.error(message).hint(hint))
     }
 
     fn validate_setup(&self, action: &Action) -> Result<(), SpecError> {

@@ -174,28 +174,22 @@ impl<'a> Collector<'a> {
             let value = value.as_deref().map(|value| {
                 let (digits, unit) = Number::split(value);
                 match digits.parse::<Number>() {
-                    _ if same.contains(name) => Ok(value.to_owned()),
+                    _ if same.contains(name) => value.to_owned(),
                     Ok(number) if self.comparison.injected(name, value).is_ok() => {
-                        Ok(format!("{}{unit}", self.move_on(name, value, number, offset)?))
+                        format!("{}{unit}", self.move_on(name, value, number, offset))
                     }
-                    _ => Ok::<_, SpecError>(format!("{value}-{offset}")),
+                    _ => format!("{value}-{offset}"),
                 }
             });
-            self.add(&mut varied, name, value.transpose()?.as_deref())?;
+            self.add(&mut varied, name, value.as_deref())?;
         }
         Ok(varied)
     }
 
     /// `number` is `value` without its unit.
-    fn move_on(
-        &self,
-        name: &str,
-        value: &str,
-        number: Number,
-        offset: usize,
-    ) -> Result<Number, SpecError> {
+    fn move_on(&self, name: &str, value: &str, number: Number, offset: usize) -> Number {
         let Some(tolerance) = &self.comparison.tolerance else {
-            return Ok(&number + &Number::from(offset as u64));
+            return &number + &Number::from(offset as u64);
         };
         let mut known = self.series.borrow_mut();
         let key = (name.to_owned(), value.to_owned());
@@ -204,15 +198,9 @@ impl<'a> Collector<'a> {
                 let unit = Number::split(value).1;
                 Series::new(number, self.comparison.units.get(unit).cloned().unwrap_or(1.into()))
             });
-        let moved = series.advance(offset, tolerance).ok_or_else(|| {
-            SpecError::new(format!(
-                "`{name}={value}` cannot be varied by more than the target's tolerance, \
-                 so a mix-up or a stale value would pass"
-            ))
-            .hint("lower `tolerance.fraction`, or set `tolerance.greatest`")
-        })?;
+        let moved = series.advance(offset, tolerance);
         known.insert(key, series);
-        Ok(moved)
+        moved
     }
 }
 

@@ -90,7 +90,8 @@ fn a_small_tolerance_leaves_the_step_at_one() {
 }
 
 #[test]
-fn a_tolerance_that_no_step_gets_past_is_refused() {
-    let error = series("fraction = 1", "4", 2).unwrap_err();
-    assert!(error.message.contains("`a=4` cannot be varied"), "{}", error.message);
+fn a_tolerance_that_only_too_long_a_number_gets_past_is_refused() {
+    assert_eq!(series("fraction = 1, greatest = 3", "4", 2).unwrap(), ["4", "8"]);
+    let error = series("fraction = 1, greatest = '1e1000'", "4", 2).unwrap_err();
+    assert!(error.message.contains("past a limit"), "{}", error.message);
 }
