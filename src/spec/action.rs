@@ -11,7 +11,7 @@ use super::template::{LinesTemplate, PatternTemplate, RequestTemplate, Template,
 use super::tree::Tree;
 
 /// The variables that hold values which a worker reports.
-pub(super) const REPORTED: [&str; 4] = ["value", "values", "held", "before"];
+pub(super) const REPORTED: [&str; 3] = ["value", "values", "held"];
 
 pub(crate) type Table = IndexMap<String, TextTemplate>;
 
@@ -156,7 +156,7 @@ impl TryFrom<Keys> for Action {
             Self { kind, patterns, on, when, timeout, name, place, reach: Reach::Once };
         action.reach = if action.uses(&["resource", "value"]) {
             Reach::PerCell
-        } else if action.uses(&["worker", "values", "held", "before"])
+        } else if action.uses(&["worker", "values", "held"])
             || matches!(action.kind, Kind::Send { to: None, .. })
         {
             Reach::PerWorker

@@ -11,8 +11,8 @@ use super::source::{At, Place, SpecError};
 use super::template::{Template, TextTemplate};
 
 /// The variables that hold what a user gave.
-const USERS_TEXT: [&str; 8] =
-    ["worker", "workers", "resource", "resources", "value", "values", "held", "before"];
+const USERS_TEXT: [&str; 7] =
+    ["worker", "workers", "resource", "resources", "value", "values", "held"];
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "At<Vec<TextTemplate>>")]

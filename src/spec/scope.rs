@@ -18,8 +18,7 @@ const FOR_HOLDERS: &str = "only in the worker's actions, a `probe` and a scenari
 const ONCE_PLANNED: &str = "only once the variables and the workers are known";
 
 /// The names that the engine gives values to, which a target cannot declare, and where it does.
-pub(super) const RESERVED: [(&str, &str); 21] = [
-    ("before", FOR_HOLDERS),
+pub(super) const RESERVED: [(&str, &str); 20] = [
     ("cwd", ""),
     ("dir", IN_A_RUN),
     ("held", FOR_HOLDERS),
@@ -127,7 +126,6 @@ impl Scope {
         self.with_all([
             ("worker", Value::from(worker)),
             ("values", map(&holdings.values)),
-            ("before", map(&holdings.before)),
             ("held", map(&holdings.after())),
         ])
     }
@@ -198,7 +196,7 @@ impl Object for Link {
 }
 
 impl Holdings {
-    /// Between injections, where `values`, `before` and `held` are all the same.
+    /// Between injections, where `values` and `held` are the same.
     pub(crate) fn at_rest(held: Values) -> Self {
         Self { values: held.clone(), before: held }
     }
