@@ -15,6 +15,7 @@ use crate::action::{Journal, TRY_TIME};
 use crate::deploy::directory::log_source;
 use crate::follow::{Block, Follower, Found, Reader, Source};
 use crate::observe::tally::Tally;
+use crate::secrets::redact;
 use crate::spec::action::Action;
 use crate::verdict::Micros;
 use crate::verdict::condition::{Condition, Try};
@@ -54,8 +55,11 @@ impl Run {
             empty: all.trim().is_empty(),
             ..Try::default()
         };
-        let is_short = condition.equals.as_ref().is_some_and(|text| all.trim().len() <= text.len());
-        seen.evidence.text = if is_short { all.trim().into() } else { clip(all.trim(), "").into() };
+        let answer = all.trim();
+        let equals = condition.equals.as_deref();
+        seen.masked = equals.is_some_and(|text| answer != text && redact(answer) == redact(text));
+        let is_short = equals.is_some_and(|text| answer.len() <= text.len());
+        seen.evidence.text = if is_short { answer.into() } else { clip(answer, "").into() };
         seen.evidence.source = clip(&errand.call.to_string(), "").into();
         Ok(seen)
     }

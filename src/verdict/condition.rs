@@ -33,6 +33,9 @@ pub(crate) struct Try {
     pub(crate) status: Option<i32>,
     /// How often each pattern was found.
     pub(crate) counts: Vec<u64>,
+    /// The answer is not that of `equals`, and only reads so once secrets are hidden.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) masked: bool,
     /// There was no text to count in.
     pub(crate) empty: bool,
     /// Lines may have gone unread.
@@ -53,7 +56,8 @@ impl Condition {
             let found = seen.status.map_or("none".into(), |found| found.to_string());
             return Some(format!("the status is {found}, not {status}"));
         }
-        if let Some(text) = self.equals.as_ref().filter(|text| seen.evidence.text.trim() != *text) {
+        let differs = |text: &&String| seen.masked || seen.evidence.text.trim() != *text;
+        if let Some(text) = self.equals.as_ref().filter(differs) {
             return Some(format!("the answer is not `{text}`"));
         }
         if self.count.is_some() && seen.empty {

@@ -16,6 +16,7 @@ use super::call::{Call, Program, Work};
 use super::file::is_inside;
 use super::plan::{Plan, Site};
 use super::programs::MissingProgram;
+use super::scenario::Settings;
 use super::scope::Scope;
 use super::source::SpecError;
 use crate::secrets;
@@ -40,6 +41,8 @@ struct Rehearser<'a> {
     early: Scope,
     /// The names that `as` has given so far, each with its component.
     aliases: Vec<(&'a str, &'a str)>,
+    /// The variables of each named instance, and of each component's latest.
+    settings: HashMap<&'a str, Settings>,
     /// What each worker holds; `None` while they have not joined.
     held: Option<HashMap<Text, Values>>,
     /// The first worker's latest value of all that was injected so far.
@@ -78,6 +81,7 @@ impl Plan {
             early: scope.clone(),
             scope,
             aliases: Vec::new(),
+            settings: HashMap::new(),
             held: None,
             injected: Values::new(),
             out,

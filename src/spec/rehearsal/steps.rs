@@ -3,7 +3,9 @@
 use super::Rehearser;
 use crate::spec::action::{Action, Reach};
 use crate::spec::layer::Observer;
-use crate::spec::scenario::{Actions, Check, Expect, Kind, Launch, Step, Subject, WorkerMove};
+use crate::spec::scenario::{
+    Actions, Check, Expect, Kind, Launch, Settings, Step, Subject, WorkerMove,
+};
 use crate::spec::source::{At, SpecError};
 use crate::spec::validate::is_word;
 
@@ -54,10 +56,13 @@ impl<'a> Rehearser<'a> {
                 "inject = \"given\"",
             ),
             Kind::Check(check) => self.check(check),
-            Kind::Start { component, launch } => {
-                target.component(component).and_then(|_| self.launch(component, launch))
+            Kind::Start { component, launch } => target
+                .component(component)
+                .and_then(|_| self.launch(component, Settings::new(), launch)),
+            Kind::Restart { instance, launch, .. } => {
+                let old = self.settings.get(instance.as_str()).cloned().unwrap_or_default();
+                self.launch(instance, old, launch)
             }
-            Kind::Restart { instance, launch, .. } => self.launch(instance, launch),
             Kind::Stop { instance, .. } => target.component_of(instance, &self.aliases).map(drop),
             Kind::Do(actions) => self.carry_out(actions),
             Kind::Expect(expect) => self.expect(expect),
@@ -100,14 +105,23 @@ impl<'a> Rehearser<'a> {
         Ok(())
     }
 
-    fn launch(&mut self, name: &'a At<String>, launch: &'a Launch) -> Result<(), SpecError> {
+    /// `settings` are those that a restarted instance had.
+    fn launch(
+        &mut self,
+        name: &'a At<String>,
+        mut settings: Settings,
+        launch: &'a Launch,
+    ) -> Result<(), SpecError> {
         let target = &*self.plan.target;
         let component = target.component_of(name, &self.aliases)?;
         if target.components[component].run.is_none() {
             let error = name.place.error(format!("a step cannot start `{component}`"));
             return Err(error.hint("give the component `run`"));
         }
-        let scope = self.plan.scope_with(&self.scope, &launch.set)?;
+        settings.extend(launch.set.clone());
+        let scope = self.plan.scope_with(&self.scope, &settings)?;
+        let names = launch.alias.iter().map(|alias| alias.as_str()).chain([component]);
+        self.settings.extend(names.map(|name| (name, settings.clone())));
         let missing = target.missing_programs(&scope).into_iter();
         self.out.missing.extend(missing.filter(|program| launch.set.contains_key(&program.name)));
         self.component(component, &scope)?;
@@ -135,7 +149,13 @@ impl<'a> Rehearser<'a> {
         }
         for pattern in &expect.matches {
             let count = expect.count.map(|count| format!(" {count} time(s)")).unwrap_or_default();
-            self.say(format!("  matches `{}`{count}", pattern.compile(&scope)?));
+            let regex = pattern.compile(&scope)?;
+            // Only a pattern that needs no text is found both in none and in one that nothing prints.
+            if regex.is_match("") && regex.is_match("\0") {
+                let error = pattern.place().error(format!("`{regex}` matches any text"));
+                return Err(error.hint("name what must be there, or write `.` for any character"));
+            }
+            self.say(format!("  matches `{regex}`{count}"));
         }
         expect.equals.iter().try_for_each(|text| text.render(&scope).map(drop))
     }

@@ -47,6 +47,7 @@ fn each_part_of_a_condition_gives_its_own_reason() {
         (&status, found(0), Some("the status is none, not 200")),
         (&equals, says(" ok\n"), None),
         (&equals, says("not ok"), Some("the answer is not `ok`")),
+        (&equals, Try { masked: true, ..says("ok") }, Some("the answer is not `ok`")),
         (&both, Try { counts: vec![1, 5], ..found(0) }, None),
         (&both, Try { counts: vec![1, 0], ..found(0) }, Some("nothing matches `y`")),
         (&both, found(1), Some("nothing matches `y`")),

@@ -33,6 +33,20 @@ fn the_example_in_the_docs_is_printed_and_passes() {
 }
 
 #[test]
+fn a_restart_is_shown_with_the_variables_of_the_instance_that_it_replaces() {
+    let own = Own::on_shell(
+        "deploy = false\nsteps = [
+            { start = 'daemon', set.script = 'echo one', as = 'one' },
+            { start = 'daemon', set.script = 'echo two', as = 'two' },
+            { restart = 'one' },
+            { expect.reply.run = ['true'] },
+        ]",
+    );
+    let done = own.sandbox.resverify(own.args().into_iter().chain(["--dry-run"]));
+    done.exits(0).prints("step 3, restart: one\n  sh -c 'echo one");
+}
+
+#[test]
 fn it_starts_nothing_and_writes_nothing() {
     let own = Own::on_shell("");
     let touch = format!("touch {}", own.sandbox.path("touched").display());

@@ -60,6 +60,26 @@ fn a_right_status_does_not_excuse_a_reply_that_lacks_its_ok() {
 }
 
 #[test]
+fn one_secret_does_not_equal_another() {
+    let run = |reply: &str| {
+        let expect = format!("reply.run = ['echo', '{reply}'], equals = '{{{{ token }}}}'");
+        after("", &format!("{{ expect = {{ {expect} }}, timeout = '50ms' }}")).run("")
+    };
+    run("{{ token }}").passes();
+    run("[secret]").exits(1).prints("detail=\"the answer is not `[secret]`\"");
+}
+
+#[test]
+fn a_pattern_that_is_found_everywhere_is_refused() {
+    for pattern in ["", "{{ refuse_beats_of }}", "x*", "ready|"] {
+        after("", &format!("{{ expect = {{ log = 'daemon', matches = ['{pattern}'] }} }}"))
+            .run("")
+            .is_refused("matches any text");
+    }
+    after("echo", "{ expect = { log = 'daemon', matches = ['^$'] } }").run("").passes();
+}
+
+#[test]
 fn one_line_is_not_two() {
     after("echo hit; echo hit", &in_log(2, "1h")).run("").passes();
     after("echo hit", &in_log(2, "50ms"))
@@ -87,7 +107,7 @@ fn a_count_must_last_for_its_hold() {
 
 #[test]
 fn a_count_covers_rotated_files() {
-    // The lines differ, since a rotated file that repeats the other is taken for its copy.
+    // The lines differ, since two equal files of one age could be a log and its copy.
     let rotate = |log| format!("echo hit 1 > {log}; mv {log} {log}.1; echo hit 2 > {log}");
     after(&rotate("own.log"), &in_log(2, "1h")).run("").passes();
     after(&rotate("other.log"), &in_files(2, "1h")).run("").passes();
