@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -29,8 +29,8 @@ const SETTLE: Duration = Duration::from_millis(250);
 pub fn one_worker() -> Result<()> {
     let bare = Bare::learn(&[])?;
     let [floor, ours] = medians(
-        9,
-        [&mut |logs| Ok(bare.start_store(logs)?.1), &mut |dir| {
+        21,
+        [&mut |logs| bare.time_store(logs), &mut |dir| {
             time(&mut resverify(dir, &["-t", "kubernetes"]), 0)
         }],
     )?;
@@ -112,36 +112,52 @@ impl Bare {
         Ok((commands, cpu_seconds(keeper)?, cluster_cpu))
     }
 
-    /// Starts etcd and the apiserver, and says how long they took to be ready.
-    fn start_store(&self, logs: &Path) -> Result<([Started; 2], f64)> {
-        let _ = fs::remove_dir_all(flag(&self.commands["etcd"], "--data-dir=")?);
-        let began = std::time::Instant::now();
+    fn start_etcd(&self, logs: &Path) -> Result<Started> {
         let etcd = self.start("etcd", logs)?;
         self.await_ready("etcd", "/health")?;
-        let apiserver = self.start("apiserver", logs)?;
+        Ok(etcd)
+    }
+
+    /// Starts etcd and the apiserver, and says how long they took to be ready.
+    fn time_store(&self, logs: &Path) -> Result<f64> {
+        self.wipe()?;
+        let began = Instant::now();
+        let _store = (self.start_etcd(logs)?, self.start("apiserver", logs)?);
         self.await_ready("apiserver", "/readyz")?;
-        Ok(([apiserver, etcd], began.elapsed().as_secs_f64()))
+        Ok(began.elapsed().as_secs_f64())
+    }
+
+    fn wipe(&self) -> Result<()> {
+        Ok(fs::remove_dir_all(flag(&self.commands["etcd"], "--data-dir=")?)?)
     }
 
     /// Makes the requests of a run, and reads none of the answers.
     fn verify(&self, logs: &Path) -> Result<()> {
-        let _store = self.start_store(logs)?;
-        let (scheduler, _manager) =
-            (self.start("scheduler", logs)?, self.start("controller-manager", logs)?);
+        self.wipe()?;
+        let _etcd = self.start_etcd(logs)?;
+        let (_apiserver, scheduler) =
+            (self.start("apiserver", logs)?, self.start("scheduler", logs)?);
+        self.await_ready("apiserver", "/readyz")?;
+        let _manager = self.start("controller-manager", logs)?;
         self.await_ready("apiserver", "/api/v1/namespaces/kube-node-lease")?;
         self.await_ready("scheduler", "/healthz")?;
-        self.await_ready("controller-manager", "/healthz")?;
+        Log::new(logs.join("controller-manager"), "Starting node controller").await_more(1)?;
         let mut dumps = Log::new(logs.join("scheduler"), "Dump of scheduling queue");
         let mut look = || -> Result<()> {
             kill(Pid::from_raw(scheduler.0.id().cast_signed()), Signal::SIGUSR2)?;
-            let range = json!({"key": BASE64_STANDARD.encode("/registry/minions/"), "range_end": BASE64_STANDARD.encode("/registry/minions0")});
+            let [key, end] =
+                ["/registry/minions/", "/registry/minions0"].map(|key| BASE64_STANDARD.encode(key));
+            let range = json!({"key": key, "range_end": end});
             let list = self.request("apiserver", Method::GET, "/api/v1/nodes".into(), None);
             let range = self.request("etcd", Method::POST, "/v3/kv/range".into(), Some(range));
             self.runtime.block_on(async { tokio::try_join!(list, range) })?;
             dumps.await_more(1)
         };
 
-        let ready = |time| json!([{"type": "Ready", "status": "True", "lastHeartbeatTime": format!("1970-01-01T00:00:0{time}Z")}]);
+        let ready = |second| {
+            let time = format!("1970-01-01T00:00:0{second}Z");
+            json!([{"type": "Ready", "status": "True", "lastHeartbeatTime": time}])
+        };
         self.for_all(Method::POST, |name, _| {
             (
                 "/api/v1/nodes".into(),
@@ -149,8 +165,11 @@ impl Bare {
             )
         })?;
         self.for_all(Method::POST, |name, _| {
-            let spec = json!({"holderIdentity": name, "leaseDurationSeconds": 40, "renewTime": "2026-01-01T00:00:00.000000Z"});
-            ("/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases".into(), json!({"metadata": {"name": name}, "spec": spec}))
+            let time = "2026-01-01T00:00:00.000000Z";
+            let spec =
+                json!({"holderIdentity": name, "leaseDurationSeconds": 40, "renewTime": time});
+            let path = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases";
+            (path.into(), json!({"metadata": {"name": name}, "spec": spec}))
         })?;
         Log::new(logs.join("controller-manager"), "Missing timestamp for Node")
             .await_more(WORKERS)?;
@@ -174,9 +193,9 @@ impl Bare {
             )
         })?;
         look()?;
-        let settled = std::time::Instant::now() + SETTLE;
+        let settled = Instant::now() + SETTLE;
         Log::new(logs.join("controller-manager"), "ReadyCondition updated").await_more(WORKERS)?;
-        std::thread::sleep(settled.saturating_duration_since(std::time::Instant::now()));
+        std::thread::sleep(settled.saturating_duration_since(Instant::now()));
         look()
     }
 
