@@ -4,7 +4,6 @@ use std::fs;
 use std::path::Path;
 
 use super::args::{DEFAULT_TARGET, RunArgs, SystemArgs};
-use crate::report::cannot_write;
 use crate::spec::catalog::DEFAULT_SCENARIO;
 use crate::spec::values::Given;
 use crate::spec::variables::Assignment;
@@ -60,7 +59,7 @@ impl Spelling {
             Self::Words(words) => Ok(words.clone()),
             Self::File(json) => {
                 let path = dir.join(VALUES_FILE);
-                fs::write(&path, json).map_err(|error| cannot_write(&path, &error))?;
+                fs::write(&path, json).map_err(|error| RunError::cannot_write(&path, &error))?;
                 Ok(flag("--from", &path.to_string_lossy()))
             }
         }

@@ -5,13 +5,12 @@ use std::path::Path;
 use indexmap::IndexMap;
 
 use super::args::CheckArgs;
-use crate::report::{self, HISTORY};
-use crate::run::host;
+use crate::report::{HISTORY, stored};
 use crate::spec::layer::TimeFlags;
 use crate::spec::source::SpecError;
 use crate::spec::{catalog, encoding};
 use crate::verdict::compare::Comparison;
-use crate::verdict::event::{About, RunError};
+use crate::verdict::event::About;
 use crate::verdict::{Record, Text, Verdict};
 
 const FIELD_SEPARATOR: char = '\u{1f}';
@@ -29,13 +28,9 @@ pub(super) fn main(args: &CheckArgs) -> Result<u8, SpecError> {
 
 fn judge_stored(path: &Path) -> Result<Verdict, SpecError> {
     let file = if path.is_dir() { path.join(HISTORY) } else { path.into() };
-    let bytes = report::read_stored(&file)
-        .map_err(|error| SpecError::new(format!("cannot read {}: {error}", file.display())))?;
-    if file.extension().is_some_and(|extension| extension == "json") {
-        let unreadable = |why| Verdict::of_error(About::default(), RunError::new(why));
-        return Ok(Verdict::from_json(&bytes).unwrap_or_else(unreadable));
-    }
-    Ok(host::judge_stored(&bytes, file.parent().unwrap_or(path)))
+    let is_verdict = file.extension().is_some_and(|extension| extension == "json");
+    let verdict = if is_verdict { stored::verdict(&file) } else { stored::judge(&file) };
+    verdict.map_err(|error| SpecError::new(format!("cannot read {}: {error}", file.display())))
 }
 
 fn judge_records(target: &str, file: &Path) -> Result<Verdict, SpecError> {

@@ -48,9 +48,7 @@ fn add(shows: &mut Shows, resource: &Text, value: &str) {
     }
 }
 
-/// Leaves in `shows` only what differs from `reported`, and brings that up to date.
-fn keep_news(shows: &mut Shows, reported: &mut Shows) {
-    shows.retain(|resource, shown| {
-        reported.insert(resource.clone(), shown.clone()).as_ref() != Some(shown)
-    });
+/// Whether `shown` differs from what was `reported`, which is brought up to date.
+fn is_news(reported: &mut Shows, resource: &Text, shown: &Shown) -> bool {
+    reported.insert(resource.clone(), shown.clone()).as_ref() != Some(shown)
 }

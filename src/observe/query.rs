@@ -8,7 +8,7 @@ use futures_util::{StreamExt, stream};
 use indexmap::{IndexMap, IndexSet};
 use minijinja::Value;
 
-use super::{Shows, add, keep_news, resource_of, worker_of};
+use super::{Shows, add, is_news, resource_of, worker_of};
 use crate::action::instance::Instance;
 use crate::action::reply::{Meaning, Reply, clip};
 use crate::action::{Actor, Errand, Journal, TRY_TIME};
@@ -129,7 +129,7 @@ impl<'a> Query<'a> {
         }
         for mut sighting in sightings {
             let reported = self.reported.entry(sighting.worker.clone()).or_default();
-            keep_news(&mut sighting.shows, reported);
+            sighting.shows.retain(|(resource, shown)| is_news(reported, resource, shown));
             if !sighting.shows.is_empty() {
                 look.sightings.push(sighting);
             }
@@ -228,7 +228,7 @@ impl Asker<'_> {
             let shown = |question: &Question| {
                 held.get(&question.resource).cloned().unwrap_or(Shown::Absent)
             };
-            let shows: Shows = questions
+            let shows = questions
                 .iter()
                 .map(|question| (question.resource.clone(), shown(question)))
                 .collect();

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 
 use super::nearest::Recent;
 use super::order::LastWords;
-use super::{Shows, add, keep_news, resource_of, worker_of};
+use super::{Shows, add, is_news, resource_of, worker_of};
 use crate::action::Journal;
 use crate::action::reply::clip;
 use crate::follow::{Block, Found, Pass, Reader};
@@ -113,10 +113,12 @@ impl Tail {
         evidence: impl FnOnce(&str) -> Evidence,
     ) {
         if !before_mark {
-            keep_news(&mut shows, self.reported.entry(worker.clone()).or_default());
+            let reported = self.reported.entry(worker.clone()).or_default();
+            shows.retain(|resource, shown| is_news(reported, resource, shown));
         }
         if let Some((focus, _)) = shows.first() {
             let evidence = evidence(focus);
+            let shows = shows.into_iter().collect();
             self.sightings.push(Sighting { worker: worker.clone(), shows, evidence, before_mark });
         }
     }

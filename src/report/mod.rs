@@ -6,13 +6,13 @@ mod junit;
 mod markup;
 mod outline;
 pub(crate) mod progress;
+pub(crate) mod stored;
 pub(crate) mod terminal;
 #[cfg(test)]
 mod tests;
 mod words;
 
 use std::fs;
-use std::io::{self, Read};
 use std::path::Path;
 
 use crate::verdict::event::RunError;
@@ -36,22 +36,6 @@ type Render = fn(&Verdict) -> String;
 /// The files that every run leaves beside its history.
 const FILES: [(&str, Render); 3] =
     [(VERDICT, |verdict| verdict.to_json() + "\n"), (JUNIT, junit::render), (PAGE, html::render)];
-
-/// Reads a history or a verdict.
-pub(crate) fn read_stored(path: &Path) -> io::Result<Vec<u8>> {
-    const LIMIT: u64 = 2 << 30;
-    let (file, mut bytes) = (fs::File::open(path)?, Vec::new());
-    // A pipe has no length.
-    if file.metadata()?.len() > LIMIT
-        || file.take(LIMIT + 1).read_to_end(&mut bytes)? as u64 > LIMIT
-    {
-        return Err(io::Error::other(format!(
-            "it is larger than the limit of {} GiB",
-            LIMIT >> 30
-        )));
-    }
-    Ok(bytes)
-}
 
 /// Of many rounds, only those that went wrong are worth their logs and reports.
 pub(crate) fn keeps_only_history(run: &Verdict) -> bool {
@@ -89,10 +73,6 @@ fn write(path: &Path, text: &str) -> Result<(), RunError> {
     let partial = path.with_added_extension("partial");
     fs::write(&partial, text).and_then(|()| fs::rename(&partial, path)).map_err(|error| {
         let _ = fs::remove_file(&partial);
-        cannot_write(path, &error)
+        RunError::cannot_write(path, &error)
     })
-}
-
-pub(crate) fn cannot_write(path: &Path, error: &io::Error) -> RunError {
-    RunError::new(format!("cannot write {}: {error}", path.display()))
 }

@@ -1,6 +1,6 @@
 //! What the orchestrator gives every run, and how a command comes to be one.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
@@ -12,7 +12,7 @@ use crate::process::guardian::{self, Role};
 use crate::process::lifeline::{Interrupts, Lifeline};
 use crate::process::{network, tree};
 use crate::report::progress::Progress;
-use crate::report::{self, HISTORY};
+use crate::report::{self, HISTORY, stored};
 use crate::spec::target::Network;
 use crate::verdict::Verdict;
 use crate::verdict::event::RunError;
@@ -48,11 +48,6 @@ impl Host {
     pub(crate) fn leave_will(&self, will: &Will) {
         self.lifeline.leave_will(will);
     }
-}
-
-/// Judges a history that lies in `dir`, with those of any runs that it lists.
-pub(crate) fn judge_stored(history: &[u8], dir: &Path) -> Verdict {
-    Verdict::from_histories(history, |name| report::read_stored(&dir.join(name).join(HISTORY)).ok())
 }
 
 /// Does `work` in an orchestrator, and returns its exit code in the process that the user started.
@@ -133,8 +128,8 @@ fn execute(wills: Vec<Will>) -> Vec<RunError> {
                 }));
             }
             Will::Report(dir) => {
-                let history = std::fs::read(dir.join(HISTORY)).unwrap_or_default();
-                report::write_all(&dir, judge_stored(&history, &dir));
+                let verdict = stored::judge(&dir.join(HISTORY));
+                report::write_all(&dir, verdict.unwrap_or_else(|_| Verdict::from_history("")));
             }
             Will::Done => {}
         }

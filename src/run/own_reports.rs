@@ -5,7 +5,6 @@ use std::path::Path;
 
 use minijinja::value::{Serde, Value};
 
-use crate::report::cannot_write;
 use crate::spec::plan::Plan;
 use crate::verdict::Verdict;
 use crate::verdict::event::RunError;
@@ -36,7 +35,7 @@ pub(super) fn write(plan: &Plan, dir: &Path, verdict: &Verdict) -> Result<(), Ru
                 .parent()
                 .map_or(Ok(()), fs::create_dir_all)
                 .and_then(|()| fs::write(&path, text));
-            written.map_err(|error| cannot_write(&path, &error))?;
+            written.map_err(|error| RunError::cannot_write(&path, &error))?;
         }
     }
     Ok(())

@@ -12,8 +12,8 @@ use tokio::sync::watch;
 
 use super::redaction::Redactor;
 use crate::action::Journal;
+use crate::report::HISTORY;
 use crate::report::progress::Progress;
-use crate::report::{HISTORY, cannot_write};
 use crate::verdict::checker::Checker;
 use crate::verdict::event::{Entry, Event, RunError};
 use crate::verdict::{FORMAT, Micros, Verdict};
@@ -33,7 +33,7 @@ pub(crate) struct Recorder {
 impl Recorder {
     pub(crate) fn create(dir: &Path, progress: Rc<Progress>) -> Result<Self, RunError> {
         let path = dir.join(HISTORY);
-        let file = File::create(&path).map_err(|error| cannot_write(&path, &error))?;
+        let file = File::create(&path).map_err(|error| RunError::cannot_write(&path, &error))?;
         let checker = Rc::default();
         progress.follow(Rc::downgrade(&checker));
         Ok(Self {
@@ -121,7 +121,7 @@ impl Journal for Recorder {
         });
         self.entries.send_modify(|failure| {
             if let (None, Err(error)) = (&failure, written) {
-                *failure = Some(cannot_write(&self.path, &error));
+                *failure = Some(RunError::cannot_write(&self.path, &error));
             }
         });
     }

@@ -3,13 +3,16 @@
 //! These types are a stored format. A field may be added with a default; anything else
 //! needs a new [`FORMAT`](super::FORMAT) and a migration.
 
+use std::fmt::Display;
+use std::path::Path;
+
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::compare::Comparison;
 use super::condition::{Condition, Try};
 use super::names::Names;
-use super::{Micros, Text};
+use super::{Micros, Text, wire};
 
 /// One line of a history.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -222,8 +225,10 @@ pub(crate) struct Look {
 /// What one line or reply shows of one worker.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Sighting {
+    #[serde(deserialize_with = "wire::text")]
     pub(crate) worker: Text,
-    pub(crate) shows: IndexMap<Text, Shown>,
+    #[serde(with = "wire::shows")]
+    pub(crate) shows: Vec<(Text, Shown)>,
     pub(crate) evidence: Evidence,
     /// The line was begun before the latest mark.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -233,7 +238,7 @@ pub(crate) struct Sighting {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Shown {
-    Value(Text),
+    Value(#[serde(deserialize_with = "wire::text")] Text),
     /// The layer says that it has no such resource.
     Absent,
     /// One reply gave several values.
@@ -255,7 +260,9 @@ pub(crate) struct Nearest {
 /// Where something was seen: a file and line, or a query; and the line or the answer.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Evidence {
+    #[serde(deserialize_with = "wire::text")]
     pub(crate) source: Text,
+    #[serde(deserialize_with = "wire::text")]
     pub(crate) text: Text,
 }
 
@@ -273,13 +280,17 @@ impl RunError {
         Self { message: message.into(), detail: Vec::new() }
     }
 
+    pub(crate) fn cannot_write(path: &Path, why: &impl Display) -> Self {
+        Self::new(format!("cannot write {}: {why}", path.display()))
+    }
+
     pub(crate) fn with_detail(mut self, lines: impl IntoIterator<Item = String>) -> Self {
         self.detail.extend(lines);
         self
     }
 
     /// Puts what was being done in front of the message.
-    pub(crate) fn during(mut self, work: impl std::fmt::Display) -> Self {
+    pub(crate) fn during(mut self, work: impl Display) -> Self {
         self.message = format!("{work}: {}", self.message);
         self
     }

@@ -1,6 +1,7 @@
 //! Judges a stored history again.
 
 use std::fmt::Display;
+use std::ops::ControlFlow;
 
 use serde::Deserialize;
 
@@ -15,38 +16,54 @@ impl Verdict {
     /// [`Outcome::Error`](super::Outcome::Error), and the verdict displays which. So does that of
     /// a command with several runs, since it only lists them: judge the one in each run's folder.
     pub fn from_history(history: impl AsRef<[u8]>) -> Self {
-        Self::from_histories(history.as_ref(), |_| None)
-    }
-
-    /// If `history` lists several runs, `read` gives the history of each by its name.
-    pub(crate) fn from_histories(
-        history: &[u8],
-        mut read: impl FnMut(&str) -> Option<Vec<u8>>,
-    ) -> Self {
-        let mut checker = Checker::default();
-        let trouble = replay(history, &mut checker).err();
-        checker.finish(trouble.map(RunError::new), |name| read(name).map(Self::from_history))
+        let mut replay = Replay::default();
+        let _ = history
+            .as_ref()
+            .split_inclusive(|byte| *byte == b'\n')
+            .try_for_each(|line| replay.take(line));
+        replay.finish(|_| None)
     }
 }
 
-fn replay(history: &[u8], checker: &mut Checker) -> Result<(), String> {
-    let mut rest = history;
-    let mut number = 0;
-    while !rest.is_empty() {
-        number += 1;
-        let end = memchr::memchr(b'\n', rest);
-        let end = end.ok_or_else(|| format!("the history is cut short in line {number}"))?;
-        let line;
-        (line, rest) = rest.split_at(end + 1);
-        if number == 1 {
-            check_format(line)?;
+/// Judges a history line by line, so that it need not be held whole.
+#[derive(Default)]
+pub(crate) struct Replay {
+    checker: Checker,
+    trouble: Option<RunError>,
+}
+
+impl Replay {
+    /// Takes the next line, with its newline. After a break there is no use in reading on.
+    pub(crate) fn take(&mut self, line: &[u8]) -> ControlFlow<()> {
+        match parse(line, self.checker.entries() + 1) {
+            Ok(entry) => {
+                self.checker.apply(entry);
+                ControlFlow::Continue(())
+            }
+            Err(why) => {
+                self.trouble = Some(RunError::new(why));
+                ControlFlow::Break(())
+            }
         }
-        let damaged = |why: &dyn Display| format!("line {number} of the history is damaged: {why}");
-        // Checking the encoding once is faster than for each string.
-        let line = str::from_utf8(line).map_err(|error| damaged(&error))?;
-        checker.apply(serde_json::from_str::<Entry>(line).map_err(|error| damaged(&error))?);
     }
-    Ok(())
+
+    /// If the history lists several runs, `judge` gives the verdict of each by its name.
+    pub(crate) fn finish(self, judge: impl FnMut(&str) -> Option<Verdict>) -> Verdict {
+        self.checker.finish(self.trouble, judge)
+    }
+}
+
+fn parse(line: &[u8], number: u64) -> Result<Entry, String> {
+    if !line.ends_with(b"\n") {
+        return Err(format!("the history is cut short in line {number}"));
+    }
+    if number == 1 {
+        check_format(line)?;
+    }
+    let damaged = |why: &dyn Display| format!("line {number} of the history is damaged: {why}");
+    // Checking the encoding once is faster than for each string.
+    let line = str::from_utf8(line).map_err(|error| damaged(&error))?;
+    serde_json::from_str(line).map_err(|error| damaged(&error))
 }
 
 /// Reads the version alone, since all else may differ in a newer format.

@@ -8,7 +8,7 @@ pub(crate) mod compare;
 pub(crate) mod condition;
 pub(crate) mod event;
 pub(crate) mod findings;
-mod history;
+pub(crate) mod history;
 pub(crate) mod lines;
 pub(crate) mod names;
 pub(crate) mod number;
@@ -17,6 +17,7 @@ mod result;
 pub(crate) mod sweep;
 #[cfg(test)]
 mod tests;
+mod wire;
 
 pub use record::Record;
 pub use result::{Outcome, Verdict};

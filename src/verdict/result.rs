@@ -1,9 +1,9 @@
 //! The verdict: what every report and the exit code are views of. It is stored as
 //! `verdict.json`, so a field may be added with a default, but none may change.
 
-use std::collections::HashSet;
 use std::fmt;
 
+use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::FORMAT;

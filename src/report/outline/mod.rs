@@ -8,7 +8,7 @@ pub(super) mod sweep;
 
 use indexmap::IndexSet;
 
-use self::cells::{Check, checks, is_answer};
+use self::cells::{Check, checks};
 use self::diagnosis::Doctor;
 use self::parts::{Block, Entry, Mark, Room, Table};
 use super::words::{self, count, duration, list};
@@ -185,16 +185,16 @@ pub(super) fn failures(findings: &Findings, room: Room) -> Vec<Block> {
 }
 
 /// What a reader should know even of a PASS.
-pub(super) fn remarks(verdict: &Verdict, room: Room) -> Vec<Block> {
+pub(super) fn remarks<'a>(verdict: &'a Verdict, room: Room) -> Vec<Block> {
     let mut blocks = Vec::new();
     let runs = verdict.runs().iter().map(|run| &run.findings);
     let runs =
         || runs.clone().chain((!verdict.findings.runs.is_empty()).then_some(&verdict.findings));
+    let cells = runs().filter(|run| run.sweep.is_empty()).flat_map(|run| &run.cells);
+    let marked: Vec<_> = cells.filter(|cell| cells::mark(cell) != Mark::Right).collect();
     let mut reserve = |label, meaning: &str, applies: fn(&Cell) -> Option<String>| {
-        let rows = runs().filter(|run| run.sweep.is_empty()).flat_map(Findings::rows);
-        let cells = rows.filter(|row| !is_answer(row)).flatten();
-        let places: IndexSet<_> =
-            cells.filter_map(|cell| Some((&cell.resource, &cell.layer, applies(cell)?))).collect();
+        let place = |cell: &&'a Cell| Some((&cell.resource, &cell.layer, applies(cell)?));
+        let places: IndexSet<_> = marked.iter().filter_map(place).collect();
         if !places.is_empty() {
             let place =
                 |(resource, layer, more): &(_, _, _)| format!("{resource} at {layer}{more}");

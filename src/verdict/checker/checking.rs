@@ -117,15 +117,12 @@ impl Checker {
         }
         let view = self.views[index].entry(view_key(rules, &look.instance)).or_default();
         view.look(&look);
+        let mut ids = Vec::new();
         for sighting in look.sightings {
             let epoch = self.epoch.saturating_sub(sighting.before_mark.into());
             let mut slots = self.ledger.worker(&sighting.worker);
-            let shows: Vec<_> = sighting
-                .shows
-                .into_iter()
-                .map(|(name, shown)| (slots.slot(&name), shown))
-                .collect();
-            for (id, shown) in shows {
+            ids.extend(sighting.shows.iter().map(|(name, _)| slots.slot(name)));
+            for (id, (_, shown)) in ids.drain(..).zip(sighting.shows) {
                 let evidence = sighting.evidence.clone();
                 view.see(id, Seen { shown, began: look.began, at, epoch, evidence });
                 if let Some(check) = &mut check {

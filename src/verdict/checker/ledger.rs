@@ -1,5 +1,6 @@
 //! What each worker should hold: the injections that the system has accepted so far.
 
+use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
 use crate::verdict::event::{LayerRules, Shown};
@@ -8,12 +9,15 @@ use crate::verdict::{Micros, Text};
 /// Stands for one resource of one worker.
 pub(super) type SlotId = usize;
 
+/// Looked into for every value that a layer shows.
+type ByName<T> = IndexMap<Text, T, RandomState>;
+
 /// How many marks have been set. A line counts for an injection of its own epoch or before.
 pub(super) type Epoch = u32;
 
 #[derive(Default)]
 pub(super) struct Ledger {
-    ids: IndexMap<Text, IndexMap<Text, SlotId>>,
+    ids: ByName<ByName<SlotId>>,
     pub(super) slots: Vec<Slot>,
     /// The slots that were ever injected, in the order given.
     pub(super) order: Vec<SlotId>,
@@ -83,7 +87,7 @@ impl Ledger {
 
 pub(super) struct WorkerSlots<'a> {
     name: Text,
-    ids: &'a mut IndexMap<Text, SlotId>,
+    ids: &'a mut ByName<SlotId>,
     slots: &'a mut Vec<Slot>,
 }
 

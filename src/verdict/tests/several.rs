@@ -2,6 +2,7 @@
 
 use super::builder::{Run, db, jsonl};
 use crate::verdict::event::{About, Event};
+use crate::verdict::history::Replay;
 use crate::verdict::{Outcome, Verdict};
 
 fn about(name: &str) -> About {
@@ -30,7 +31,11 @@ fn command(planned: impl IntoIterator<Item = About>, begun: &[&str]) -> Run {
 
 fn judge(mut outer: Run, read: impl Fn(&str) -> Option<String>) -> Verdict {
     outer.end();
-    Verdict::from_histories(jsonl(&outer.entries).as_bytes(), |name| read(name).map(Into::into))
+    let mut replay = Replay::default();
+    for line in jsonl(&outer.entries).split_inclusive('\n') {
+        assert!(replay.take(line.as_bytes()).is_continue());
+    }
+    replay.finish(|name| read(name).map(Verdict::from_history))
 }
 
 fn both(read: impl Fn(&str) -> Option<String>) -> Verdict {
