@@ -10,6 +10,7 @@ use regex::Regex;
 use tokio::sync::watch;
 
 use super::http::Endpoint;
+use super::pace::Pace;
 use crate::follow::Log;
 use crate::process::children::{Child, Ending};
 use crate::process::identity::Identity;
@@ -120,7 +121,7 @@ impl Body {
     pub(crate) async fn adopt(&self) {
         let began = Instant::now();
         while self.is_unknown() && began.elapsed() < ADOPTION_TIME {
-            tokio::time::sleep(pause_after(began)).await;
+            Pace::Usual.sleep(began).await;
         }
     }
 
@@ -150,6 +151,7 @@ impl Body {
         }
     }
 
+    /// The kernel tells no one when a grandchild starts, so until one is found we look.
     async fn daemon_died(&self, seen: &watch::Sender<bool>) -> Exit {
         let began = Instant::now();
         loop {
@@ -159,13 +161,8 @@ impl Body {
             } else if *seen.borrow() {
                 return Exit { status: "its process is gone".into(), code: None };
             } else {
-                tokio::time::sleep(pause_after(began)).await;
+                Pace::Usual.sleep(began).await;
             }
         }
     }
-}
-
-/// The kernel tells no one when a grandchild starts, so we look, ever more seldom.
-fn pause_after(began: Instant) -> Duration {
-    (began.elapsed() / 5).clamp(Duration::from_millis(1), Duration::from_secs(1))
 }

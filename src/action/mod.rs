@@ -7,6 +7,7 @@ pub(crate) mod console;
 pub(crate) mod http;
 pub(crate) mod instance;
 mod listen;
+pub(crate) mod pace;
 pub(crate) mod reply;
 pub(crate) mod roster;
 

@@ -4,6 +4,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use crate::action::instance::{Exit, Instance};
+use crate::action::pace::Pace;
 use crate::action::reply::Meaning;
 use crate::action::{ACTION_TIME, Actor, Errand, TRY_TIME};
 use crate::spec::action::Action;
@@ -80,14 +81,7 @@ async fn try_until(actor: &Actor, errand: &Errand, limit: Duration) -> Result<()
                 let waited = format!("not ready within {}", humantime::format_duration(limit));
                 return Err(reply.error(&errand.call, &meaning).during(waited));
             }
-            // Often while it may be quick, and seldom enough not to slow a long start.
-            _ => {
-                tokio::time::sleep(
-                    (began.elapsed() / 50)
-                        .clamp(Duration::from_millis(1), Duration::from_millis(250)),
-                )
-                .await
-            }
+            _ => Pace::Eager.sleep(began).await,
         }
     }
 }

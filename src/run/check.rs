@@ -8,6 +8,7 @@ use futures_util::future::try_join_all;
 use super::Run;
 use crate::action::Journal;
 use crate::action::instance::Instance;
+use crate::action::pace::{LONGEST_PAUSE, Pace};
 use crate::observe::query::{Asker, Query};
 use crate::spec::action::Kind;
 use crate::spec::scalar::Time;
@@ -18,9 +19,8 @@ use crate::verdict::checker::{Pending, Question};
 use crate::verdict::condition::Try;
 use crate::verdict::event::{CheckTerms, Event, Evidence, RunError};
 
-/// The pause between two queries grows from the first of these to the second.
-pub(super) const SHORTEST_PAUSE: Micros = 2_000;
-pub(super) const LONGEST_PAUSE: Micros = 250_000;
+/// How late a sleep may end.
+const TIMER_SLACK: Micros = 2_000;
 
 struct Watched<'a> {
     layer: usize,
@@ -226,8 +226,7 @@ impl Run {
     }
 }
 
-/// When to look again. Queries slow the system that they measure, so they thin out as the
-/// check goes on, and never take more than half of the time.
+/// When to look again. Values that only need to last are asked for seldom.
 fn next_look(
     pending: Option<Pending>,
     check_began: Micros,
@@ -236,16 +235,12 @@ fn next_look(
 ) -> Micros {
     let took = now - look_began;
     let pause = match pending {
-        Some(pending) if pending.waiting > 0 => {
-            ((now - check_began) / 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE).max(took)
-        }
+        Some(pending) if pending.waiting > 0 => Pace::Usual.pause(now - check_began, took),
         _ => LONGEST_PAUSE.max(4 * took),
     };
     match pending {
         // A look that would still be going on at the deadline would only delay the next.
-        Some(pending) if pending.look_at < now + pause + 2 * took + SHORTEST_PAUSE => {
-            pending.look_at
-        }
+        Some(pending) if pending.look_at < now + pause + 2 * took + TIMER_SLACK => pending.look_at,
         _ => now + pause,
     }
 }

@@ -1,8 +1,12 @@
 //! An `expect`: try again and again, until the checker says that the step can end.
 
+use std::rc::Rc;
+
+use regex::Regex;
+
 use super::Run;
-use super::check::{LONGEST_PAUSE, SHORTEST_PAUSE};
 use crate::action::Journal;
+use crate::action::pace::Pace;
 use crate::spec::scalar::Time;
 use crate::spec::scenario::{Expect, Subject};
 use crate::verdict::checker::Expecting;
@@ -17,22 +21,7 @@ impl Run {
         timeout: Option<Time>,
     ) -> Result<(), RunError> {
         let patterns = self.readers.patterns.get(&step).cloned().unwrap_or_default();
-        let times = self.plan.times;
-        let condition = Condition {
-            status: expect.status,
-            matches: patterns.iter().map(|pattern| pattern.to_string()).collect(),
-            equals: expect
-                .equals
-                .as_ref()
-                .map(|text| text.render(&self.readers.scope))
-                .transpose()?,
-            count: expect.count,
-            // A count that is right now may be about to grow.
-            hold: expect
-                .hold
-                .map_or(if expect.count.is_some() { times.settle } else { 0 }, Time::micros),
-            timeout: timeout.map_or(times.timeout, Time::micros),
-        };
+        let condition = self.condition(expect, &patterns, timeout)?;
         let roster = &self.deployment.actor.roster;
         let candidates = match &expect.subject {
             Subject::Log(name) if expect.alias.is_some() && !roster.fitting(name).is_empty() => {
@@ -89,9 +78,7 @@ impl Run {
                 break;
             };
             let now = self.recorder.now();
-            // Reading large files again and again must leave time for the system.
-            let pause =
-                ((now - began) / 4).max(now - round_began).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+            let pause = Pace::Usual.pause(now - began, now - round_began);
             changes.mark_unchanged();
             tokio::select! {
                 () = self.recorder.sleep_until(due.min(now + pause)) => {}
@@ -107,5 +94,25 @@ impl Run {
             instance.retired.set(instance.has_ended());
         }
         Ok(())
+    }
+
+    fn condition(
+        &self,
+        expect: &Expect,
+        patterns: &[Rc<Regex>],
+        timeout: Option<Time>,
+    ) -> Result<Condition, RunError> {
+        let times = self.plan.times;
+        let equals = expect.equals.as_ref().map(|text| text.render(&self.readers.scope));
+        // A count that is right now may be about to grow.
+        let usual_hold = if expect.count.is_some() { times.settle } else { 0 };
+        Ok(Condition {
+            status: expect.status,
+            matches: patterns.iter().map(|pattern| pattern.to_string()).collect(),
+            equals: equals.transpose()?,
+            count: expect.count,
+            hold: expect.hold.map_or(usual_hold, Time::micros),
+            timeout: timeout.map_or(times.timeout, Time::micros),
+        })
     }
 }
