@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
+use std::path::Path;
 use std::process::Stdio;
 use std::rc::Rc;
 use std::time::Duration;
@@ -10,15 +11,15 @@ use nix::sys::signal::Signal;
 use tokio::sync::watch;
 
 use super::directory::{LOGS, log_source, rule_off};
+use super::gaps::GapNotes;
 use super::ports::Port;
 use super::ready::Readiness;
 use super::{Deployment, write_files};
-use crate::action::Journal;
 use crate::action::command::append;
 use crate::action::http::Endpoint;
 use crate::action::instance::{Body, Instance};
 use crate::action::reply::cannot;
-use crate::follow::{Found, LINE_LIMIT, Log, Reader, Source};
+use crate::follow::{Log, Source};
 use crate::process::children::Child;
 use crate::process::tree;
 use crate::secrets::{self, Hidden};
@@ -29,9 +30,6 @@ use crate::spec::target::Component;
 use crate::spec::template::TextTemplate;
 use crate::verdict::Text;
 use crate::verdict::event::{Event, RunError};
-
-/// How many gaps in one log get a note each.
-const GAP_NOTES: usize = 5;
 
 /// What a deployment remembers of its starts.
 #[derive(Default)]
@@ -49,11 +47,6 @@ pub(super) struct Launches {
     gap_notes: Vec<Rc<RefCell<GapNotes>>>,
 }
 
-struct GapNotes {
-    journal: Rc<dyn Journal>,
-    left: usize,
-}
-
 impl Deployment {
     /// Makes a new instance, and starts its command if it has one. [`Deployment::watch`] and
     /// [`Deployment::await_ready`] follow.
@@ -62,17 +55,11 @@ impl Deployment {
         component: &str,
         settings: Settings,
     ) -> Result<Readiness, RunError> {
-        let spec = self
-            .plan
-            .target
-            .components
-            .get(component)
-            .ok_or_else(|| RunError::new("there is no such component"))?;
-        let earlier = self.actor.roster.of(component);
-        let name: Text = if earlier.is_empty() {
-            component.into()
-        } else {
-            format!("{component}.{}", earlier.len() + 1).into()
+        let spec = self.plan.target.components.get(component);
+        let spec = spec.ok_or_else(|| RunError::new("there is no such component"))?;
+        let name: Text = match self.actor.roster.of(component).len() {
+            0 => component.into(),
+            earlier => format!("{component}.{}", earlier + 1).into(),
         };
         let ports = spec.ports.iter().map(|_| Port::reserve()).collect::<Result<Vec<_>, _>>()?;
         let numbers =
@@ -86,43 +73,14 @@ impl Deployment {
         self.generate(component, spec, &scope)?;
 
         let dir = &self.actor.launcher.dir;
-        let output = spec.run.is_some().then(|| dir.join(LOGS).join(format!("{name}.log")));
-        let mut sources: Vec<_> = output.iter().cloned().map(Source::File).collect();
+        let output = dir.join(LOGS).join(format!("{name}.log"));
+        let mut sources = Vec::from_iter(spec.run.is_some().then(|| Source::File(output.clone())));
         for pattern in &spec.logs {
             sources.push(log_source(dir, &pattern.render(&scope)?));
         }
-        // What is in a log that no instance has had yet is an earlier run's.
-        let (used, unused): (Vec<_>, Vec<_>) = sources
-            .iter()
-            .cloned()
-            .partition(|source| self.launches.borrow().logs.contains(source));
-        rule_off(dir, &unused, &self.first_line());
-        if !earlier.is_empty() && earlier.iter().all(|instance| instance.has_ended()) {
-            rule_off(dir, &used, &format!("resverify: {name} starts here"));
-        }
-        self.launches.borrow_mut().logs.extend(unused);
-        let log = Log::new(sources);
-
-        let render =
-            |text: &Option<TextTemplate>| text.as_ref().map(|text| text.render(&scope)).transpose();
-        let (headers, trusted) = (pairs(&spec.headers, &scope)?, render(&spec.ca)?);
-        let endpoint =
-            render(&spec.url)?.map(|url| Endpoint::new(&url, headers, trusted.as_deref(), dir));
-        let adopt = spec.adopt.as_ref().map(|pattern| pattern.compile(&scope)).transpose()?;
-        let program =
-            spec.run.as_ref().map(|argv| Program::new(argv, &spec.env, &scope)).transpose()?;
-        let child = program
-            .zip(output)
-            .map(|(program, output)| self.spawn(&program, &output))
-            .transpose()?;
-        let pid = child.as_ref().map(Child::pid);
-        let body = match (child, adopt) {
-            (launcher, Some(pattern)) => {
-                Body::Daemon { launcher, pattern, seen: watch::Sender::new(false) }
-            }
-            (Some(child), None) => Body::Child(child),
-            (None, None) => Body::Outside,
-        };
+        let log = self.open_log(component, &name, sources);
+        let endpoint = endpoint(spec, &scope, dir)?;
+        let (body, pid) = self.body(spec, &scope, &output)?;
         let component = Text::from(component);
         self.journal.record(Event::InstanceStarted {
             instance: name.clone(),
@@ -133,9 +91,7 @@ impl Deployment {
         let mut launches = self.launches.borrow_mut();
         launches.ports.extend(ports);
         launches.settings.insert(name.clone(), settings);
-        launches
-            .gap_notes
-            .push(log.attach(GapNotes { journal: self.journal.clone(), left: GAP_NOTES }));
+        launches.gap_notes.push(log.attach(GapNotes::new(self.journal.clone())));
         let instance = Rc::new(Instance {
             name,
             component,
@@ -223,34 +179,55 @@ impl Deployment {
         write_files(&self.actor.launcher.dir, &spec.files, scope)
     }
 
-    fn spawn(&self, program: &Program, output: &std::path::Path) -> Result<Child, RunError> {
+    /// Rules off what others wrote in the files, and follows them from there.
+    fn open_log(&self, component: &str, instance: &str, sources: Vec<Source>) -> Log {
+        let (dir, known) = (&self.actor.launcher.dir, &mut self.launches.borrow_mut().logs);
+        // What is in a log that no instance has had yet is an earlier run's.
+        let (used, unused): (Vec<_>, Vec<_>) =
+            sources.iter().cloned().partition(|source| known.contains(source));
+        rule_off(dir, &unused, &self.first_line());
+        let earlier = self.actor.roster.of(component);
+        if !earlier.is_empty() && earlier.iter().all(|instance| instance.has_ended()) {
+            rule_off(dir, &used, &format!("resverify: {instance} starts here"));
+        }
+        known.extend(unused);
+        Log::new(sources)
+    }
+
+    /// Starts the component's command, if it has one, and gives that process's id too.
+    fn body(
+        &self,
+        spec: &Component,
+        scope: &Scope,
+        output: &Path,
+    ) -> Result<(Body, Option<i32>), RunError> {
+        let adopt = spec.adopt.as_ref().map(|pattern| pattern.compile(scope)).transpose()?;
+        let spawn = |argv| self.spawn(&Program::new(argv, &spec.env, scope)?, output);
+        let child = spec.run.as_ref().map(spawn).transpose()?;
+        let pid = child.as_ref().map(Child::pid);
+        let body = match (child, adopt) {
+            (launcher, Some(pattern)) => {
+                Body::Daemon { launcher, pattern, seen: watch::Sender::new(false) }
+            }
+            (Some(child), None) => Body::Child(child),
+            (None, None) => Body::Outside,
+        };
+        Ok((body, pid))
+    }
+
+    fn spawn(&self, program: &Program, output: &Path) -> Result<Child, RunError> {
         let launcher = &self.actor.launcher;
         let spawned = append(output).and_then(|output| {
             let mut command = launcher.command(program);
-            launcher
-                .children
-                .spawn_tied(command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output))
+            command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
+            launcher.children.spawn_tied(&mut command)
         });
         spawned.map_err(|error| RunError::new(cannot(&format!("run {}", program.name()), &error)))
     }
 }
 
-impl Reader for GapNotes {
-    fn found(&mut self, found: &Found<'_>) {
-        let note = match found {
-            Found::Cut { file, line } => {
-                format!(
-                    "{}:{line} is longer than the limit of {} KiB, and was not read",
-                    file.display(),
-                    LINE_LIMIT >> 10
-                )
-            }
-            Found::Lost { file, why } => format!("lines of {} may be lost: {why}", file.display()),
-            Found::Lines(_) | Found::Unfinished(_) => return,
-        };
-        if self.left > 0 {
-            self.left -= 1;
-            self.journal.note(note);
-        }
-    }
+fn endpoint(spec: &Component, scope: &Scope, dir: &Path) -> Result<Option<Endpoint>, RunError> {
+    let render = |text: &Option<TextTemplate>| text.as_ref().map(|it| it.render(scope)).transpose();
+    let (headers, trusted) = (pairs(&spec.headers, scope)?, render(&spec.ca)?);
+    Ok(render(&spec.url)?.map(|url| Endpoint::new(&url, headers, trusted.as_deref(), dir)))
 }

@@ -1,7 +1,9 @@
 //! Brings a target's system up in the run directory, and takes it down again.
 
+mod bring_up;
 pub(crate) mod cleanup;
 pub(crate) mod directory;
+mod gaps;
 mod ground;
 pub(crate) mod keys;
 mod launch;
@@ -14,22 +16,18 @@ use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
 
-use futures_util::future::{select_all, try_join_all};
-use tokio::sync::watch;
-
 use self::cleanup::Cleanup;
 pub(crate) use self::ground::Ground;
 use self::launch::Launches;
 pub(crate) use self::ready::Readiness;
 use crate::action::command::{Environment, Launcher, write_file};
 use crate::action::console::SharedConsole;
-use crate::action::instance::{Body, Instance};
+use crate::action::instance::Instance;
 use crate::action::roster::Roster;
-use crate::action::{ACTION_TIME, Actor, Journal};
+use crate::action::{Actor, Journal};
 use crate::follow::Wakeups;
 use crate::process::children::Children;
 use crate::process::identity::Identity;
-use crate::spec::action::Action;
 use crate::spec::call::{Program, pairs};
 use crate::spec::file::Files;
 use crate::spec::plan::Plan;
@@ -40,9 +38,6 @@ use crate::verdict::names::Names;
 
 /// How long a component with a `stop` signal may take to end when the run does.
 const STOP_TIME: Duration = Duration::from_secs(5);
-
-/// The time between two looks at who has the ports, while a component gets ready.
-const PORT_CHECKS: Duration = Duration::from_millis(250);
 
 pub(crate) struct Deployment {
     plan: Rc<Plan>,
@@ -103,48 +98,6 @@ impl Deployment {
         format!("resverify: run {} starts here", self.plan.scope.get("run").unwrap_or_default())
     }
 
-    /// Carries out the set-up, and starts each component as soon as what it needs is ready.
-    pub(crate) async fn bring_up(&self) -> Result<(), RunError> {
-        let components = &self.plan.target.components;
-        let failed =
-            |step: &str, error: RunError| error.during(format!("deployment failed at step {step}"));
-        // The logs of what a set-up action starts must be marked before it does.
-        let mut waiting = HashMap::new();
-        for (name, _) in components.iter().filter(|(_, component)| component.run.is_none()) {
-            waiting.insert(
-                name,
-                self.launch(name, Settings::new()).map_err(|error| failed(name, error))?,
-            );
-        }
-        for action in self.plan.target.setup.iter() {
-            self.set_up(action)
-                .await
-                .map_err(|error| failed(action.name.as_deref().unwrap_or("setup"), error))?;
-        }
-        waiting.values().for_each(|readiness| self.watch(readiness.instance.clone()));
-
-        let ready = watch::Sender::new(Vec::new());
-        let starts = components.iter().filter_map(|(name, component)| {
-            let launched = waiting.remove(name);
-            let ready = &ready;
-            (launched.is_some() || self.plan.scenario.deploy).then_some(async move {
-                let is_met = |ready: &Vec<&String>| {
-                    component.depends_on.iter().all(|other| ready.contains(&&other.value))
-                };
-                let _ = ready
-                    .subscribe()
-                    .wait_for(|ready| !self.plan.scenario.deploy || is_met(ready))
-                    .await;
-                let readiness = launched.map_or_else(|| self.start(name, Settings::new()), Ok);
-                let readiness = readiness.map_err(|error| failed(name, error))?;
-                self.await_ready(readiness, None).await.map_err(|error| failed(name, error))?;
-                ready.send_modify(|ready| ready.push(name));
-                Ok(())
-            })
-        });
-        try_join_all(starts.collect::<Vec<_>>()).await.map(drop)
-    }
-
     /// Starts a new instance of a component that has a command.
     pub(crate) fn start(&self, component: &str, settings: Settings) -> Result<Readiness, RunError> {
         let readiness = self.launch(component, settings)?;
@@ -154,48 +107,6 @@ impl Deployment {
 
     pub(crate) fn settings_of(&self, instance: &Instance) -> Settings {
         self.launches.borrow().settings.get(&instance.name).cloned().unwrap_or_default()
-    }
-
-    pub(crate) async fn await_ready(
-        &self,
-        readiness: Readiness,
-        limit: Option<Duration>,
-    ) -> Result<(), RunError> {
-        let instance = readiness.instance.clone();
-        let depends_on = self
-            .plan
-            .target
-            .components
-            .get(&*instance.component)
-            .into_iter()
-            .flat_map(|spec| &spec.depends_on);
-        let needed: Vec<_> = depends_on
-            .flat_map(|name| self.actor.roster.fitting(name))
-            .filter(|other| !other.retired.get())
-            .collect();
-        let likely = match &instance.body {
-            Body::Child(child) => child.identity(),
-            Body::Daemon { .. } | Body::Outside => None,
-        };
-        let usurped = async {
-            loop {
-                tokio::time::sleep(PORT_CHECKS).await;
-                if let Err(error) = self.check_ports(likely.as_slice()) {
-                    break error;
-                }
-            }
-        };
-        let ready = tokio::select! {
-            biased;
-            ready = readiness.wait(&self.actor, limit) => ready,
-            error = first_loss(&needed), if !needed.is_empty() => Err(error),
-            error = usurped => return Err(error),
-        };
-        // If it is not ready, this is the likelier cause; if it is, another may have answered.
-        self.check_ports(likely.as_slice()).and(ready)?;
-        instance.body.adopt().await;
-        self.journal.record(Event::InstanceReady { instance: instance.name.clone() });
-        Ok(())
     }
 
     /// Records every death that has happened by now. Later ones are no part of the run.
@@ -243,37 +154,12 @@ impl Deployment {
             }
         }
     }
-
-    async fn set_up(&self, action: &Action) -> Result<(), RunError> {
-        let Some(errand) = self.actor.errand(action, &self.scope())? else {
-            return Ok(());
-        };
-        let reply = self.actor.succeed(&errand, ACTION_TIME).await?;
-        if let Some(ok) = &errand.call.patterns.ok
-            && let Some(groups) = ok.captures(&reply.all())
-        {
-            let found = ok
-                .capture_names()
-                .flatten()
-                .map(|name| (name, groups.name(name).map_or("", |group| group.as_str())));
-            self.scope.replace(self.scope().with_all(found));
-        }
-        Ok(())
-    }
-}
-
-/// Waits until one of `needed` ends. There must be at least one.
-async fn first_loss(needed: &[Rc<Instance>]) -> RunError {
-    let (exit, index, _) = select_all(needed.iter().map(|other| Box::pin(other.ended()))).await;
-    let lost = &needed[index];
-    RunError::new(format!("{}, which it needs, has ended: {}", lost.name, exit.status))
-        .with_detail(lost.log.last_lines())
 }
 
 fn write_files(dir: &Path, files: &Files, scope: &Scope) -> Result<(), RunError> {
     files.iter().try_for_each(|(name, file)| {
         let path = dir.join(name);
         let written = write_file(&path, &file.render(scope)?);
-        written.map_err(|error| RunError::new(format!("cannot write {}: {error}", path.display())))
+        written.map_err(|error| RunError::cannot_write(&path, &error))
     })
 }

@@ -3,19 +3,63 @@
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use crate::action::instance::{Exit, Instance};
+use futures_util::future::select_all;
+
+use super::Deployment;
+use crate::action::instance::{Body, Exit, Instance};
 use crate::action::pace::Pace;
 use crate::action::reply::Meaning;
 use crate::action::{ACTION_TIME, Actor, Errand, TRY_TIME};
 use crate::spec::action::Action;
 use crate::spec::call::Work;
 use crate::spec::scope::Scope;
-use crate::verdict::event::RunError;
+use crate::verdict::event::{Event, RunError};
+
+/// The time between two looks at who has the ports, while a component gets ready.
+const PORT_CHECKS: Duration = Duration::from_millis(250);
 
 /// A component's `ready` actions. Those that wait for a line listen from the instance's start.
 pub(crate) struct Readiness {
     pub(crate) instance: Rc<Instance>,
     errands: Vec<Errand>,
+}
+
+impl Deployment {
+    /// Fails early if what the instance needs ends, or if a stranger has one of the ports.
+    pub(crate) async fn await_ready(
+        &self,
+        readiness: Readiness,
+        limit: Option<Duration>,
+    ) -> Result<(), RunError> {
+        let instance = readiness.instance.clone();
+        let spec = self.plan.target.components.get(&*instance.component);
+        let needed = spec.into_iter().flat_map(|spec| &spec.depends_on);
+        let mut needed: Vec<_> = needed.flat_map(|name| self.actor.roster.fitting(name)).collect();
+        needed.retain(|other| !other.retired.get());
+        let likely = match &instance.body {
+            Body::Child(child) => child.identity(),
+            Body::Daemon { .. } | Body::Outside => None,
+        };
+        let usurped = async {
+            loop {
+                tokio::time::sleep(PORT_CHECKS).await;
+                if let Err(error) = self.check_ports(likely.as_slice()) {
+                    break error;
+                }
+            }
+        };
+        let ready = tokio::select! {
+            biased;
+            ready = readiness.wait(&self.actor, limit) => ready,
+            error = first_loss(&needed), if !needed.is_empty() => Err(error),
+            error = usurped => return Err(error),
+        };
+        // If it is not ready, this is the likelier cause; if it is, another may have answered.
+        self.check_ports(likely.as_slice()).and(ready)?;
+        instance.body.adopt().await;
+        self.journal.record(Event::InstanceReady { instance: instance.name.clone() });
+        Ok(())
+    }
 }
 
 impl Readiness {
@@ -39,11 +83,7 @@ impl Readiness {
     }
 
     /// `limit` replaces each action's own `timeout`.
-    pub(super) async fn wait(
-        mut self,
-        actor: &Actor,
-        limit: Option<Duration>,
-    ) -> Result<(), RunError> {
+    async fn wait(mut self, actor: &Actor, limit: Option<Duration>) -> Result<(), RunError> {
         for errand in &mut self.errands {
             let own = errand.call.timeout.take();
             let limit = limit.or(own).unwrap_or(ACTION_TIME);
@@ -60,6 +100,14 @@ impl Readiness {
         }
         Ok(())
     }
+}
+
+/// Waits until one of `needed` ends. There must be at least one.
+async fn first_loss(needed: &[Rc<Instance>]) -> RunError {
+    let (exit, index, _) = select_all(needed.iter().map(|other| Box::pin(other.ended()))).await;
+    let lost = &needed[index];
+    RunError::new(format!("{}, which it needs, has ended: {}", lost.name, exit.status))
+        .with_detail(lost.log.last_lines())
 }
 
 fn ended_early(instance: &Instance, exit: &Exit) -> RunError {

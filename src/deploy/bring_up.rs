@@ -1,0 +1,75 @@
+//! Carries out the set-up, and starts each component as soon as what it needs is ready.
+
+use std::collections::HashMap;
+
+use futures_util::future::try_join_all;
+use tokio::sync::watch;
+
+use super::{Deployment, Readiness};
+use crate::action::ACTION_TIME;
+use crate::spec::action::Action;
+use crate::spec::scenario::Settings;
+use crate::verdict::event::RunError;
+
+impl Deployment {
+    pub(crate) async fn bring_up(&self) -> Result<(), RunError> {
+        let (target, deploys) = (&self.plan.target, self.plan.scenario.deploy);
+        // The logs of what a set-up action starts must be marked before it does.
+        let mut launched = HashMap::new();
+        for (name, _) in target.components.iter().filter(|(_, it)| it.run.is_none()) {
+            launched.insert(name, self.launch(name, Settings::new()).map_err(failed_at(name))?);
+        }
+        for action in target.setup.iter() {
+            let step = action.name.as_deref().unwrap_or("setup");
+            self.set_up(action).await.map_err(failed_at(step))?;
+        }
+        launched.values().for_each(|readiness| self.watch(readiness.instance.clone()));
+
+        let ready = watch::Sender::new(Vec::new());
+        let mut starts = Vec::new();
+        for (name, component) in &target.components {
+            let launched = launched.remove(name);
+            if deploys || launched.is_some() {
+                let needs = component.depends_on.iter().filter(|_| deploys);
+                let needs = needs.map(|other| other.as_str()).collect();
+                starts.push(self.take_turn(name, needs, launched, &ready));
+            }
+        }
+        try_join_all(starts).await.map(drop)
+    }
+
+    async fn set_up(&self, action: &Action) -> Result<(), RunError> {
+        let Some(errand) = self.actor.errand(action, &self.scope())? else {
+            return Ok(());
+        };
+        let reply = self.actor.succeed(&errand, ACTION_TIME).await?;
+        if let Some(ok) = &errand.call.patterns.ok
+            && let Some(groups) = ok.captures(&reply.all())
+        {
+            let found = |name| (name, groups.name(name).map_or("", |group| group.as_str()));
+            self.scope.replace(self.scope().with_all(ok.capture_names().flatten().map(found)));
+        }
+        Ok(())
+    }
+
+    /// Once all that it `needs` is among the `ready` ones, gets a component there too.
+    async fn take_turn<'a>(
+        &self,
+        name: &'a str,
+        needs: Vec<&str>,
+        launched: Option<Readiness>,
+        ready: &watch::Sender<Vec<&'a str>>,
+    ) -> Result<(), RunError> {
+        let _ = ready.subscribe().wait_for(|ready| needs.iter().all(|it| ready.contains(it))).await;
+        let readiness = launched.map_or_else(|| self.start(name, Settings::new()), Ok);
+        self.await_ready(readiness.map_err(failed_at(name))?, None)
+            .await
+            .map_err(failed_at(name))?;
+        ready.send_modify(|ready| ready.push(name));
+        Ok(())
+    }
+}
+
+fn failed_at(step: &str) -> impl Fn(RunError) -> RunError {
+    move |error| error.during(format!("deployment failed at step {step}"))
+}
