@@ -1,5 +1,8 @@
 //! Asks a layer: polls it for its values, or probes whether each fits.
 
+mod poll;
+mod probe;
+
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 use std::time::Instant;
@@ -8,19 +11,18 @@ use futures_util::{StreamExt, stream};
 use indexmap::{IndexMap, IndexSet};
 use minijinja::Value;
 
-use super::{Shows, add, is_news, resource_of, worker_of};
+use super::{Shows, is_news};
 use crate::action::instance::Instance;
 use crate::action::reply::{Meaning, Reply, clip};
 use crate::action::{Actor, Errand, Journal, TRY_TIME};
 use crate::spec::action::{Action, Reach};
-use crate::spec::extract::{Chain, Fact};
 use crate::spec::layer::{Layer, Observer};
 use crate::spec::plan::Plan;
 use crate::spec::scope::{Holders, Scope};
 use crate::verdict::Text;
 use crate::verdict::checker::Question;
 use crate::verdict::event::{Evidence, Look, RunError, Shown, Sighting};
-use crate::verdict::number::{Number, Units};
+use crate::verdict::number::Number;
 
 /// One layer's queries in one check, or before one injection.
 pub(crate) struct Query<'a> {
@@ -47,13 +49,6 @@ struct Failure {
     evidence: Evidence,
     /// The layer did not answer at all.
     is_silence: bool,
-}
-
-/// What one reply says of one worker.
-#[derive(Default)]
-struct Facts {
-    held: Shows,
-    excerpts: Vec<Rc<str>>,
 }
 
 /// One call and its reply.
@@ -190,119 +185,6 @@ impl Asker<'_> {
             meaning => {
                 Ok(Asked { source: clip(&errand.call.to_string(), "").into(), reply, meaning })
             }
-        }
-    }
-
-    fn read(&self, asked: &Asked, chain: &Chain, reach: Reach, group: &[Question]) -> Answer {
-        let text = match &asked.meaning {
-            Meaning::Good => Some(asked.reply.text.trim_end_matches('\n')),
-            Meaning::Missing => None,
-            _ if asked.reply.is_not_found() => None,
-            meaning => return Err(asked.failure(meaning.why())),
-        };
-        let named = |least| group.first().filter(|_| reach >= least);
-        let (only_worker, only_resource) = (named(Reach::PerWorker), named(Reach::PerCell));
-        let mut found = HashMap::<&Text, Facts>::new();
-        let mut take = |fact: Fact<'_>| {
-            let Some(worker) = worker_of(self.plan, &fact, only_worker.map(|it| &it.worker)) else {
-                return;
-            };
-            let resource = match fact.resource {
-                Some(name) => resource_of(self.plan, self.layer(), name),
-                None => only_resource.map(|question| &question.resource),
-            };
-            found.entry(worker).or_default().take(resource, &fact);
-        };
-        if let Some(text) = text
-            && let Err(why) = chain.read(text, &mut take)
-        {
-            return Err(asked.failure(&format!("the reply cannot be read: {why}")));
-        }
-
-        let whole = Text::from(clip(asked.reply.all().trim(), ""));
-        let nothing = Facts::default();
-        let mut sightings = Vec::new();
-        for questions in group.chunk_by(|a, b| a.worker == b.worker) {
-            let worker = &questions[0].worker;
-            let Facts { held, excerpts } = found.get(worker).unwrap_or(&nothing);
-            let shown = |question: &Question| {
-                held.get(&question.resource).cloned().unwrap_or(Shown::Absent)
-            };
-            let shows = questions
-                .iter()
-                .map(|question| (question.resource.clone(), shown(question)))
-                .collect();
-            let text = if excerpts.is_empty() {
-                whole.clone()
-            } else {
-                clip(&excerpts.join("\n"), "").into()
-            };
-            sightings.push(Sighting {
-                worker: worker.clone(),
-                shows,
-                evidence: Evidence { source: asked.source.clone(), text },
-                before_mark: false,
-            });
-        }
-        Ok(sightings)
-    }
-
-    /// The layer holds V if V fits and the next value up does not.
-    async fn probe(
-        &self,
-        action: &Action,
-        steps: &Units,
-        question: &Question,
-    ) -> Result<Answer, RunError> {
-        let comparison = &self.plan.layers[self.layer].comparison;
-        let step = steps.get(&*question.resource).cloned().unwrap_or_else(|| Number::from(1));
-        let value = question
-            .value
-            .as_ref()
-            .and_then(|value| comparison.injected(&question.resource, value).ok());
-        let seen =
-            |asked: &Asked, shown| Ok(Ok(vec![sighting(question, shown, asked.evidence(None))]));
-        let bound = |sign: char, value: &Number| Shown::Value(format!("{sign}{value}").into());
-
-        // What is removed is probed like zero, which always fits.
-        let mut fitted = None;
-        if let Some(value) = &value {
-            let asked = self.ask(action, question, Some(value)).await?;
-            match &asked.meaning {
-                Meaning::Good => fitted = Some(asked.evidence(None)),
-                Meaning::Refused(_) => return seen(&asked, bound('<', value)),
-                Meaning::Missing => return seen(&asked, Shown::Absent),
-                meaning => return Ok(Err(asked.failure(meaning.why()))),
-            }
-        }
-        let base = value.clone().unwrap_or_else(|| Number::from(0));
-        let asked = self.ask(action, question, Some(&(&base + &step))).await?;
-        match (&asked.meaning, fitted) {
-            (Meaning::Good, _) => seen(&asked, bound('>', &base)),
-            (Meaning::Refused(_), Some(Evidence { source, text })) => {
-                let next = asked.evidence(None);
-                let evidence = Evidence {
-                    source,
-                    text: format!("{text}\n{}: {}", next.source, next.text).into(),
-                };
-                Ok(Ok(vec![sighting(question, Shown::Value(base.to_string().into()), evidence)]))
-            }
-            (Meaning::Refused(_) | Meaning::Missing, _) => seen(&asked, Shown::Absent),
-            (meaning, _) => Ok(Err(asked.failure(meaning.why()))),
-        }
-    }
-}
-
-impl Facts {
-    /// `resource` is `None` for one that the run does not inject, which still serves as evidence.
-    fn take(&mut self, resource: Option<&Text>, fact: &Fact<'_>) {
-        if let Some(excerpt) = fact.excerpt
-            && self.excerpts.last().is_none_or(|last| !Rc::ptr_eq(last, excerpt))
-        {
-            self.excerpts.push(excerpt.clone());
-        }
-        if let Some(resource) = resource {
-            add(&mut self.held, resource, fact.value);
         }
     }
 }

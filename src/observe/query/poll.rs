@@ -1,0 +1,96 @@
+//! Reads the reply to a poll.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use super::{Answer, Asked, Asker};
+use crate::action::reply::{Meaning, clip};
+use crate::observe::{Shows, add, resource_of, worker_of};
+use crate::spec::action::Reach;
+use crate::spec::extract::{Chain, Fact};
+use crate::verdict::Text;
+use crate::verdict::checker::Question;
+use crate::verdict::event::{Evidence, Shown, Sighting};
+
+/// What one reply says of one worker.
+#[derive(Default)]
+struct Facts {
+    held: Shows,
+    excerpts: Vec<Rc<str>>,
+}
+
+impl Asker<'_> {
+    pub(super) fn read(
+        &self,
+        asked: &Asked,
+        chain: &Chain,
+        reach: Reach,
+        group: &[Question],
+    ) -> Answer {
+        let text = match &asked.meaning {
+            Meaning::Good => Some(asked.reply.text.trim_end_matches('\n')),
+            Meaning::Missing => None,
+            _ if asked.reply.is_not_found() => None,
+            meaning => return Err(asked.failure(meaning.why())),
+        };
+        let named = |least| group.first().filter(|_| reach >= least);
+        let (only_worker, only_resource) = (named(Reach::PerWorker), named(Reach::PerCell));
+        let mut found = HashMap::<&Text, Facts>::new();
+        let mut take = |fact: Fact<'_>| {
+            let Some(worker) = worker_of(self.plan, &fact, only_worker.map(|it| &it.worker)) else {
+                return;
+            };
+            let resource = match fact.resource {
+                Some(name) => resource_of(self.plan, self.layer(), name),
+                None => only_resource.map(|question| &question.resource),
+            };
+            found.entry(worker).or_default().take(resource, &fact);
+        };
+        if let Some(text) = text
+            && let Err(why) = chain.read(text, &mut take)
+        {
+            return Err(asked.failure(&format!("the reply cannot be read: {why}")));
+        }
+
+        let whole = Text::from(clip(asked.reply.all().trim(), ""));
+        let nothing = Facts::default();
+        let mut sightings = Vec::new();
+        for questions in group.chunk_by(|a, b| a.worker == b.worker) {
+            let worker = &questions[0].worker;
+            let Facts { held, excerpts } = found.get(worker).unwrap_or(&nothing);
+            let shown = |question: &Question| {
+                held.get(&question.resource).cloned().unwrap_or(Shown::Absent)
+            };
+            let shows = questions
+                .iter()
+                .map(|question| (question.resource.clone(), shown(question)))
+                .collect();
+            let text = if excerpts.is_empty() {
+                whole.clone()
+            } else {
+                clip(&excerpts.join("\n"), "").into()
+            };
+            sightings.push(Sighting {
+                worker: worker.clone(),
+                shows,
+                evidence: Evidence { source: asked.source.clone(), text },
+                before_mark: false,
+            });
+        }
+        Ok(sightings)
+    }
+}
+
+impl Facts {
+    /// `resource` is `None` for one that the run does not inject, which still serves as evidence.
+    fn take(&mut self, resource: Option<&Text>, fact: &Fact<'_>) {
+        if let Some(excerpt) = fact.excerpt
+            && self.excerpts.last().is_none_or(|last| !Rc::ptr_eq(last, excerpt))
+        {
+            self.excerpts.push(excerpt.clone());
+        }
+        if let Some(resource) = resource {
+            add(&mut self.held, resource, fact.value);
+        }
+    }
+}
