@@ -2,16 +2,13 @@
 
 use std::path::Path;
 
-use indexmap::IndexMap;
-
 use super::args::CheckArgs;
 use crate::report::{HISTORY, stored};
 use crate::spec::layer::TimeFlags;
 use crate::spec::source::SpecError;
 use crate::spec::{catalog, encoding};
-use crate::verdict::compare::Comparison;
-use crate::verdict::event::About;
-use crate::verdict::{Record, Text, Verdict};
+use crate::verdict::event::{About, LayerRules};
+use crate::verdict::{Record, Verdict};
 
 const FIELD_SEPARATOR: char = '\u{1f}';
 
@@ -36,7 +33,7 @@ fn judge_stored(path: &Path) -> Result<Verdict, SpecError> {
 fn judge_records(target: &str, file: &Path) -> Result<Verdict, SpecError> {
     let target = catalog::target(target)?;
     let rules = target.layers.iter().map(|layer| layer.rules(&target, TimeFlags::default()));
-    let layers: IndexMap<_, _> = rules.map(|rules| (rules.name, rules.comparison)).collect();
+    let layers: Vec<_> = rules.collect();
     let text = encoding::read_text(file)?;
     let lines = (1..).zip(text.lines()).filter(|(_, line)| !line.is_empty());
     let records = lines.map(|(number, line)| {
@@ -47,7 +44,7 @@ fn judge_records(target: &str, file: &Path) -> Result<Verdict, SpecError> {
     Ok(Verdict::of_records(&records.collect::<Result<Vec<_>, _>>()?, &layers, about))
 }
 
-fn record(line: &str, layers: &IndexMap<Text, Comparison>) -> Result<Record, String> {
+fn record(line: &str, layers: &[LayerRules]) -> Result<Record, String> {
     let fields: Vec<_> = line.split(FIELD_SEPARATOR).collect();
     let ([name, injected, answer], observations) = match fields.split_first_chunk() {
         Some((head, rest)) if rest.len() == 2 * layers.len() => (head, rest),
@@ -63,10 +60,10 @@ fn record(line: &str, layers: &IndexMap<Text, Comparison>) -> Result<Record, Str
     if *answer != "accepted" {
         return Ok(record.with_rejection((*answer).into()));
     }
-    Ok(layers.keys().zip(observations.chunks(2)).fold(record, |record, (layer, observation)| {
+    Ok(layers.iter().zip(observations.chunks(2)).fold(record, |record, (layer, observation)| {
         match observation {
-            ["1", observed] => record.observed(layer, observed),
-            _ => record.unreachable(layer),
+            ["1", observed] => record.observed(&layer.name, observed),
+            _ => record.unreachable(&layer.name),
         }
     }))
 }

@@ -303,6 +303,19 @@ impl Default for Times {
 }
 
 impl LayerRules {
+    /// A layer that holds every resource, and has no units or tolerance.
+    pub(super) fn plain(name: Text) -> Self {
+        Self {
+            name,
+            watch: Watch::Poll,
+            times: Times::default(),
+            whole: false,
+            only: None,
+            skip: Names::default(),
+            comparison: Comparison::default(),
+        }
+    }
+
     /// Whether the layer can show `value` for `resource`, or with `None`, its removal.
     pub(crate) fn can_show(&self, resource: &str, value: Option<&str>) -> bool {
         let held = self.only.as_ref().is_none_or(|only| only.contains(resource));

@@ -1,10 +1,10 @@
 //! Verdicts on observations that were made elsewhere, such as in a unit test.
 
-use indexmap::IndexMap;
+use indexmap::IndexSet;
 
 use super::Text;
-use super::compare::{Comparison, Likeness};
-use super::event::About;
+use super::compare::Likeness;
+use super::event::{About, LayerRules};
 use super::findings::{Cell, Findings, INJECTION, Status, mark_loss};
 use super::result::Verdict;
 
@@ -60,7 +60,7 @@ impl Record {
     }
 
     /// `number` stands in for the step, and keeps two records of one name apart.
-    fn cells(&self, number: usize, layers: &IndexMap<Text, Comparison>) -> Vec<Cell> {
+    fn cells(&self, number: usize, layers: &[LayerRules]) -> Vec<Cell> {
         let cell = |layer: Text, status| Cell {
             resource: self.resource.clone(),
             injected: Some(self.injected.clone()),
@@ -75,24 +75,25 @@ impl Record {
                 ..cell(INJECTION.into(), Status::Rejected)
             }];
         }
-        let judge = |layer: &Text, comparison: &Comparison, observed: &Option<Text>| {
-            let likeness = observed
-                .as_ref()
-                .map(|value| comparison.compare(&self.resource, &self.injected, value));
+        let judge = |layer: &LayerRules, observed: &Option<Text>| {
+            let compare = |value| layer.comparison.compare(&self.resource, &self.injected, value);
+            let likeness = observed.as_deref().map(compare);
             let status = match likeness {
                 None => Status::Unreachable,
                 Some(Likeness::Different) => Status::Mismatch,
                 Some(_) => Status::Match,
             };
             let inexact = likeness == Some(Likeness::Close);
-            Cell { observed: observed.clone(), inexact, ..cell(layer.clone(), status) }
+            Cell { observed: observed.clone(), inexact, ..cell(layer.name.clone(), status) }
         };
-        let at_layer = |(layer, comparison): (&Text, &Comparison)| {
+        let at_layer = |layer: &LayerRules| {
+            if !layer.can_show(&self.resource, Some(&self.injected)) {
+                return cell(layer.name.clone(), Status::NotChecked);
+            }
             // Where a layer is given twice, a failure stands.
-            let given = self.observations.iter().filter(|(name, _)| name == layer);
-            let worst =
-                given.map(|(_, value)| judge(layer, comparison, value)).max_by_key(Cell::failed);
-            worst.unwrap_or_else(|| judge(layer, comparison, &None))
+            let given = self.observations.iter().filter(|(name, _)| *name == layer.name);
+            let worst = given.map(|(_, value)| judge(layer, value)).max_by_key(Cell::failed);
+            worst.unwrap_or_else(|| judge(layer, &None))
         };
         layers.iter().map(at_layer).collect()
     }
@@ -112,23 +113,23 @@ impl Verdict {
     pub fn of(records: impl IntoIterator<Item = Record>) -> Self {
         let records: Vec<_> = records.into_iter().collect();
         let named = records.iter().flat_map(|record| &record.observations);
-        let layers = named.map(|(layer, _)| (layer.clone(), Comparison::default())).collect();
+        let names: IndexSet<_> = named.map(|(layer, _)| layer.clone()).collect();
+        let layers: Vec<_> = names.into_iter().map(LayerRules::plain).collect();
         Self::of_records(&records, &layers, About::default())
     }
 
     /// Judges records by a target's rules.
-    pub(crate) fn of_records(
-        records: &[Record],
-        layers: &IndexMap<Text, Comparison>,
-        about: About,
-    ) -> Self {
-        let mut cells = Vec::new();
+    pub(crate) fn of_records(records: &[Record], layers: &[LayerRules], about: About) -> Self {
+        let (mut cells, mut problems) = (Vec::new(), Vec::new());
         for (index, record) in records.iter().enumerate() {
             let mut row = record.cells(index + 1, layers);
             mark_loss(&mut row);
+            if row.iter().all(|cell| cell.status == Status::NotChecked) {
+                problems.extend(row.first().map(Cell::unproven));
+            }
             cells.append(&mut row);
         }
-        let layers = layers.keys().cloned().collect();
-        Self::new(Findings { about, layers, cells, ..Findings::default() })
+        let layers = layers.iter().map(|layer| layer.name.clone()).collect();
+        Self::new(Findings { about, layers, cells, problems, ..Findings::default() })
     }
 }
