@@ -229,17 +229,30 @@ pub(super) fn remarks<'a>(verdict: &'a Verdict, room: Room) -> Vec<Block> {
     blocks
 }
 
-/// What a PASS of each scenario does not show.
+/// What a PASS of each run does not show: what its scenario says, and the layers that it left out.
 pub(super) fn not_covered(verdict: &Verdict) -> IndexSet<String> {
-    let gap = |run: &Verdict| {
+    let mut gaps = IndexSet::new();
+    for run in verdict.runs() {
         let about = &run.findings.about;
-        let gap = about.not_covered.as_ref()?.split_whitespace().collect::<Vec<_>>().join(" ");
-        Some(match about.scenario.as_ref().filter(|_| !verdict.findings.runs.is_empty()) {
+        let said = about.not_covered.as_ref();
+        let said = said.map(|gap| gap.split_whitespace().collect::<Vec<_>>().join(" "));
+        let scenario = about.scenario.as_ref().filter(|_| !verdict.findings.runs.is_empty());
+        gaps.extend(said.into_iter().chain(unchecked_layers(run)).map(|gap| match scenario {
             Some(scenario) => format!("({scenario}) {gap}"),
             None => gap,
-        })
-    };
-    verdict.runs().iter().filter_map(gap).collect()
+        }));
+    }
+    gaps
+}
+
+/// The closing line counts all of the target's layers, so a PASS must name those that it lacks.
+fn unchecked_layers(run: &Verdict) -> Option<String> {
+    let Findings { layers, cells, .. } = &run.findings;
+    let matches =
+        |layer: &str| cells.iter().any(|it| &*it.layer == layer && it.status == Status::Match);
+    let unchecked = layers.iter().filter(|layer| run.outcome() == Outcome::Pass && !matches(layer));
+    let unchecked = list(unchecked, usize::MAX);
+    (!unchecked.is_empty()).then(|| format!("No value was checked at {unchecked}."))
 }
 
 /// The command that makes the run again.

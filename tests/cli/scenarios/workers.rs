@@ -80,3 +80,12 @@ fn a_step_out_of_order_is_refused() {
         Own::on_sim(&format!("steps = [{steps}, {{ check = true }}]")).run("").is_refused(cause);
     }
 }
+
+#[test]
+fn a_pass_names_the_layers_that_no_check_covered() {
+    let run = |check: &str| Own::on_sim(&format!("steps = [{JOIN_AND_INJECT}, {check}]")).run("-q");
+    run("{ check = true, layers = ['controller'] }")
+        .passes()
+        .says("not covered: No value was checked at scheduler and apiserver.\n");
+    assert!(!run("{ check = true }").passes().stderr.contains("not covered"));
+}
