@@ -73,7 +73,7 @@ pub(super) struct RunArgs {
     /// Leave the components running, until `resverify stop DIR`
     #[arg(long)]
     pub(super) keep_running: bool,
-    /// Print the tree, the commands and the steps, and start nothing
+    /// Print the generated files, the steps and the first worker's commands, and start nothing
     #[arg(long, conflicts_with = "format")]
     pub(super) dry_run: bool,
     #[command(flatten)]
@@ -87,7 +87,8 @@ pub(super) struct SweepArgs {
     pub(super) names: Vec<String>,
     #[command(flatten)]
     pub(super) system: SystemArgs,
-    /// Try this many values at once, each through a worker of its own [default: 64]
+    /// Try this many values at once, each through a worker of its own [default: 64, or 1 if a
+    /// layer cannot tell workers apart]
     #[arg(long, value_name = "N")]
     pub(super) workers: Option<usize>,
     #[command(flatten)]
@@ -113,7 +114,7 @@ pub(super) struct SystemArgs {
     /// How long a right value must last [default: 250ms]
     #[arg(long, value_name = "TIME", overrides_with = "settle")]
     settle: Option<Time>,
-    /// How long a wrong value may show [default: 1s]
+    /// How long after the injection a wrong value is forgiven [default: 1s]
     #[arg(long, value_name = "TIME", overrides_with = "grace")]
     grace: Option<Time>,
 }

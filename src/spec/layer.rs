@@ -8,9 +8,10 @@ use serde::Deserialize;
 
 use super::action::{Action, REPORTED, Reach};
 use super::extract::Chain;
-use super::scalar::{Exact, Time};
-use super::source::{At, mistake};
+use super::scalar::{Exact, Many, Time};
+use super::source::{At, SpecError, mistake};
 use super::target::{Target, units};
+use super::validate::{is_word, refuse_wildcards};
 use crate::verdict::Text;
 use crate::verdict::compare::Comparison;
 use crate::verdict::event::{LayerRules, Times, Watch};
@@ -61,9 +62,9 @@ struct Keys {
     /// Reads each new line of this component's log.
     tail: Option<At<String>>,
     /// Repeats this action, and reads its whole reply.
-    poll: Option<Action>,
+    poll: Option<Many<Action>>,
     /// Asks with this action whether `value` fits, and whether the next value up does.
-    probe: Option<Action>,
+    probe: Option<Many<Action>>,
     /// With `tail` or `poll`: the steps from text to worker, resource and value.
     read: Option<Chain>,
     /// With `tail`: the steps that find a removed resource, or a worker that is gone.
@@ -90,7 +91,7 @@ struct Keys {
     whole: bool,
     /// How long a right value must last.
     settle: Option<Time>,
-    /// How long a wrong value may show.
+    /// How long after the injection a wrong value is forgiven.
     grace: Option<Time>,
     /// How long a value may take.
     timeout: Option<Time>,
@@ -100,12 +101,15 @@ impl TryFrom<Keys> for Layer {
     type Error = String;
 
     fn try_from(mut keys: Keys) -> Result<Self, String> {
-        if !super::validate::is_word(&keys.name) || [INJECTION, "all"].contains(&&*keys.name) {
+        if !is_word(&keys.name) || [INJECTION, "all"].contains(&&*keys.name) {
             return Err(format!(
                 "`{}` cannot name a layer: use another word of letters, digits, `-` and `_`",
                 keys.name
             ));
         }
+        let steps = keys.step.iter().flat_map(IndexMap::keys);
+        refuse_wildcards(keys.rename.keys().chain(keys.scale.keys()).chain(steps))
+            .map_err(SpecError::raise)?;
         let no_resource = || {
             mistake(
                 "this layer does not say which resource a value is of",
@@ -113,7 +117,7 @@ impl TryFrom<Keys> for Layer {
                  or `json` and `resource`",
             )
         };
-        let observer = match (keys.tail, keys.poll, keys.probe) {
+        let observer = match (keys.tail, one(keys.poll)?, one(keys.probe)?) {
             (Some(component), None, None) => {
                 let read = keys.read.take().filter(|read| read.sets("resource"));
                 let read = read.ok_or_else(no_resource)?;
@@ -172,6 +176,17 @@ impl TryFrom<Keys> for Layer {
             times: TimeFlags { settle: keys.settle, grace: keys.grace, timeout: keys.timeout },
         })
     }
+}
+
+fn one(actions: Option<Many<Action>>) -> Result<Option<Action>, String> {
+    let only = |Many(actions)| match <[_; 1]>::try_from(actions) {
+        Ok([action]) => Ok(action),
+        Err(_) => Err(mistake(
+            "a layer is asked with exactly one action",
+            "for more, put them in a script",
+        )),
+    };
+    actions.map(only).transpose()
 }
 
 impl Observer {

@@ -115,7 +115,7 @@ impl Sink {
                     Ok(format!("(?:{})", items.join("|")))
                 }
                 Self::Lines => Ok(items.join(" ")),
-                _ => Err(unfit("a list cannot stand inside text", "add `| join(',')`")),
+                _ => scalar(value),
             };
         }
         let text = scalar(value)?;
@@ -151,6 +151,9 @@ pub(super) fn scalar(value: &Value) -> Result<String, Error> {
             "the value is none, as that of a removed resource is",
             "test for that with `is none`, in an `if` or in `when`",
         )),
+        ValueKind::Seq | ValueKind::Iterable => {
+            Err(unfit("a list cannot stand inside text", "add `| join(',')`"))
+        }
         ValueKind::Map => Err(unfit(
             "a table cannot stand inside text",
             "pick one member, or loop with `{% for name, value in TABLE | items %}`",

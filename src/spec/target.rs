@@ -53,7 +53,7 @@ pub(crate) struct Target {
     pub(super) tolerance: Option<At<ToleranceKeys>>,
     /// Patterns that names and values must match in full.
     #[serde(default)]
-    pub(crate) allow: Allow,
+    pub(crate) allow: At<Allow>,
 
     /// The run directory when `--dir` gives none. If empty, a new temporary one.
     pub(crate) dir: Option<TextTemplate>,

@@ -6,15 +6,30 @@ use super::scope::RESERVED;
 use super::source::{At, SpecError};
 use super::target::{Component, Target};
 
+/// The variables that only a target's own reports get.
+const OF_REPORTS: [&str; 5] = ["report", "result", "layers", "cells", "injections"];
+
 /// Whether `name` can stand in a line of output and in a file's name.
 pub(super) fn is_word(name: &str) -> bool {
     !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
 }
 
+/// A key is one name. With a `*` it would fit none, and what it sets would silently not hold.
+pub(super) fn refuse_wildcards<'a>(
+    mut keys: impl Iterator<Item = &'a String>,
+) -> Result<(), SpecError> {
+    keys.find(|key| key.contains('*')).map_or(Ok(()), |key| {
+        let error =
+            SpecError::new(format!("`{key}` is the key of a table, where `*` has no meaning"));
+        Err(error.hint("give each resource a key of its own"))
+    })
+}
+
 impl Target {
     pub(super) fn validate(&self) -> Result<(), SpecError> {
         for (name, variable) in &self.vars {
-            if RESERVED.iter().any(|(reserved, _)| reserved == name) {
+            let is_hidden = !self.reports.is_empty() && OF_REPORTS.contains(&name.as_str());
+            if is_hidden || RESERVED.iter().any(|(reserved, _)| reserved == name) {
                 let error =
                     variable.place.error(format!("`{name}` is a variable of resverify's own"));
                 return Err(error.hint("choose another name"));
@@ -30,6 +45,8 @@ impl Target {
         for (name, component) in &self.components {
             self.validate_component(name, component)?;
         }
+        refuse_wildcards(self.allow.value_of.keys())
+            .map_err(|error| error.at(&self.allow.place))?;
         self.validate_tolerance()?;
         self.validate_worker()?;
         self.validate_layers()?;

@@ -83,7 +83,7 @@ impl<'a> Collector<'a> {
         value: Option<&str>,
     ) -> Result<(), SpecError> {
         check_text("a resource's name", name, NAME_LIMIT)?;
-        let allow = &self.target.allow;
+        let allow = &*self.target.allow;
         if name.trim() != name {
             return Err(SpecError::new(format!("the name `{name}` starts or ends with a space")));
         }

@@ -132,7 +132,7 @@ impl Target {
 }
 
 impl Variable {
-    fn inherited(&self) -> Option<String> {
+    pub(crate) fn inherited(&self) -> Option<String> {
         self.env.as_ref().and_then(|name| env::var(name).ok()).filter(|text| !text.is_empty())
     }
 

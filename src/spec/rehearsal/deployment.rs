@@ -13,7 +13,7 @@ impl Rehearser<'_> {
         let early = self.early.clone();
         target.dir.iter().try_for_each(|dir| dir.render(&self.plan.scope).map(drop))?;
         pairs(&target.env, &early)?;
-        self.section("tree", |this| this.files(&target.files, &early))?;
+        self.section("files", |this| this.files(&target.files, &early))?;
         self.section("terminals", |this| {
             let first = this.plan.for_first_worker(&early);
             let own = target.worker.terminal.iter().map(|argv| ("worker", argv, &first));

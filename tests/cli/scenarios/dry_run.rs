@@ -4,12 +4,12 @@ use super::{Own, side_by_side};
 use crate::support::{Sandbox, repository};
 
 #[test]
-fn it_prints_the_tree_the_commands_and_the_steps_in_order() {
+fn it_prints_the_files_the_commands_and_the_steps_in_order() {
     let done =
         Sandbox::new().resverify(["-t", "kubernetes", "-s", "reconfigure", "--dry-run", "cpu=2"]);
     let mut rest = done.exits(0).stdout.as_str();
     for part in [
-        "tree\n  file kubeconfig\n    | apiVersion: v1\n",
+        "files\n  file kubeconfig\n    | apiVersion: v1\n",
         "component etcd\n",
         "--data-dir=/DIR/scratch/etcd",
         "step 3, inject\n  PATCH /api/v1/nodes/resverify-worker/status",
