@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::args::{DEFAULT_TARGET, RunArgs, SystemArgs};
 use crate::spec::catalog::DEFAULT_SCENARIO;
+use crate::spec::target::Target;
 use crate::spec::values::Given;
 use crate::spec::variables::Assignment;
 use crate::verdict::event::RunError;
@@ -68,6 +69,7 @@ impl Spelling {
 
 /// The command for one run of `scenario`, up to its values. `set` replaces that of `system`.
 pub(super) fn command(
+    target: &Target,
     system: &SystemArgs,
     scenario: &str,
     set: &[Assignment],
@@ -85,13 +87,22 @@ pub(super) fn command(
     .chain([("--workers", workers.map(|count| count.to_string()))])
     .chain(times.map(|(name, time)| (name, time.map(|time| time.to_string()))));
     let words = flags.filter_map(|(name, value)| Some(flag(name, &value?))).flatten();
-    ["resverify".into()].into_iter().chain(words).collect()
+    program(target).chain(words).collect()
 }
 
 /// The command as the user typed it.
-pub(super) fn typed() -> Vec<String> {
+pub(super) fn typed(target: &Target) -> Vec<String> {
     let arguments = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
-    ["resverify".into()].into_iter().chain(arguments).collect()
+    program(target).chain(arguments).collect()
+}
+
+/// The first words of a command, with what the environment has set, but for secrets.
+fn program(target: &Target) -> impl Iterator<Item = String> {
+    let shown = target.vars.values().filter(|variable| !variable.secret);
+    let set = shown.filter_map(|it| Some(format!("{}={}", it.env.as_ref()?, it.inherited()?)));
+    let set: Vec<_> = set.collect();
+    let env = (!set.is_empty()).then(|| "env".into());
+    env.into_iter().chain(set).chain(["resverify".into()])
 }
 
 fn flag(name: &str, value: &str) -> Vec<String> {

@@ -74,7 +74,8 @@ impl Jobs {
         for (argument, Chosen { scenario, by_name }) in &scenarios {
             for setting in &settings {
                 wishes.set = [&args.system.set[..], &setting.set].concat();
-                let command = again::command(&args.system, argument, &wishes.set, args.workers);
+                let command =
+                    again::command(target, &args.system, argument, &wishes.set, args.workers);
                 let mut words = setting.words.clone();
                 if scenarios.len() > 1 || (words.is_empty() && args.repeat.is_none()) {
                     words.insert(0, scenario.name.clone());

@@ -38,7 +38,8 @@ pub(super) async fn run(host: &Host, dir: &Path, about: About, jobs: Vec<Job>) -
     let secrets: Vec<_> =
         jobs.iter().flat_map(|job| job.plan.target.secrets(&job.plan.scope)).collect();
     recorder.hide(&secrets);
-    let about = Box::new(About { command: again::typed(), ..about });
+    let command = jobs.first().map(|job| again::typed(&job.plan.target)).unwrap_or_default();
+    let about = Box::new(About { command, ..about });
     recorder.record(Event::RunStarted { about, layers: Vec::new() });
     recorder
         .record(Event::RunsPlanned { runs: jobs.iter().map(|job| job.about.clone()).collect() });

@@ -60,6 +60,10 @@ impl Run {
                     .record(Event::Erred(RunError::new(format!("cannot keep the run: {error}")))),
             }
         }
+        if keep_running && host.interrupts.first().is_none() {
+            self.recorder
+                .note("nothing is kept running: the run has no process of its own left".into());
+        }
         self.workers.silence();
         for error in self.clean_up(host).await {
             self.recorder.record(Event::Erred(error));

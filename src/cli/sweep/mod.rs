@@ -46,9 +46,10 @@ pub(super) fn main(args: &SweepArgs) -> Result<u8, SpecError> {
             "a sweep needs a default scenario that deploys the target and injects the given values",
         ));
     }
-    job.about = About { scenario: None, judging_steps: 0, command: again::typed(), ..job.about };
+    job.about =
+        About { scenario: None, judging_steps: 0, command: again::typed(&target), ..job.about };
 
-    let command = again::command(system, DEFAULT_SCENARIO, &system.set, None);
+    let command = again::command(&target, system, DEFAULT_SCENARIO, &system.set, None);
     run::carry_out(system, &args.output, &job.plan, &job.about, async |host, dir| {
         Ok(job
             .run_with(host, dir, async |run| Rounds::new(run, ordinary).take(command).await)

@@ -85,3 +85,13 @@ fn an_interrupted_run_is_not_kept() {
     super::send(&command, Signal::SIGINT);
     rig.wait(command).exits(130);
 }
+
+#[test]
+fn a_run_with_no_process_to_keep_says_so() {
+    let sandbox = Sandbox::new();
+    let layer =
+        "[[layers]]\nname = 'l'\npoll = { run = ['cat', '{{ resource }}'], missing = 'No such' }";
+    let inject = "worker.inject = { write = '{{ resource }}', text = '{{ value }}' }";
+    sandbox.write("t.toml", format!("{inject}\n{layer}"));
+    sandbox.run(["-t", "t.toml", "--keep-running", "a=1"]).passes().says("nothing is kept running");
+}

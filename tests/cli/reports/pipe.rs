@@ -54,6 +54,18 @@ fn the_command_that_is_shown_repeats_the_run() {
 }
 
 #[test]
+fn that_command_has_the_variables_that_the_environment_set_but_for_secrets() {
+    let sandbox = Sandbox::new();
+    let variables = "vars.open.env = 'OPEN'\nvars.shut = { env = 'SHUT', secret = true }";
+    let rest = "worker.inject.run = ['true']\n[[layers]]\nname = 'l'\npoll.run = ['true', '{{ resource }}']";
+    sandbox.write("t.toml", format!("{variables}\n{rest}"));
+    let mut command = sandbox.command(BINARY);
+    command.args(["-t", "t.toml", "--grace=0", "a=1"]).env("OPEN", "x y").env("SHUT", "hush");
+    let done = sandbox.finish(command);
+    done.exits(1).prints(" repeat  env 'OPEN=x y' resverify -t t.toml --grace 0s a=1\n");
+}
+
+#[test]
 fn no_text_of_a_log_passes_for_a_verdict() {
     let done = hostile(&Sandbox::new());
     done.prints("alert(1)");
