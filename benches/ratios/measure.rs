@@ -74,6 +74,8 @@ pub fn time(command: &mut Command, code: i32) -> Result<f64> {
 
 /// Runs `command`, which must succeed, and returns the most megabytes that any of its processes held.
 pub fn peak_megabytes(command: &mut Command) -> Result<f64> {
+    // A child starts with its parent's peak, so that is set back to what is held now.
+    fs::write("/proc/self/clear_refs", "5")?;
     let pid = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?.id().cast_signed();
     let mut status = 0;
     // SAFETY: `rusage` is plain data, for which all zeroes are valid.
