@@ -95,7 +95,7 @@ fn sim_listens_on_loopback_alone() {
 #[test]
 #[ignore = "needs Kubernetes"]
 fn kubernetes_listens_on_loopback_alone_and_keeps_its_keys_private() {
-    stays_on_loopback("kubernetes", 5, |done| {
+    stays_on_loopback("kubernetes", 4, |done| {
         let entries = fs::read_dir(&done.dir).unwrap().flatten();
         let key = entries.map(|entry| entry.path().join("tls.key")).find(|key| key.exists());
         let key = key.unwrap();
