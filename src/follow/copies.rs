@@ -70,10 +70,13 @@ impl Copies {
         for &index in &open {
             let role = match mirrored(&files[index], files) {
                 Ok(Likeness::Rotated(original)) => {
-                    // Had the original been read before, this could not have had its name since.
                     let (file, other) = (&files[index], &files[original]);
-                    let is_new = file.arrival == Arrival::Appeared && open.contains(&original);
-                    if is_new && made(file) == made(other) {
+                    // Of two files of one age, the one that was read first has had the log's name since.
+                    let may_be_older = made(file) < made(other)
+                        || (made(file) == made(other) && open.contains(&original));
+                    let is_new =
+                        file.arrival == Arrival::Appeared && !matches!(file.role, Role::Mirror(_));
+                    if is_new && may_be_older {
                         doubtful.push(file.path.clone());
                     }
                     Ok(Role::Mirror(other.id))
@@ -155,8 +158,9 @@ fn mirrored(file: &LogFile, files: &[LogFile]) -> io::Result<Likeness> {
         if !other.is_decided() || !other.cursor.starts_like(&file.cursor) {
             continue;
         }
-        // A new file that is older than the other is its predecessor, whatever it holds.
-        if file.arrival == Arrival::Appeared && made(file) < made(other) {
+        // A new file that fell silent before the other was made is no copy, whatever it holds.
+        let written = file.handle.metadata()?.modified()?;
+        if file.arrival == Arrival::Appeared && made(other).is_some_and(|made| written < made) {
             continue;
         }
         // Among files that were there at the start, a rotated name may as well be an earlier log.

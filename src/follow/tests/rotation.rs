@@ -164,19 +164,37 @@ fn a_new_log_that_starts_like_another_is_read_after_a_moment() {
     assert_eq!(finish(&mut follower), ["run-2.log:1 ready"]);
 }
 
+/// Makes `app.log`, after `old` was last written by the file system's coarse clock. It says
+/// whether the file system tells when a file was made.
+fn succeed(logs: &Logs, old: &File) -> bool {
+    let written = old.metadata().unwrap().modified().unwrap();
+    loop {
+        match logs.append("app.log", "").metadata().unwrap().created() {
+            Ok(made) if made <= written => fs::remove_file(logs.path("app.log")).unwrap(),
+            made => return made.is_ok(),
+        }
+    }
+}
+
 #[test]
 fn a_predecessor_that_was_never_seen_is_no_copy_of_a_log_that_repeats_it() {
     let logs = Logs::new();
     let mut follower = Follower::from_end(logs.glob("app.log*"));
-    let born = logs.append("app.log", "hit\n").metadata().unwrap().created().ok();
-    logs.rename("app.log", "app.log.1");
-    // The file system's clock is coarse.
-    while born.is_some() && logs.append("app.log", "").metadata().unwrap().created().ok() == born {
-        fs::remove_file(logs.path("app.log")).unwrap();
-    }
+    let knows_ages = succeed(&logs, &logs.append("app.log.1", "hit\n"));
     logs.append("app.log", "hit\n");
-    let first = if born.is_some() { "app.log.1:1 hit" } else { "lost app.log.1" };
+    let first = if knows_ages { "app.log.1:1 hit" } else { "lost app.log.1" };
     assert_eq!(read(&mut follower), [first, "app.log:1 hit"]);
+}
+
+#[test]
+fn a_copy_into_an_older_file_gives_no_line_twice() {
+    let logs = Logs::new();
+    let mut follower = Follower::from_end(logs.glob("app.log*"));
+    succeed(&logs, &logs.append("app.log.1", ""));
+    logs.append("app.log", "hit\n");
+    logs.copy("app.log", "app.log.1");
+    assert_eq!(read(&mut follower), ["lost app.log.1", "app.log:1 hit"]);
+    assert_eq!(read(&mut follower), NOTHING);
 }
 
 #[test]
