@@ -85,7 +85,7 @@ impl Actor {
     pub(crate) async fn perform(&self, errand: &Errand, usual: Duration) -> Reply {
         let patterns = &errand.call.patterns;
         self.perform_until(errand, usual, &mut |lines| {
-            patterns.all().any(|pattern| pattern.is_match(lines))
+            patterns.all().any(|pattern| reply::holds(lines, pattern))
         })
         .await
     }

@@ -6,7 +6,7 @@ use std::io;
 use std::rc::Rc;
 use std::time::Duration;
 
-use regex::Regex;
+use regex::{Match, Regex};
 
 use super::REPLY_LIMIT;
 use crate::process::children::shortage;
@@ -108,7 +108,7 @@ impl Reply {
 
     pub(crate) fn meaning(&self, patterns: &Patterns<Rc<Regex>>) -> Meaning {
         let all = self.all();
-        if let Some(found) = patterns.fatal.as_ref().and_then(|fatal| fatal.find(&all)) {
+        if let Some(found) = patterns.fatal.as_ref().and_then(|it| matches(it, &all).next()) {
             return Meaning::Fatal(clip(line_at(&all, found.start()), found.as_str()));
         }
         match &self.end {
@@ -116,15 +116,16 @@ impl Reply {
             End::Prevented(why) => return Meaning::Fatal(why.clone()),
             End::Done | End::Exited(_) | End::Http(_) => {}
         }
-        if let Some(groups) = patterns.refused.as_ref().and_then(|refused| refused.captures(&all)) {
+        let refused = patterns.refused.as_ref().filter(|refused| holds(&all, refused));
+        if let Some(groups) = refused.and_then(|refused| refused.captures(&all)) {
             return Meaning::Refused(reason(&all, &groups));
         }
-        if patterns.missing.as_ref().is_some_and(|missing| missing.is_match(&all)) {
+        if patterns.missing.as_ref().is_some_and(|missing| holds(&all, missing)) {
             return Meaning::Missing;
         }
         match (self.failure(), &patterns.ok) {
             (Some(why), _) => Meaning::Bad(why),
-            (None, Some(ok)) if !ok.is_match(&all) => {
+            (None, Some(ok)) if !holds(&all, ok) => {
                 Meaning::Bad(format!("the reply does not match `{}`", clip(ok.as_str(), "")))
             }
             (None, _) => Meaning::Good,
@@ -154,6 +155,16 @@ impl Meaning {
             Self::Refused(why) | Self::Fatal(why) | Self::Bad(why) => why,
         }
     }
+}
+
+/// Where `pattern` matches. After the last newline there is no further, empty line.
+pub(crate) fn matches<'t>(pattern: &Regex, text: &'t str) -> impl Iterator<Item = Match<'t>> {
+    pattern.find_iter(text).filter(|found| found.start() < text.len() || !text.ends_with('\n'))
+}
+
+pub(crate) fn holds(text: &str, pattern: &Regex) -> bool {
+    // Asking only whether there is a match is faster, and most texts have none.
+    pattern.is_match(text) && matches(pattern, text).next().is_some()
 }
 
 /// What a match of `refused` gives as the reason: its group `reason`, or else its line.

@@ -9,7 +9,7 @@ use regex::Regex;
 
 use super::Run;
 use crate::action::instance::Instance;
-use crate::action::reply::{Meaning, clip};
+use crate::action::reply::{Meaning, clip, matches};
 use crate::action::roster::the_one;
 use crate::action::{Journal, TRY_TIME};
 use crate::deploy::directory::log_source;
@@ -46,8 +46,7 @@ impl Run {
             meaning => Some(meaning.why().to_owned()),
         };
         let all = reply.all();
-        let counts =
-            patterns.iter().map(|pattern| pattern.find_iter(&all).count() as u64).collect();
+        let counts = patterns.iter().map(|pattern| matches(pattern, &all).count() as u64).collect();
         let mut seen = Try {
             failed,
             status: reply.status(),

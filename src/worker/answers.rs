@@ -6,7 +6,7 @@ use std::rc::Rc;
 use indexmap::IndexMap;
 use regex::Regex;
 
-use crate::action::reply::{Meaning, Reply, reason};
+use crate::action::reply::{Meaning, Reply, holds, reason};
 use crate::spec::action::Patterns;
 use crate::spec::extract::has_group;
 use crate::verdict::Text;
@@ -68,7 +68,7 @@ pub(super) fn completion<'a>(
     move |lines| {
         let ends_it = |pattern: &Rc<Regex>| {
             if !has_group(pattern, "resource") {
-                return pattern.is_match(lines);
+                return holds(lines, pattern);
             }
             for name in named(pattern, lines) {
                 waiting.remove(name);

@@ -150,8 +150,8 @@ impl<'a> Rehearser<'a> {
         for pattern in &expect.matches {
             let count = expect.count.map(|count| format!(" {count} time(s)")).unwrap_or_default();
             let regex = pattern.compile(&scope)?;
-            // Only a pattern that needs no text is found both in none and in one that nothing prints.
-            if regex.is_match("") && regex.is_match("\0") {
+            let every_character: String = ('\0'..='é').filter(|c| *c != '\n').collect();
+            if regex.is_match("") && regex.is_match(&every_character) {
                 let error = pattern.place().error(format!("`{regex}` matches any text"));
                 return Err(error.hint("name what must be there, or write `.` for any character"));
             }

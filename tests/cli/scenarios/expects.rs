@@ -60,6 +60,23 @@ fn a_right_status_does_not_excuse_a_reply_that_lacks_its_ok() {
 }
 
 #[test]
+fn the_last_newline_of_a_reply_begins_no_empty_line() {
+    let cases = [
+        (r"reply.run = ['echo', 'abc'], matches = ['^\d*$']", 1),
+        (r"reply = { run = ['echo', 'abc'], ok = '^\d*$' }", 1),
+        (r"reply.run = ['echo', 'abc'], matches = ['^$'], count = 0", 0),
+        (r"reply.run = ['printf', 'abc\n\n'], matches = ['^$', 'c\n'], count = 1", 0),
+        (r"reply = { run = ['echo', 'abc'], fatal = '^$', refused = '^$', missing = '^$' }", 0),
+    ];
+    side_by_side(cases, |(expect, code)| {
+        let timeout = if code == 0 { "1h" } else { "50ms" };
+        after("", &format!("{{ expect = {{ {expect} }}, timeout = '{timeout}' }}"))
+            .run("")
+            .exits(code);
+    });
+}
+
+#[test]
 fn one_secret_does_not_equal_another() {
     let run = |reply: &str| {
         let expect = format!("reply.run = ['echo', '{reply}'], equals = '{{{{ token }}}}'");
@@ -76,7 +93,7 @@ fn a_pattern_that_is_found_everywhere_is_refused() {
             .run("")
             .is_refused("matches any text");
     }
-    after("echo", "{ expect = { log = 'daemon', matches = ['^$'] } }").run("").passes();
+    after("echo", "{ expect = { log = 'daemon', matches = ['^$', '^[^!]*$'] } }").run("").passes();
 }
 
 #[test]
