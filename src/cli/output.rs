@@ -57,7 +57,11 @@ impl OutputArgs {
         let label = verdict.findings.about.label.as_deref();
         let (out, err) = (Style::of(io::stdout(), label), Style::of(io::stderr(), label));
         let reported = match (out.columns, err.columns) {
-            _ if self.format == Format::Json || self.quiet => Reported::Nowhere,
+            _ if self.format == Format::Json
+                || !terminal::has_report(verdict, self.verbosity()) =>
+            {
+                Reported::Nowhere
+            }
             (Some(_), Some(_)) => Reported::OnThisScreen,
             _ => Reported::Elsewhere,
         };

@@ -22,12 +22,16 @@ const FAILURE_LINES: usize = 20;
 /// Every line is indented, so that no name or value can begin one.
 const MARGIN: usize = 2;
 
+/// Records were never run, and neither was a run that got no directory.
+pub(crate) fn has_report(verdict: &Verdict, verbosity: Verbosity) -> bool {
+    verbosity != Verbosity::Quiet && !verdict.findings.about.dir.is_empty()
+}
+
 /// All that goes to stdout: the report, and last the lines that programs parse.
 pub(crate) fn results(verdict: &Verdict, style: &Style, verbosity: Verbosity) -> String {
     let mut page = Page { style, text: String::new() };
     let about = &verdict.findings.about;
-    // Records were never run, and neither was a run that got no directory.
-    if verbosity != Verbosity::Quiet && !about.dir.is_empty() {
+    if has_report(verdict, verbosity) {
         let room = if verbosity == Verbosity::Verbose { Room::UNLIMITED } else { Room::SCREEN };
         let mut blocks = outline(verdict, room);
         if !blocks.is_empty() {
