@@ -30,7 +30,7 @@ pub fn one_worker() -> Result<()> {
     let bare = Bare::learn(&[])?;
     let [floor, ours] = medians(
         21,
-        [&mut |logs| bare.time_store(logs), &mut |dir| {
+        [&mut |logs| Ok(bare.start_store(logs)?.1), &mut |dir| {
             time(&mut resverify(dir, &["-t", "kubernetes"]), 0)
         }],
     )?;
@@ -112,35 +112,24 @@ impl Bare {
         Ok((commands, cpu_seconds(keeper)?, cluster_cpu))
     }
 
-    fn start_etcd(&self, logs: &Path) -> Result<Started> {
+    /// Starts etcd and the apiserver, and says how long they took to be ready.
+    fn start_store(&self, logs: &Path) -> Result<([Started; 2], f64)> {
+        fs::remove_dir_all(flag(&self.commands["etcd"], "--data-dir=")?)?;
+        let began = Instant::now();
         let etcd = self.start("etcd", logs)?;
         self.await_ready("etcd", "/health")?;
-        Ok(etcd)
-    }
-
-    /// Starts etcd and the apiserver, and says how long they took to be ready.
-    fn time_store(&self, logs: &Path) -> Result<f64> {
-        self.wipe()?;
-        let began = Instant::now();
-        let _store = (self.start_etcd(logs)?, self.start("apiserver", logs)?);
+        let apiserver = self.start("apiserver", logs)?;
         self.await_ready("apiserver", "/readyz")?;
-        Ok(began.elapsed().as_secs_f64())
-    }
-
-    fn wipe(&self) -> Result<()> {
-        Ok(fs::remove_dir_all(flag(&self.commands["etcd"], "--data-dir=")?)?)
+        Ok(([apiserver, etcd], began.elapsed().as_secs_f64()))
     }
 
     /// Makes the requests of a run, and reads none of the answers.
     fn verify(&self, logs: &Path) -> Result<()> {
-        self.wipe()?;
-        let _etcd = self.start_etcd(logs)?;
-        let (_apiserver, scheduler) =
-            (self.start("apiserver", logs)?, self.start("scheduler", logs)?);
-        self.await_ready("apiserver", "/readyz")?;
-        let _manager = self.start("controller-manager", logs)?;
+        let _store = self.start_store(logs)?;
+        let (scheduler, _manager) =
+            (self.start("scheduler", logs)?, self.start("controller-manager", logs)?);
         self.await_ready("apiserver", "/api/v1/namespaces/kube-node-lease")?;
-        self.await_ready("scheduler", "/healthz")?;
+        Log::new(logs.join("scheduler"), "Starting Kubernetes Scheduler").await_more(1)?;
         Log::new(logs.join("controller-manager"), "Starting node controller").await_more(1)?;
         let mut dumps = Log::new(logs.join("scheduler"), "Dump of scheduling queue");
         let mut look = || -> Result<()> {

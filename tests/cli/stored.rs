@@ -41,11 +41,3 @@ fn a_history_and_a_verdict_of_format_1_open_whole() {
         assert_keeps(&stored, &serde_json::from_str(&done.exits(1).stdout).unwrap(), name);
     }
 }
-
-#[test]
-fn records_name_a_layer_that_holds_none_of_them() {
-    let sandbox = Sandbox::new();
-    sandbox.write("records", "Weight|7|accepted|1|7|0||1|7\n".replace('|', "\u{1f}"));
-    let done = sandbox.resverify(["check", "-t", "slurm", "--records", "records"]);
-    done.passes().says("not covered: No value was checked at scheduler.");
-}

@@ -61,10 +61,10 @@ fn assert_unused(proxy: &TcpListener) {
 }
 
 /// Makes a run that stays, looks at it, and stops it.
-fn stays_on_loopback(target: &str, ports: usize, look: impl FnOnce(&Done)) {
+fn stays_on_loopback(args: &str, ports: usize, look: impl FnOnce(&Done)) {
     let sandbox = Sandbox::new();
     let mut command = sandbox.command(BINARY);
-    command.args(["-t", target, "--keep-running", "--dir", "run"]);
+    command.args(args.split(' ')).args(["--keep-running", "--dir", "run"]);
     let proxy = behind_proxy(&mut command);
     let done = sandbox.done(command.output().unwrap());
     assert_eq!(mode(&done.passes().dir), 0o700);
@@ -89,13 +89,14 @@ fn as_nobody(sandbox: &Sandbox) -> Command {
 
 #[test]
 fn sim_listens_on_loopback_alone() {
-    stays_on_loopback("sim", 1, |_| {});
+    stays_on_loopback("-t sim", 1, |_| {});
 }
 
 #[test]
 #[ignore = "needs Kubernetes"]
 fn kubernetes_listens_on_loopback_alone_and_keeps_its_keys_private() {
-    stays_on_loopback("kubernetes", 4, |done| {
+    stays_on_loopback("-t kubernetes", 3, |_| {});
+    stays_on_loopback("-t kubernetes --set https=true", 5, |done| {
         let entries = fs::read_dir(&done.dir).unwrap().flatten();
         let key = entries.map(|entry| entry.path().join("tls.key")).find(|key| key.exists());
         let key = key.unwrap();

@@ -191,3 +191,11 @@ fn a_long_wait_says_what_it_is_for_and_an_interruption_leaves_the_reports() {
     assert!(done.read("report.html").contains("The run was interrupted"));
     assert_in_order(&done.read("junit.xml"), &["<error message=\"interrupted", "<skipped "]);
 }
+
+#[test]
+fn records_name_a_layer_that_holds_none_of_them() {
+    let sandbox = Sandbox::new();
+    sandbox.write("records", "Weight|7|accepted|1|7|0||1|7\n".replace('|', "\u{1f}"));
+    let done = sandbox.resverify(["check", "-t", "slurm", "--records", "records"]);
+    done.passes().says("not covered: No value was checked at scheduler.");
+}
