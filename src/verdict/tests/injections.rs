@@ -109,6 +109,7 @@ fn a_value_that_a_query_showed_before_is_unproven_there() {
         let verdict = run.end();
         let [db, log] = &verdict.findings.cells[..] else { panic!("{verdict:?}") };
         assert_eq!((db.unproven, db.detail.as_deref(), log.unproven), (true, Some(why), false));
+        assert_eq!([db, log].map(|cell| cell.lacks_baseline()), [why == failed, false]);
         assert_eq!(verdict.outcome(), Outcome::Pass);
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::builder::{Run, db, log};
-use crate::verdict::event::{About, RunError};
+use crate::verdict::event::{About, RunError, Sighting};
 use crate::verdict::findings::Findings;
 use crate::verdict::{Outcome, Record, Verdict};
 
@@ -91,4 +91,12 @@ fn runs_within_runs_keep_their_lines() {
 #[test]
 fn no_runs_at_all_is_a_failure() {
     assert_eq!(covering([]).outcome(), Outcome::Fail);
+}
+
+#[test]
+fn a_sighting_of_the_wrong_shape_is_refused_with_the_right_one() {
+    for (json, expected) in [(r#"{"worker": 1}"#, "a string"), (r#"{"shows": []}"#, "an object")] {
+        let error = serde_json::from_str::<Sighting>(json).unwrap_err().to_string();
+        assert!(error.contains(&format!("expected {expected}")), "{error}");
+    }
 }

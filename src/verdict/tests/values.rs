@@ -141,6 +141,13 @@ fn the_tolerance_stays_between_its_bounds_and_never_reaches_zero() {
 }
 
 #[test]
+fn numbers_are_told_apart_only_if_neither_would_match_the_other() {
+    let tolerance = Tolerance { fraction: number("0.5"), least: None, greatest: None };
+    let apart = |one, other| tolerance.tells_apart(&number(one), &number(other));
+    assert_eq!([apart("10", "20"), apart("10", "16"), apart("16", "10")], [true, false, false]);
+}
+
+#[test]
 fn a_ratio_is_a_power_of_ten_or_of_1024() {
     let ratio = |observed| Comparison::default().ratio("a", "2", observed).map(String::from);
     let powers =
