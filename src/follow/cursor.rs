@@ -17,7 +17,6 @@ use super::{Block, Found, LINE_LIMIT, clean};
 const SAMPLE: usize = 1024;
 /// The bytes read at once: few enough to stay in the processor's cache between scans.
 const CHUNK: usize = 128 * 1024;
-pub(super) const BUFFER: usize = SAMPLE + CHUNK;
 
 // Only a line that spans chunks is measured against the limit.
 const _: () = assert!(CHUNK <= LINE_LIMIT);
@@ -134,12 +133,12 @@ impl Cursor {
         &mut self,
         file: &File,
         end: u64,
-        buffer: &mut [u8],
+        buffer: &mut Vec<u8>,
         output: &mut Output<'_>,
     ) -> io::Result<Step> {
         if !self.uncounted.is_empty() {
             let wanted = (self.uncounted.end - self.uncounted.start).min(CHUNK as u64) as usize;
-            let old = read_at(file, self.uncounted.start, &mut buffer[..wanted])?;
+            let old = read_at(file, self.uncounted.start, room(buffer, wanted))?;
             self.newlines += count_newlines(old);
             self.uncounted.start += wanted as u64;
             return Ok(Step::Read(wanted));
@@ -150,7 +149,7 @@ impl Cursor {
         // The tail is read again in the same call, so that no truncation can slip in between.
         let known = self.tail.len();
         let start = self.offset - known as u64;
-        let bytes = read_at(file, start, &mut buffer[..known + wanted])?;
+        let bytes = read_at(file, start, room(buffer, known + wanted))?;
         let same_head = start > 0 || bytes.iter().zip(&self.head).all(|(a, b)| a == b);
         if !same_head || !bytes.starts_with(&self.tail) {
             return Ok(Step::Replaced);
@@ -249,6 +248,12 @@ pub(super) struct Output<'a> {
 pub(super) fn sample_before(file: &File, end: u64) -> io::Result<Vec<u8>> {
     let length = end.min(SAMPLE as u64);
     Ok(read_at(file, end - length, &mut [0; SAMPLE][..length as usize])?.to_vec())
+}
+
+/// Grows `buffer` only as far as is needed, since most passes find a few lines.
+fn room(buffer: &mut Vec<u8>, length: usize) -> &mut [u8] {
+    buffer.resize(buffer.len().max(length), 0);
+    &mut buffer[..length]
 }
 
 fn read_at<'b>(file: &File, offset: u64, buffer: &'b mut [u8]) -> io::Result<&'b [u8]> {

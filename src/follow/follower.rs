@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use super::copies::COPY_WINDOW;
-use super::cursor::{BUFFER, Output, Step};
+use super::cursor::{Output, Step};
 use super::log_file::{Arrival, Role};
 use super::source::Listing;
 use super::survey::Survey;
@@ -91,9 +91,6 @@ impl Follower {
             while self.survey.files[index].has_unread() {
                 if spent >= BUDGET {
                     return false;
-                }
-                if buffer.is_empty() {
-                    buffer = vec![0; BUFFER];
                 }
                 let file = &mut self.survey.files[index];
                 let mut output = Output { file: &file.path, written_after: file.read_until, sink };
