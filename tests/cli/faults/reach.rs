@@ -127,7 +127,8 @@ fn no_part_of_a_secret_that_is_printed_reaches_a_report() {
     // Wherever a line is shortened, the cut falls within a secret.
     let babble = "cp \"$KEY\" key; echo $TOKEN > token; cat key; for n in 0 7 19; do filler $n; \
                   for _ in $(seq 40); do printf %s \"$TOKEN$PASSWORD\"; done; echo; done";
-    let password = "Zq'Xj\"Vk-Wy&Qz";
+    // No part of it can occur in the random name of a folder.
+    let password = "Z~q'X~j\"Vk-W~y&Q~z";
     for (part, script) in [
         ("app", format!("{babble}; exit 1")),
         ("inject", format!("{babble}; exit 1")),
@@ -143,7 +144,7 @@ fn no_part_of_a_secret_that_is_printed_reaches_a_report() {
         let (token, key) = (done.read("token"), done.read("key"));
         let key = key.lines().filter(|line| !line.starts_with('-'));
         let ends = key.chain([token.trim()]).flat_map(|line| [&line[..8], &line[line.len() - 8..]]);
-        for piece in ends.chain(["Zq", "Xj", "Vk-Wy", "Qz"]) {
+        for piece in ends.chain(["Z~q", "X~j", "Vk-W~y", "Q~z"]) {
             assert!(!said.contains(piece), "`{piece}` shows\n{done}");
         }
     }
