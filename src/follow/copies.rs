@@ -71,7 +71,7 @@ impl Copies {
             let role = match mirrored(&files[index], files) {
                 Ok(Likeness::Rotated(original)) => {
                     let (file, other) = (&files[index], &files[original]);
-                    // Of two files of one age, the one that was read first has had the log's name since.
+                    // At equal ages, a file that came after the log was read is no predecessor.
                     let may_be_older = made(file) < made(other)
                         || (made(file) == made(other) && open.contains(&original));
                     let is_new =

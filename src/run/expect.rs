@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::Run;
 use crate::action::Journal;
-use crate::action::pace::Pace;
+use crate::action::pace::{LONGEST_PAUSE, Pace};
 use crate::spec::scalar::Time;
 use crate::spec::scenario::{Expect, Subject};
 use crate::verdict::checker::Expecting;
@@ -78,7 +78,8 @@ impl Run {
                 break;
             };
             let now = self.recorder.now();
-            let pause = Pace::Usual.pause(now - began, now - round_began);
+            // A try that hung has cost the step enough of its time already.
+            let pause = Pace::Usual.pause(now - began, now - round_began).min(LONGEST_PAUSE);
             changes.mark_unchanged();
             tokio::select! {
                 () = self.recorder.sleep_until(due.min(now + pause)) => {}
