@@ -6,7 +6,6 @@
 use indexmap::IndexMap;
 
 use crate::verdict::checker::Checker;
-use crate::verdict::compare::Comparison;
 use crate::verdict::event::{
     About, Change, CheckTerms, Entry, Event, Evidence, LayerRules, Look, Shown, Sighting, Times,
     Watch,
@@ -18,15 +17,7 @@ use crate::verdict::{FORMAT, Micros, Text, Verdict};
 pub(super) const TIMES: Times = Times { settle: 250, grace: 1000, timeout: 15_000 };
 
 pub(super) fn layer(name: &str, watch: Watch) -> LayerRules {
-    LayerRules {
-        name: name.into(),
-        watch,
-        times: TIMES,
-        whole: false,
-        only: None,
-        skip: Names::default(),
-        comparison: Comparison::default(),
-    }
+    LayerRules { watch, times: TIMES, ..LayerRules::plain(name.into()) }
 }
 
 /// A layer that is queried.
