@@ -31,6 +31,8 @@ mod action;
 #[cfg(feature = "cli")]
 mod cli;
 #[cfg(feature = "cli")]
+mod clock;
+#[cfg(feature = "cli")]
 mod deploy;
 #[cfg(feature = "cli")]
 mod follow;

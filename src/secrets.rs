@@ -13,7 +13,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 pub(crate) const URL_RESERVED: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
-const REDACTED: &str = "[secret]";
+pub(crate) const REDACTED: &str = "[secret]";
 
 /// A shorter line of a secret that has several, such as a lone brace, is no secret by itself.
 const SHORTEST_LINE: usize = 8;
@@ -75,7 +75,7 @@ pub(crate) fn whole(text: &str, range: Range<usize>) -> &str {
 }
 
 /// As it stands between the quotes of a JSON string.
-pub(crate) fn in_json(secret: &str) -> String {
+fn in_json(secret: &str) -> String {
     let json = serde_json::Value::from(secret).to_string();
     json[1..json.len() - 1].to_owned()
 }

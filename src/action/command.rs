@@ -14,6 +14,7 @@ use tokio::net::unix::pipe;
 
 use super::REPLY_LIMIT;
 use super::reply::{End, Reply, timed_out, too_long};
+use crate::clock;
 use crate::follow::clean;
 use crate::process::children::{Child, Children};
 use crate::spec::call::{Pairs, Program};
@@ -67,7 +68,7 @@ impl Launcher {
             Ok(started) => started,
             Err(error) => return Reply::not_started(&format!("run {}", program.name()), &error),
         };
-        let mut expiry = std::pin::pin!(tokio::time::sleep(limit));
+        let mut expiry = std::pin::pin!(clock::sleep(limit));
         let end = loop {
             tokio::select! {
                 biased;

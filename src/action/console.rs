@@ -10,6 +10,7 @@ use tokio::sync::{Mutex, watch};
 use super::command::Launcher;
 use super::reply::{Reply, cannot, timed_out, too_long};
 use super::{Complete, REPLY_LIMIT};
+use crate::clock;
 use crate::follow::clean;
 use crate::process::children::Ending;
 use crate::process::terminal::Terminal;
@@ -80,7 +81,7 @@ impl Console {
             }
         };
         let mut exchange = std::pin::pin!(exchange);
-        let result = tokio::time::timeout(limit, &mut exchange).await.unwrap_or_else(|_| {
+        let result = clock::timeout(limit, &mut exchange).await.unwrap_or_else(|_| {
             // The reply may be there, and we late in reading it.
             self.terminal.drain(&mut self.output.borrow_mut());
             self.ending.send_modify(|_| ());
@@ -113,7 +114,7 @@ impl Console {
 
     /// Gives the program `patience` to end by itself, and then kills it.
     pub(crate) async fn close(&self, patience: Duration) {
-        let _ = tokio::time::timeout(patience, self.ended()).await;
+        let _ = clock::timeout(patience, self.ended()).await;
         self.terminal.child.kill();
         self.terminal.child.ended().await;
     }

@@ -12,6 +12,7 @@ use reqwest::{Certificate, Client, redirect};
 
 use super::REPLY_LIMIT;
 use super::reply::{End, Reply, timed_out, too_long};
+use crate::clock;
 use crate::follow::clean;
 use crate::process::children::shortage;
 use crate::spec::call::{Pairs, Request};
@@ -48,7 +49,7 @@ impl Endpoint {
     }
 
     pub(super) async fn send(&self, request: &Request, limit: Duration) -> Reply {
-        match tokio::time::timeout(limit, self.exchange(request)).await {
+        match clock::timeout(limit, self.exchange(request)).await {
             Ok(Ok(reply)) => reply,
             // The outer errors only say that a request failed.
             Ok(Err(error)) => {

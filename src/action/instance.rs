@@ -11,6 +11,7 @@ use tokio::sync::watch;
 
 use super::http::Endpoint;
 use super::pace::Pace;
+use crate::clock;
 use crate::follow::Log;
 use crate::process::children::{Child, Ending};
 use crate::process::identity::Identity;
@@ -120,7 +121,7 @@ impl Body {
     /// while it has been forked, and still has the launcher's command line.
     pub(crate) async fn adopt(&self) {
         let began = Instant::now();
-        while self.is_unknown() && began.elapsed() < ADOPTION_TIME {
+        while self.is_unknown() && clock::elapsed(began) < ADOPTION_TIME {
             Pace::Usual.sleep(began).await;
         }
     }
@@ -139,7 +140,7 @@ impl Body {
         let outlived = async {
             let _ = seen.subscribe().wait_for(|seen| *seen).await;
             let exit = self.daemon_died(seen).await;
-            tokio::time::sleep(LAUNCHER_TIME).await;
+            clock::sleep(LAUNCHER_TIME).await;
             exit
         };
         tokio::select! {

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::HashSet;
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal;
 use regex::Regex;
@@ -11,6 +11,7 @@ use regex::Regex;
 use super::instance::Instance;
 use super::reply::{Reply, timed_out, too_long};
 use super::{Complete, REPLY_LIMIT};
+use crate::clock;
 use crate::follow::{Found, Log, Reader};
 use crate::spec::action::Patterns;
 use crate::spec::extract::has_group;
@@ -125,7 +126,7 @@ async fn wait<T>(
     mut result: impl FnMut() -> Option<Result<T, String>>,
 ) -> Result<T, String> {
     let mut news = instance.log.news();
-    let deadline = tokio::time::Instant::now() + limit;
+    let began = Instant::now();
     loop {
         if let Some(result) = result() {
             return result;
@@ -133,7 +134,10 @@ async fn wait<T>(
         if instance.log.is_closed() {
             return Err(format!("{} has ended: {}", instance.name, instance.ended().await.status));
         }
-        if tokio::time::timeout_at(deadline, news.changed()).await.is_err() {
+        if clock::timeout(limit.saturating_sub(clock::elapsed(began)), news.changed())
+            .await
+            .is_err()
+        {
             // The line may be there, and we late in reading it.
             instance.log.catch_up().await;
             return result().unwrap_or_else(|| Err(timed_out(limit)));

@@ -70,6 +70,9 @@ pub(super) struct RunArgs {
     /// Join this many workers, each with values of its own
     #[arg(long, value_name = "N")]
     pub(super) workers: Option<usize>,
+    /// Pass only with a proven value at every layer, and no unproven cell
+    #[arg(long)]
+    pub(super) strict: bool,
     /// Leave the components running, until `resverify stop DIR`
     #[arg(long)]
     pub(super) keep_running: bool,
@@ -135,6 +138,9 @@ pub(super) struct CheckArgs {
     /// The target whose layers and rules the records have
     #[arg(short, long, value_name = "NAME|PATH")]
     pub(super) target: Option<String>,
+    /// Pass only with a proven value at every layer, and no unproven cell
+    #[arg(long)]
+    pub(super) strict: bool,
     #[command(flatten)]
     pub(super) output: OutputArgs,
 }

@@ -17,6 +17,7 @@ pub(super) fn main(args: &CheckArgs) -> Result<u8, SpecError> {
         (_, Some((target, records))) => judge_records(target, records)?,
         (path, None) => judge_stored(path.as_deref().unwrap_or(Path::new(".")))?,
     };
+    let verdict = if args.strict { verdict.strict() } else { verdict };
     let code = args.output.conclude(&verdict);
     // Freeing a million cells one by one takes a tenth of the time.
     std::mem::forget(verdict);

@@ -74,8 +74,9 @@ impl Jobs {
         for (argument, Chosen { scenario, by_name }) in &scenarios {
             for setting in &settings {
                 wishes.set = [&args.system.set[..], &setting.set].concat();
-                let command =
+                let mut command =
                     again::command(target, &args.system, argument, &wishes.set, args.workers);
+                command.extend(args.strict.then(|| "--strict".into()));
                 let mut words = setting.words.clone();
                 if scenarios.len() > 1 || (words.is_empty() && args.repeat.is_none()) {
                     words.insert(0, scenario.name.clone());
@@ -95,6 +96,7 @@ impl Jobs {
                         setting: set.collect(),
                         round: args.repeat.map(|_| round),
                         command: command.clone(),
+                        strict: args.strict,
                         ..job.about
                     };
                     if args.dry_run {

@@ -21,6 +21,7 @@ pub(super) fn about(first: &About) -> About {
         target: first.target.clone(),
         label: first.label.clone(),
         version: first.version.clone(),
+        strict: first.strict,
         ..About::default()
     }
 }

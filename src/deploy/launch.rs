@@ -19,6 +19,7 @@ use crate::action::command::append;
 use crate::action::http::Endpoint;
 use crate::action::instance::{Body, Instance};
 use crate::action::reply::cannot;
+use crate::clock;
 use crate::follow::{Log, Source};
 use crate::process::children::Child;
 use crate::process::tree;
@@ -151,7 +152,7 @@ impl Deployment {
         instance.signal(signal).map_err(RunError::new)?;
         // A process that is paused would never act on the signal.
         let _ = instance.signal(Signal::SIGCONT);
-        let ended = tokio::time::timeout(limit, instance.ended()).await;
+        let ended = clock::timeout(limit, instance.ended()).await;
         ended.map_err(|_| {
             let waited = humantime::format_duration(limit);
             RunError::new(format!("{} did not end within {waited} of {signal}", instance.name))

@@ -25,6 +25,7 @@ use crate::action::console::SharedConsole;
 use crate::action::instance::Instance;
 use crate::action::roster::Roster;
 use crate::action::{Actor, Journal};
+use crate::clock;
 use crate::follow::Wakeups;
 use crate::process::children::Children;
 use crate::process::identity::Identity;
@@ -114,7 +115,7 @@ impl Deployment {
         self.actor.launcher.children.reap();
         for instance in self.actor.roster.all().iter().filter(|instance| instance.body.is_dead()) {
             // Its log is read to the end first.
-            let _ = tokio::time::timeout(STOP_TIME, instance.ended()).await;
+            let _ = clock::timeout(STOP_TIME, instance.ended()).await;
         }
         for instance in self.actor.roster.all().iter().filter(|instance| instance.body.is_unknown())
         {
@@ -150,7 +151,7 @@ impl Deployment {
                 .and_then(|spec| spec.stop)
                 .is_some_and(|signal| instance.signal(signal.0).is_ok())
             {
-                let _ = tokio::time::timeout(STOP_TIME, instance.body.died()).await;
+                let _ = clock::timeout(STOP_TIME, instance.body.died()).await;
             }
         }
     }

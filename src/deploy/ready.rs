@@ -10,6 +10,7 @@ use crate::action::instance::{Body, Exit, Instance};
 use crate::action::pace::Pace;
 use crate::action::reply::Meaning;
 use crate::action::{ACTION_TIME, Actor, Errand, TRY_TIME};
+use crate::clock;
 use crate::spec::action::Action;
 use crate::spec::call::Work;
 use crate::spec::scope::Scope;
@@ -119,7 +120,7 @@ async fn try_until(actor: &Actor, errand: &Errand, limit: Duration) -> Result<()
     let began = Instant::now();
     let waits_by_itself = matches!(errand.call.work, Work::Log);
     loop {
-        let is_last = waits_by_itself || began.elapsed() >= limit;
+        let is_last = waits_by_itself || clock::elapsed(began) >= limit;
         let reply =
             actor.perform(errand, if waits_by_itself { limit } else { TRY_TIME.min(limit) }).await;
         match reply.meaning(&errand.call.patterns) {

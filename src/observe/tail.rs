@@ -14,8 +14,8 @@ use crate::follow::{Block, Found, Pass, Reader};
 use crate::spec::extract::Chain;
 use crate::spec::layer::{Layer, Observer};
 use crate::spec::plan::Plan;
-use crate::verdict::Text;
 use crate::verdict::event::{Event, Evidence, Look, Shown, Sighting};
+use crate::verdict::{Micros, Text};
 
 /// How many sightings may wait for the end of a pass.
 const BATCH_LIMIT: usize = 4096;
@@ -31,6 +31,8 @@ pub(crate) struct Tail {
     sightings: Vec<Sighting>,
     /// The check needs to hear of the next whole pass, even if it finds nothing.
     look_wanted: bool,
+    /// Up to when the log had been read whole before the pass that is under way.
+    read_until: Option<Micros>,
     /// One unreadable line is worth a note; a million are not.
     complained: bool,
     pub(crate) recent: Recent,
@@ -52,6 +54,7 @@ impl Tail {
             last_words: LastWords::default(),
             sightings: Vec::new(),
             look_wanted: false,
+            read_until: None,
             complained: false,
             recent: Recent::default(),
         }
@@ -119,7 +122,14 @@ impl Tail {
         if let Some((focus, _)) = shows.first() {
             let evidence = evidence(focus);
             let shows = shows.into_iter().collect();
-            self.sightings.push(Sighting { worker: worker.clone(), shows, evidence, before_mark });
+            let worker = worker.clone();
+            self.sightings.push(Sighting {
+                worker,
+                shows,
+                evidence,
+                before_mark,
+                unvouched: false,
+            });
         }
     }
 
@@ -128,6 +138,7 @@ impl Tail {
         self.journal.record(Event::Looked(Look {
             layer: self.plan.layers[self.layer].name.clone(),
             instance: Some(self.instance.clone()),
+            quiet_until: self.read_until.filter(|_| !self.sightings.is_empty()),
             sightings: std::mem::take(&mut self.sightings),
             ..look
         }));
@@ -151,13 +162,14 @@ impl Reader for Tail {
 
     fn passed(&mut self, pass: Pass) {
         self.last_words = LastWords::default();
-        if self.sightings.is_empty() && !self.look_wanted {
-            return;
+        let (began, read_until) =
+            (self.journal.time(pass.began), self.journal.time(pass.whole_until));
+        if !self.sightings.is_empty() || self.look_wanted {
+            let whole_until = (pass.whole_until < pass.began).then_some(read_until);
+            self.look_wanted = whole_until.is_some();
+            self.report(Look { began, whole_until, ..Look::default() });
         }
-        let whole_until =
-            (pass.whole_until < pass.began).then(|| self.journal.time(pass.whole_until));
-        self.look_wanted = whole_until.is_some();
-        self.report(Look { began: self.journal.time(pass.began), whole_until, ..Look::default() });
+        self.read_until = Some(read_until);
     }
 }
 

@@ -122,6 +122,12 @@ impl<'a> Cases<'a> {
                 Problem::Unproven { resource, .. } => {
                     ("run", format!("{resource} is proven"), "UNPROVEN")
                 }
+                Problem::UnprovenCell { resource, layer, .. } => {
+                    ("run", format!("{resource} is proven at {layer}"), "UNPROVEN")
+                }
+                Problem::UncheckedLayer { layer } => {
+                    ("run", format!("{layer} is checked"), "NOT_CHECKED")
+                }
                 Problem::NothingChecked {} => ("run", "checks something".into(), "NOTHING_CHECKED"),
             };
             cases.entry(case).or_default().push(problem);

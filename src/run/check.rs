@@ -17,7 +17,7 @@ use crate::spec::source::At;
 use crate::verdict::Micros;
 use crate::verdict::checker::{Pending, Question};
 use crate::verdict::condition::Try;
-use crate::verdict::event::{CheckTerms, Event, Evidence, RunError};
+use crate::verdict::event::{CheckTerms, Event, Evidence, RULES, RunError};
 
 /// How late a sleep may end.
 const TIMER_SLACK: Micros = 2_000;
@@ -54,6 +54,7 @@ impl Run {
             follows_injection,
             hold: check.hold.map(Time::micros),
             timeout: timeout.map(Time::micros),
+            rules: RULES,
         }));
 
         let watch = |(layer, instance): (usize, Option<Rc<Instance>>)| {

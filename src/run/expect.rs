@@ -11,7 +11,7 @@ use crate::spec::scalar::Time;
 use crate::spec::scenario::{Expect, Subject};
 use crate::verdict::checker::Expecting;
 use crate::verdict::condition::{Condition, Try};
-use crate::verdict::event::{Event, RunError};
+use crate::verdict::event::{Event, RULES, RunError};
 
 impl Run {
     pub(super) async fn expect(
@@ -114,6 +114,7 @@ impl Run {
             count: expect.count,
             hold: expect.hold.map_or(usual_hold, Time::micros),
             timeout: timeout.map_or(times.timeout, Time::micros),
+            rules: RULES,
         })
     }
 }

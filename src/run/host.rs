@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::clock::Ticker;
 use crate::deploy::cleanup::Cleanup;
 use crate::follow::Wakeups;
 use crate::process::children::Children;
@@ -83,7 +84,10 @@ pub(crate) fn orchestrate(
             lifeline,
             refusal,
         };
+        let ticker = Ticker::start()?;
         let Ending { mut code, mut kept } = work(&host).await;
+        // A keeper may live for days, and judges nothing.
+        drop(ticker);
         if code == 0 && host.lifeline.has_lost_output() {
             code = u8::try_from(128 + host.interrupts.reach(1).await).unwrap_or(u8::MAX);
         }

@@ -88,6 +88,7 @@ impl Job {
         };
         host.leave_will(&Will::Report(path.clone()));
         recorder.hide(&self.plan.target.secrets(&self.plan.scope));
+        self.plan.injections.values().for_each(|changes| recorder.expect_values(changes));
         recorder
             .record(Event::RunStarted { about: Box::new(about), layers: self.plan.layers.clone() });
 

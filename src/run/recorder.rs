@@ -12,11 +12,12 @@ use tokio::sync::watch;
 
 use super::redaction::Redactor;
 use crate::action::Journal;
+use crate::clock;
 use crate::report::HISTORY;
 use crate::report::progress::Progress;
 use crate::verdict::checker::Checker;
-use crate::verdict::event::{Entry, Event, RunError};
-use crate::verdict::{FORMAT, Micros, Verdict};
+use crate::verdict::event::{Change, Entry, Event, RunError};
+use crate::verdict::{Micros, Verdict};
 
 pub(crate) struct Recorder {
     path: PathBuf,
@@ -52,6 +53,11 @@ impl Recorder {
         self.redactor.borrow_mut().hide(secrets);
     }
 
+    /// Keeps hiding secrets from touching what a layer shows of these values.
+    pub(super) fn expect_values(&self, changes: &[Change]) {
+        self.redactor.borrow_mut().expect_values(changes);
+    }
+
     pub(crate) fn checker(&self) -> Ref<'_, Checker> {
         self.checker.borrow()
     }
@@ -61,7 +67,7 @@ impl Recorder {
     }
 
     pub(super) async fn sleep_until(&self, moment: Micros) {
-        tokio::time::sleep_until((self.began + Duration::from_micros(moment)).into()).await;
+        clock::sleep_from(self.began, Duration::from_micros(moment)).await;
     }
 
     /// Tells of each new entry.
@@ -81,6 +87,9 @@ impl Recorder {
 
     /// For a history that lists several runs: `judge` gives the verdict of each by its name.
     pub(crate) fn finish_with(&self, judge: impl FnMut(&str) -> Option<Verdict>) -> Verdict {
+        if let seconds @ 1.. = clock::standstill(self.began).as_secs() {
+            self.note(format!("the machine stood still for {seconds} s, which no time counts"));
+        }
         let entries = self.checker().entries();
         self.record(Event::RunEnded { entries });
         let lost = self.file.take().and_then(|file| self.check_intact(file).err());
@@ -103,14 +112,18 @@ impl Recorder {
 }
 
 impl Journal for Recorder {
-    fn record(&self, event: Event) {
+    fn record(&self, mut event: Event) {
+        self.redactor.borrow_mut().redact(&mut event);
         let mut file = self.file.borrow_mut();
         let Some(file) = file.as_mut().filter(|_| self.checker().needs(&event)) else {
             return;
         };
-        let format = (self.checker().entries() == 0).then_some(FORMAT);
-        let encoded = self.redactor.borrow_mut().encode(Entry { format, at: self.now(), event });
-        let written = encoded.map_err(Into::into).and_then(|(line, entry)| {
+        let format = match &event {
+            Event::RunStarted { about, .. } => Some(about.format()),
+            _ => None,
+        };
+        let entry = Entry { format, at: self.now(), event };
+        let written = serde_json::to_string(&entry).map_err(Into::into).and_then(|line| {
             self.progress.event(&entry.event);
             self.checker.borrow_mut().apply(entry);
             // After a gap, further lines could only mislead.
@@ -127,6 +140,6 @@ impl Journal for Recorder {
     }
 
     fn time(&self, moment: Instant) -> Micros {
-        moment.saturating_duration_since(self.began).as_micros().try_into().unwrap_or(Micros::MAX)
+        clock::between(self.began, moment).as_micros().try_into().unwrap_or(Micros::MAX)
     }
 }

@@ -6,6 +6,7 @@ use nix::sys::signal::Signal;
 
 use super::Run;
 use crate::action::{ACTION_TIME, Journal};
+use crate::clock;
 use crate::spec::scalar::SignalName;
 use crate::spec::scenario::{Kind, Launch, Settings, Step, WorkerMove};
 use crate::verdict::event::{Event, RunError};
@@ -69,7 +70,7 @@ impl Run {
     async fn take(&self, number: usize, step: &Step) -> Outcome {
         let work = async {
             if let Some(after) = step.after {
-                tokio::time::sleep(after.0).await;
+                clock::sleep(after.0).await;
             }
             let done = self.work(number, step).await;
             // The errors of the other steps say by themselves what was being done.
@@ -178,5 +179,5 @@ async fn within(
     let late = || {
         RunError::new(format!("the step did not end within {}", humantime::format_duration(limit)))
     };
-    tokio::time::timeout(limit, work).await.unwrap_or_else(|_| Err(late()))
+    clock::timeout(limit, work).await.unwrap_or_else(|_| Err(late()))
 }

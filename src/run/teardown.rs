@@ -7,6 +7,7 @@ use super::Run;
 use super::host::Host;
 use crate::action::instance::Body;
 use crate::action::{ACTION_TIME, Journal};
+use crate::clock;
 use crate::deploy::directory::Directory;
 use crate::process::{keeper, tree};
 use crate::verdict::event::{Event, RunError};
@@ -38,7 +39,7 @@ impl Run {
             let limit = if keep || !is_ours { ACTION_TIME } else { COURTESY_TIME };
             let scope = self.deployment.scope();
             tokio::select! {
-                left = tokio::time::timeout(limit, self.workers.leave(&scope)) => {
+                left = clock::timeout(limit, self.workers.leave(&scope)) => {
                     if let (Ok(Err(error)), false) = (left, is_ours) {
                         self.recorder.note(error.message);
                     }

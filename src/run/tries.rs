@@ -15,7 +15,6 @@ use crate::action::{Journal, TRY_TIME};
 use crate::deploy::directory::log_source;
 use crate::follow::{Block, Follower, Found, Reader, Source};
 use crate::observe::tally::Tally;
-use crate::secrets::redact;
 use crate::spec::action::Action;
 use crate::verdict::Micros;
 use crate::verdict::condition::{Condition, Try};
@@ -56,7 +55,6 @@ impl Run {
         };
         let answer = all.trim();
         let equals = condition.equals.as_deref();
-        seen.masked = equals.is_some_and(|text| answer != text && redact(answer) == redact(text));
         let is_short = equals.is_some_and(|text| answer.len() <= text.len());
         seen.evidence.text = if is_short { answer.into() } else { clip(answer, "").into() };
         seen.evidence.source = clip(&errand.call.to_string(), "").into();

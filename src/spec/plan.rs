@@ -19,6 +19,9 @@ use crate::verdict::names::Names;
 
 const WORKER_NAME: &str = "resverify-worker";
 
+/// Stands for a port that has not been chosen.
+pub(super) const ANY_PORT: u16 = 0;
+
 /// What the command line says about a run.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Wishes {
@@ -54,6 +57,16 @@ pub(crate) struct Site {
 }
 
 impl Site {
+    /// For a run that is not made.
+    pub(super) fn stand_in(target: &Target) -> Self {
+        Self {
+            dir: "/DIR".into(),
+            scratch: "/DIR/scratch".into(),
+            token: "TOKEN".into(),
+            ports: target.ports.iter().map(|name| (name.clone(), ANY_PORT)).collect(),
+        }
+    }
+
     pub(crate) fn certificate(&self) -> String {
         format!("{}/tls.crt", self.scratch)
     }
@@ -127,6 +140,22 @@ impl Plan {
             matches!(kind, Kind::Inject(Inject { values: Injected::Given | Injected::Next, .. }))
         };
         self.scenario.numbered().any(|(_, step)| takes(&step.kind))
+    }
+
+    /// The values of the secret variables, with those that steps give them.
+    pub(crate) fn secrets(&self) -> Vec<String> {
+        let mut secrets = self.target.secrets(&self.scope);
+        let scope = self.scope_at(&Site::stand_in(&self.target));
+        // A restart adds its settings to the earlier ones, and one secret may follow from several.
+        let mut so_far = Settings::new();
+        for (_, step) in self.scenario.numbered() {
+            if let Kind::Start { launch, .. } | Kind::Restart { launch, .. } = &step.kind {
+                so_far.extend(launch.set.clone());
+                let scopes = [&launch.set, &so_far].map(|set| self.scope_with(&scope, set));
+                secrets.extend(scopes.iter().flatten().flat_map(|it| self.target.secrets(it)));
+            }
+        }
+        secrets
     }
 
     pub(crate) fn scope_at(&self, site: &Site) -> Scope {

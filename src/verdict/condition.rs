@@ -18,6 +18,9 @@ pub(crate) struct Condition {
     /// How long the condition must last.
     pub(crate) hold: Micros,
     pub(crate) timeout: Micros,
+    /// The edition of the rules that said when to stop trying; see [`RULES`](super::event::RULES).
+    #[serde(default)]
+    pub(crate) rules: u32,
 }
 
 /// What one try of an `expect` saw.

@@ -14,6 +14,9 @@ use super::condition::{Condition, Try};
 use super::names::Names;
 use super::{Micros, Text, wire};
 
+/// The edition of the rules that says when a run stops looking. resverify 0.1 recorded none.
+pub(crate) const RULES: u32 = 2;
+
 /// One line of a history.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Entry {
@@ -146,6 +149,9 @@ pub(crate) struct About {
     pub(crate) workers: usize,
     /// How many steps judge.
     pub(crate) judging_steps: usize,
+    /// A PASS also needs a proven value at every layer, and no unproven cell.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) strict: bool,
 }
 
 /// All that is needed to judge one layer.
@@ -201,6 +207,9 @@ pub(crate) struct CheckTerms {
     pub(crate) hold: Option<Micros>,
     /// Replaces the layers' `timeout`.
     pub(crate) timeout: Option<Micros>,
+    /// See [`RULES`].
+    #[serde(default)]
+    pub(crate) rules: u32,
 }
 
 /// One round of queries, or a log read to its end. It lists only what has changed since
@@ -215,6 +224,9 @@ pub(crate) struct Look {
     /// The log ends in an unfinished line, which began after this moment.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) whole_until: Option<Micros>,
+    /// The log had none of these lines yet at this moment.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) quiet_until: Option<Micros>,
     /// The query failed, for all cells.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) failed: Option<Evidence>,
@@ -233,6 +245,9 @@ pub(crate) struct Sighting {
     /// The line was begun before the latest mark.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) before_mark: bool,
+    /// The reply had no records, and no `ok` or `missing` pattern vouches for it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) unvouched: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -293,6 +308,13 @@ impl RunError {
     pub(crate) fn during(mut self, work: impl Display) -> Self {
         self.message = format!("{work}: {}", self.message);
         self
+    }
+}
+
+impl About {
+    /// The oldest format that can hold the run, so that as many versions as possible read it.
+    pub(crate) fn format(&self) -> u32 {
+        if self.strict { 2 } else { 1 }
     }
 }
 

@@ -17,6 +17,13 @@ pub(crate) const INJECTION: &str = "injection";
 /// The detail of a cell that is unproven because nothing is known of what the layer held.
 pub(crate) const NO_BASELINE: &str = "the query before the injection failed";
 
+/// The same for one whose layer had the value already.
+pub(crate) const HELD_BEFORE: &str = "the layer showed this before the injection";
+
+/// The same for an absence that an error message would look like too.
+pub(crate) const UNVOUCHED: &str =
+    "the reply has no records, and no `ok` or `missing` pattern vouches for it";
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Findings {
@@ -60,7 +67,7 @@ pub(crate) struct Cell {
     /// This is the first layer at which the resource went wrong.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) lost_here: bool,
-    /// The layer may have held the value before it was injected.
+    /// The evidence for the match is weak. `detail` says why.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) unproven: bool,
     /// The value matches only within the tolerance.
@@ -72,10 +79,13 @@ pub(crate) struct Cell {
     /// The same, counted from the injection's answer or a later check's start.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) latency_us: Option<Micros>,
+    /// For how long queries failed while the value was right. That time did not count.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub(crate) gap_us: Micros,
     /// Observed over injected, where that is a power of ten or of 1024.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) ratio: Option<Box<Number>>,
-    /// The system's reason for a rejection, or why the cell is unreachable or unproven.
+    /// The system's reason for a rejection, or more on why the cell has failed or is unproven.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) detail: Option<Text>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -129,6 +139,19 @@ pub(crate) enum Problem {
         evidence: Evidence,
     },
     NothingChecked {},
+    /// Under `--strict`: a match that is marked unproven.
+    UnprovenCell {
+        worker: Text,
+        resource: Text,
+        layer: Text,
+        injected: Option<Text>,
+        step: usize,
+        detail: Option<Text>,
+    },
+    /// Under `--strict`: a layer at which no value was checked.
+    UncheckedLayer {
+        layer: Text,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -201,6 +224,11 @@ impl Cell {
         self.unproven && self.detail.as_deref() == Some(NO_BASELINE)
     }
 
+    /// Whether it is unproven because no pattern vouches for the reply.
+    pub(crate) fn is_unvouched(&self) -> bool {
+        self.unproven && self.detail.as_deref() == Some(UNVOUCHED)
+    }
+
     /// The problem that this cell's value is proven at no layer.
     pub(super) fn unproven(&self) -> Problem {
         Problem::Unproven {
@@ -217,6 +245,10 @@ impl Cell {
             Status::Mismatch | Status::Unreachable | Status::Rejected | Status::Accepted
         )
     }
+}
+
+fn is_zero(time: &Micros) -> bool {
+    *time == 0
 }
 
 /// Marks the first failed cell of one resource's row.

@@ -74,7 +74,7 @@ pub(super) fn check_format(json: &[u8]) -> Result<(), String> {
     }
 
     match serde_json::from_slice(json) {
-        Ok(Versioned { format }) if format == u64::from(FORMAT) => Ok(()),
+        Ok(Versioned { format }) if (1..=FORMAT.into()).contains(&format) => Ok(()),
         Ok(Versioned { format }) => Err(format!(
             "the file has format {format}, and this resverify reads only up to format {FORMAT}: \
              use a newer one"

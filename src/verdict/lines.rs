@@ -104,6 +104,16 @@ impl Verdict {
                 or_none(injected.as_deref()),
                 self.place(Some(worker), Some(*step)),
             ),
+            Problem::UnprovenCell { worker, resource, layer, injected, step, .. } => format!(
+                "resource={} layer={} status=UNPROVEN injected={}{}",
+                Plain(resource),
+                Plain(layer),
+                or_none(injected.as_deref()),
+                self.place(Some(worker), Some(*step)),
+            ),
+            Problem::UncheckedLayer { layer } => {
+                format!("layer={} status=NOT_CHECKED{}", Plain(layer), self.place(None, None))
+            }
             Problem::Exited { in_cells: true, .. } => return None,
             Problem::Exited { instance, status, .. } => format!(
                 "component={} status=EXITED detail={}{}",

@@ -14,6 +14,7 @@ pub(crate) mod names;
 pub(crate) mod number;
 mod record;
 mod result;
+mod strict;
 pub(crate) mod sweep;
 #[cfg(test)]
 mod tests;
@@ -22,8 +23,8 @@ mod wire;
 pub use record::Record;
 pub use result::{Outcome, Verdict};
 
-/// The version of `history.jsonl` and `verdict.json`.
-pub(crate) const FORMAT: u32 = 1;
+/// The newest version of `history.jsonl` and `verdict.json`.
+pub(crate) const FORMAT: u32 = 2;
 
 /// A span of time, or a moment counted from the start of the run.
 pub(crate) type Micros = u64;

@@ -6,7 +6,6 @@ use std::fmt;
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
-use super::FORMAT;
 use super::event::{About, RunError};
 use super::findings::{Cell, Findings, Problem, Status, Step};
 
@@ -134,7 +133,11 @@ impl Verdict {
     }
 
     fn stored(&self) -> Stored<'_> {
-        Stored { format: FORMAT, totals: self.totals, findings: &self.findings }
+        Stored {
+            format: self.findings.about.format(),
+            totals: self.totals,
+            findings: &self.findings,
+        }
     }
 }
 

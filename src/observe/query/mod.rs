@@ -3,7 +3,7 @@
 mod poll;
 mod probe;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
 use std::time::Instant;
 
@@ -31,6 +31,8 @@ pub(crate) struct Query<'a> {
     groups: Vec<Vec<Question>>,
     /// What the looks so far have reported, by worker.
     reported: HashMap<Text, Shows>,
+    /// The workers and resources among those whose reply no pattern vouched for.
+    unvouched: HashSet<(Text, Text)>,
 }
 
 pub(crate) struct Asker<'a> {
@@ -56,6 +58,8 @@ struct Asked {
     source: Text,
     reply: Reply,
     meaning: Meaning,
+    /// The call has an `ok` pattern.
+    has_ok: bool,
 }
 
 impl<'a> Query<'a> {
@@ -73,7 +77,7 @@ impl<'a> Query<'a> {
             Some(size) => batches(groups.into_values().flatten(), size.get()),
             None => groups.into_values().collect(),
         };
-        Self { asker, groups, reported: HashMap::new() }
+        Self { asker, groups, reported: HashMap::new(), unvouched: HashSet::new() }
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -124,7 +128,14 @@ impl<'a> Query<'a> {
         }
         for mut sighting in sightings {
             let reported = self.reported.entry(sighting.worker.clone()).or_default();
-            sighting.shows.retain(|(resource, shown)| is_news(reported, resource, shown));
+            sighting.shows.retain(|(resource, shown)| {
+                let cell = (sighting.worker.clone(), resource.clone());
+                let vouching_differs = match sighting.unvouched {
+                    true => self.unvouched.insert(cell),
+                    false => self.unvouched.remove(&cell),
+                };
+                is_news(reported, resource, shown) || vouching_differs
+            });
             if !sighting.shows.is_empty() {
                 look.sightings.push(sighting);
             }
@@ -183,7 +194,8 @@ impl Asker<'_> {
         match reply.meaning(&errand.call.patterns) {
             meaning @ Meaning::Fatal(_) => Err(reply.error(&errand.call, &meaning).during(step())),
             meaning => {
-                Ok(Asked { source: clip(&errand.call.to_string(), "").into(), reply, meaning })
+                let source = clip(&errand.call.to_string(), "").into();
+                Ok(Asked { source, reply, meaning, has_ok: errand.call.patterns.ok.is_some() })
             }
         }
     }
@@ -224,5 +236,6 @@ fn sighting(question: &Question, shown: Shown, evidence: Evidence) -> Sighting {
         shows: [(question.resource.clone(), shown)].into(),
         evidence,
         before_mark: false,
+        unvouched: false,
     }
 }

@@ -36,7 +36,9 @@ impl Asker<'_> {
         let named = |least| group.first().filter(|_| reach >= least);
         let (only_worker, only_resource) = (named(Reach::PerWorker), named(Reach::PerCell));
         let mut found = HashMap::<&Text, Facts>::new();
+        let mut has_records = false;
         let mut take = |fact: Fact<'_>| {
+            has_records = true;
             let Some(worker) = worker_of(self.plan, &fact, only_worker.map(|it| &it.worker)) else {
                 return;
             };
@@ -52,6 +54,10 @@ impl Asker<'_> {
             return Err(asked.failure(&format!("the reply cannot be read: {why}")));
         }
 
+        let is_vouched = match asked.meaning {
+            Meaning::Good => has_records || asked.has_ok,
+            ref meaning => *meaning == Meaning::Missing,
+        };
         let whole = Text::from(clip(asked.reply.all().trim(), ""));
         let nothing = Facts::default();
         let mut sightings = Vec::new();
@@ -75,6 +81,7 @@ impl Asker<'_> {
                 shows,
                 evidence: Evidence { source: asked.source.clone(), text },
                 before_mark: false,
+                unvouched: !is_vouched,
             });
         }
         Ok(sightings)

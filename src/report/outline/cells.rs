@@ -49,9 +49,8 @@ pub(crate) fn injected(cell: &Cell) -> String {
 
 pub(crate) fn mark(cell: &Cell) -> Mark {
     match cell.status {
-        Status::Match if cell.unproven || cell.inexact || !cell.wrong_values.is_empty() => {
-            Mark::Doubtful
-        }
+        Status::Match if cell.unproven || cell.inexact => Mark::Doubtful,
+        Status::Match if !cell.wrong_values.is_empty() || cell.gap_us > 0 => Mark::Doubtful,
         Status::Match | Status::Refused => Mark::Right,
         Status::Mismatch | Status::Unreachable | Status::Rejected | Status::Accepted => Mark::Wrong,
         Status::NotChecked => Mark::Skipped,
@@ -66,6 +65,7 @@ pub(crate) fn entry(cell: &Cell) -> Entry {
         Status::Match if cell.unproven => format!("{shown} (unproven)"),
         Status::Match if cell.inexact => format!("{shown} (inexact)"),
         Status::Match if !cell.wrong_values.is_empty() => format!("{shown} (wrong at first)"),
+        Status::Match if cell.gap_us > 0 => format!("{shown} (gap of {})", duration(cell.gap_us)),
         Status::Match | Status::Mismatch => shown,
         Status::Unreachable => "(unreachable)".into(),
         Status::Rejected => "(rejected)".into(),

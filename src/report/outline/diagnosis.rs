@@ -194,6 +194,24 @@ impl<'a> Doctor<'a> {
                 None,
                 Some(self.why_unproven(*step, worker, resource)),
             ),
+            Problem::UnprovenCell { worker, resource, layer, step, detail, .. } => (
+                format!(
+                    "{} is unproven at {layer}{}: {}",
+                    self.whose(resource, worker),
+                    self.step(*step),
+                    detail.as_deref().unwrap_or_default(),
+                ),
+                None,
+                Some("With --strict, every cell needs proof."),
+            ),
+            Problem::UncheckedLayer { layer } => (
+                format!("No value was checked at {layer}"),
+                None,
+                Some(
+                    "With --strict, every layer needs a proven value. Inject a resource that this \
+                     layer holds, and let a `check` step cover it.",
+                ),
+            ),
             Problem::NothingChecked {} => (
                 "Nothing was checked".into(),
                 None,

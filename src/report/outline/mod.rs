@@ -12,7 +12,7 @@ use self::cells::{Check, checks};
 use self::diagnosis::Doctor;
 use self::parts::{Block, Entry, Mark, Room, Table};
 use super::words::{self, count, duration, list};
-use crate::verdict::findings::{Cell, Findings, NO_BASELINE, Problem, Status};
+use crate::verdict::findings::{Cell, Findings, NO_BASELINE, Problem, Status, UNVOUCHED};
 use crate::verdict::lines::shell_words;
 use crate::verdict::{Outcome, Verdict};
 
@@ -203,8 +203,9 @@ pub(super) fn remarks<'a>(verdict: &'a Verdict, room: Room) -> Vec<Block> {
         }
     };
     reserve("unproven", "the layer may have held the value before the injection", |cell| {
-        (cell.unproven && !cell.lacks_baseline()).then(String::new)
+        (cell.unproven && !cell.lacks_baseline() && !cell.is_unvouched()).then(String::new)
     });
+    reserve("unproven", UNVOUCHED, |cell| cell.is_unvouched().then(String::new));
     reserve("unproven", NO_BASELINE, |cell| cell.lacks_baseline().then(String::new));
     reserve("inexact", "equal only within the target's tolerance", |cell| {
         cell.inexact.then(String::new)
@@ -213,6 +214,9 @@ pub(super) fn remarks<'a>(verdict: &'a Verdict, room: Room) -> Vec<Block> {
         let earlier = cell.wrong_values.iter().map(|value| words::value(value));
         (cell.status == Status::Match && earlier.len() > 0)
             .then(|| format!(" ({})", list(earlier, 3)))
+    });
+    reserve("gap", "queries failed for that long, which did not count as settling", |cell| {
+        (cell.gap_us > 0).then(|| format!(" ({})", duration(cell.gap_us)))
     });
     reserve("not checked", "the layer cannot show it", |cell| {
         (cell.status == Status::NotChecked).then(String::new)

@@ -14,7 +14,7 @@ use std::path::Path;
 use super::action::Action;
 use super::call::{Call, Program, Work};
 use super::file::is_inside;
-use super::plan::{Plan, Site};
+use super::plan::{ANY_PORT, Plan, Site};
 use super::programs::MissingProgram;
 use super::scenario::Settings;
 use super::scope::Scope;
@@ -22,9 +22,6 @@ use super::source::SpecError;
 use crate::secrets;
 use crate::verdict::Text;
 use crate::verdict::event::Values;
-
-/// Stands for a port that has not been chosen.
-const ANY_PORT: u16 = 0;
 
 /// What a run would do.
 #[derive(Default)]
@@ -52,7 +49,7 @@ struct Rehearser<'a> {
 
 impl Plan {
     pub(crate) fn rehearse(&self) -> Result<Rehearsal, SpecError> {
-        let _hidden = secrets::hide(&self.target.secrets(&self.scope));
+        let _hidden = secrets::hide(&self.secrets());
         let mut rehearsal = self.walk_through().map_err(|mut error| {
             error.message = secrets::redact(&error.message);
             error
@@ -62,13 +59,7 @@ impl Plan {
     }
 
     fn walk_through(&self) -> Result<Rehearsal, SpecError> {
-        let ports = self.target.ports.iter().map(|name| (name.clone(), ANY_PORT)).collect();
-        let site = Site {
-            dir: "/DIR".into(),
-            scratch: "/DIR/scratch".into(),
-            token: "TOKEN".into(),
-            ports,
-        };
+        let site = Site::stand_in(&self.target);
         let out = Rehearsal {
             missing: self.target.missing_programs(&self.scope),
             ..Rehearsal::default()

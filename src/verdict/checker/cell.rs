@@ -1,10 +1,14 @@
 //! The rules for one cell: when it can end, and as what.
+//!
+//! No deadline here depends on `settle`, and a failure is never taken back. That is why a longer
+//! `settle`, or a check that other cells keep open, cannot turn a failure into a match.
 
 use super::ledger::{Goal, SlotId, Want};
-use super::view::{Seen, View};
+use super::order::Order;
+use super::view::{Progress, Seen};
 use crate::verdict::Micros;
 use crate::verdict::compare::{Comparison, Likeness};
-use crate::verdict::event::{Shown, Times};
+use crate::verdict::event::{Evidence, Shown, Times};
 use crate::verdict::findings::Status;
 
 /// A cell of the check that is going on.
@@ -12,12 +16,26 @@ pub(super) struct OpenCell {
     pub(super) slot: SlotId,
     /// The moment that its times run from.
     pub(super) origin: Micros,
+    /// Follows the evidence even after a failure, so that reports can say what came later.
     pub(super) reading: Reading,
     /// When another value of its injection showed at a layer that takes one whole.
     pub(super) sibling_arrived: Option<Micros>,
-    /// The wrong value that ended a right one after the timeout. The cell follows no more
-    /// evidence then, or a value that comes and goes could keep the check open for ever.
-    pub(super) relapse: Option<Box<Seen>>,
+    /// When the first of the queries began that are failing now.
+    pub(super) failing_since: Option<Micros>,
+    /// For how long queries have failed since the value became right, not counting those.
+    pub(super) gap: Micros,
+    pub(super) failure: Option<Box<Failure>>,
+}
+
+/// A failure, with the evidence as it was when the cell failed.
+#[derive(Clone)]
+pub(super) struct Failure {
+    pub(super) status: Status,
+    pub(super) seen: Option<Seen>,
+    pub(super) failed_query: Option<Evidence>,
+    pub(super) unfinished_line: bool,
+    /// The value had been right before.
+    pub(super) regressed: bool,
 }
 
 /// What the latest evidence amounts to.
@@ -30,6 +48,8 @@ pub(super) enum Reading {
     },
     /// Zero, absence or the old value: the new one may still be on its way.
     NotYet,
+    /// A still older value, at a layer that shows what was sent in order.
+    CatchingUp,
     Wrong,
 }
 
@@ -38,8 +58,17 @@ pub(super) enum Standing {
     Ends(Status),
     /// Right, and to be seen again by a look begun at this moment or later.
     Settles(Micros),
-    /// Fails, unless the evidence changes before a look begun at this moment or later.
+    /// Not right, or not confirmed. A look begun at this moment or later can fail it.
     Waits(Micros),
+}
+
+/// What all cells of a layer share in one check.
+#[derive(Clone, Copy)]
+pub(super) struct Terms {
+    pub(super) times: Times,
+    pub(super) is_tailed: bool,
+    /// The layer's component is dead, and its log read to the end.
+    pub(super) down: bool,
 }
 
 impl Reading {
@@ -73,81 +102,137 @@ impl Reading {
             Shown::Absent => true,
             Shown::Conflict(_) | Shown::Unknown => false,
         };
-        if not_yet { Self::NotYet } else { Self::Wrong }
+        match seen.order {
+            _ if not_yet => Self::NotYet,
+            Order::Later | Order::Same => Self::CatchingUp,
+            Order::Neither => Self::Wrong,
+        }
+    }
+
+    pub(super) fn is_right(self) -> bool {
+        matches!(self, Self::Right { .. })
     }
 }
 
 impl OpenCell {
     pub(super) fn new(slot: SlotId, origin: Micros) -> Self {
-        Self { slot, origin, reading: Reading::Nothing, sibling_arrived: None, relapse: None }
+        Self {
+            slot,
+            origin,
+            reading: Reading::Nothing,
+            sibling_arrived: None,
+            failing_since: None,
+            gap: 0,
+            failure: None,
+        }
     }
 
     /// Takes `reading`, which is what `seen` amounts to.
     pub(super) fn follow(&mut self, reading: Reading, seen: &Seen, times: Times) {
-        if self.relapse.is_some() {
-            return;
+        let regressed =
+            self.reading.is_right() && !reading.is_right() && seen.order != Order::Later;
+        if regressed || (reading == Reading::Wrong && times.grace == 0) {
+            self.failure.get_or_insert_with(|| {
+                Box::new(Failure {
+                    status: Status::Mismatch,
+                    seen: Some(seen.clone()),
+                    failed_query: None,
+                    unfinished_line: false,
+                    regressed,
+                })
+            });
         }
         self.reading = match (self.reading, reading) {
             (Reading::Right { since, .. }, Reading::Right { inexact, .. }) => {
                 Reading::Right { since, inexact }
             }
             (_, Reading::Right { since, inexact }) => {
+                (self.gap, self.failing_since) = (0, None);
                 Reading::Right { since: since.max(self.origin), inexact }
-            }
-            // Lines that one slow look reads together may all have been written in time.
-            (Reading::Right { since, .. }, _)
-                if since < seen.began
-                    && seen.began >= self.origin.saturating_add(times.timeout) =>
-            {
-                self.relapse = Some(Box::new(seen.clone()));
-                reading
             }
             _ => reading,
         };
     }
 
-    /// `down`: the layer's component is dead, and its log read to the end.
-    pub(super) fn standing(&self, view: &View, times: Times, down: bool) -> Standing {
-        if self.relapse.is_some() {
-            return Standing::Ends(Status::Mismatch);
+    /// Notes whether the query that began at `began` has failed for this cell.
+    pub(super) fn queried(&mut self, began: Micros, failed: bool) {
+        if failed {
+            self.failing_since.get_or_insert(began);
+        } else if let Some(from) = self.failing_since.take() {
+            self.gap = self.gap.saturating_add(began.saturating_sub(from));
         }
-        let cell_failed = view.track(self.slot).is_some_and(|track| track.failed.is_some());
-        // A query that fails because its component died takes nothing from what had settled.
-        let silent = cell_failed || (view.failed.is_some() && !down);
-        let timeout = self.origin.saturating_add(times.timeout);
-        let after_grace = |from: Micros| from.saturating_add(times.grace).min(timeout);
-        let shortened = self.sibling_arrived.map_or(timeout, after_grace);
+    }
 
+    pub(super) fn standing(&self, progress: Progress, terms: Terms) -> Standing {
+        if let Some(failure) = &self.failure {
+            return Standing::Ends(failure.status);
+        }
         let (deadline, status) = match self.reading {
-            Reading::Right { since, .. } => {
-                // With no settle one look is enough, but not one from before the cell's time.
-                let (settled_at, confirmed) = match times.settle {
-                    0 => (self.origin, view.looked),
-                    settle => (since.saturating_add(settle), view.confirmed),
-                };
-                if !silent && confirmed >= Some(settled_at) {
-                    return Standing::Ends(Status::Match);
-                }
-                if !silent && !down && view.looked < Some(settled_at) {
-                    return Standing::Settles(settled_at);
-                }
-                // One failed look must not end a value that is still settling at the timeout.
-                (timeout.max(settled_at.saturating_add(times.grace)), Status::Unreachable)
-            }
-            Reading::Nothing if !silent => (shortened, Status::Unreachable),
-            Reading::NotYet if !silent => (shortened, Status::Mismatch),
-            Reading::Wrong if !silent => (after_grace(self.origin), Status::Mismatch),
-            _ => (timeout, Status::Unreachable),
+            Reading::Right { since, .. } => return self.settling(since, progress, terms),
+            _ if self.is_silent(progress, terms) => (self.timeout(terms), Status::Unreachable),
+            Reading::Nothing => (self.due(terms), Status::Unreachable),
+            Reading::NotYet | Reading::CatchingUp => (self.due(terms), Status::Mismatch),
+            Reading::Wrong => (self.end_of_grace(self.origin, terms), Status::Mismatch),
         };
         // Only a look that got an answer can show a mismatch.
-        let answered = if view.failed.is_some() { view.confirmed } else { view.looked };
-        let seen_at = if status == Status::Mismatch { answered } else { view.looked };
+        let answered = if progress.failed { progress.confirmed } else { progress.looked };
+        let seen_at = if status == Status::Mismatch { answered } else { progress.looked };
+        let end_of_grace = self.end_of_grace(self.origin, terms);
         if seen_at >= Some(deadline) {
             Standing::Ends(status)
-        } else if down {
+        } else if terms.down {
             Standing::Ends(Status::Unreachable)
+        } else if terms.is_tailed && progress.looked < Some(end_of_grace) {
+            // That look tells which lines were written after `grace`.
+            Standing::Waits(end_of_grace)
         } else {
             Standing::Waits(deadline)
         }
+    }
+
+    /// The standing of a value that has been right from `since` on.
+    fn settling(&self, since: Micros, progress: Progress, terms: Terms) -> Standing {
+        let is_silent = self.is_silent(progress, terms);
+        // With no settle one look is enough, but not one from before the cell's time.
+        let (settled_at, confirmed) = match terms.times.settle {
+            0 => (self.origin, progress.looked),
+            settle => (since.saturating_add(settle).saturating_add(self.gap), progress.confirmed),
+        };
+        if !is_silent && confirmed >= Some(settled_at) {
+            return Standing::Ends(Status::Match);
+        }
+        let unconfirmed_since = self.failing_since.or_else(|| {
+            progress.unfinished.then(|| since.max(progress.confirmed.unwrap_or_default()))
+        });
+        let deadline = unconfirmed_since.map(|from| from.saturating_add(terms.times.timeout));
+        match deadline {
+            _ if terms.down => Standing::Ends(Status::Unreachable),
+            Some(deadline) if progress.looked >= Some(deadline) => {
+                Standing::Ends(Status::Unreachable)
+            }
+            Some(deadline) if is_silent || progress.looked >= Some(settled_at) => {
+                Standing::Waits(deadline)
+            }
+            Some(deadline) => Standing::Settles(settled_at.min(deadline)),
+            None => Standing::Settles(settled_at),
+        }
+    }
+
+    /// A query that fails for all cells because its component died takes nothing from them.
+    pub(super) fn is_silent(&self, progress: Progress, terms: Terms) -> bool {
+        self.failing_since.is_some() && !(progress.failed && terms.down)
+    }
+
+    pub(super) fn timeout(&self, terms: Terms) -> Micros {
+        self.origin.saturating_add(terms.times.timeout)
+    }
+
+    pub(super) fn end_of_grace(&self, from: Micros, terms: Terms) -> Micros {
+        from.saturating_add(terms.times.grace).min(self.timeout(terms))
+    }
+
+    /// By when the value must have arrived.
+    fn due(&self, terms: Terms) -> Micros {
+        self.sibling_arrived.map_or(self.timeout(terms), |from| self.end_of_grace(from, terms))
     }
 }

@@ -1,21 +1,23 @@
 //! One layer's share of the check that is going on.
 
-use super::cell::{OpenCell, Reading, Standing};
+use super::cell::{Failure, OpenCell, Reading, Standing, Terms};
 use super::ledger::{Goal, Ledger, Slot, SlotId, Want};
-use super::view::View;
-use crate::verdict::event::{LayerRules, Shown, Times, Watch};
-use crate::verdict::findings::{Cell, Exit, NO_BASELINE, Status};
+use super::view::{Line, Progress, Seen, View};
+use crate::verdict::event::{Evidence, LayerRules, Watch};
+use crate::verdict::findings::Status;
 use crate::verdict::{Micros, Text};
 
-/// Deadlines this close together are served by one look.
-const TOGETHER: Micros = 50_000;
+/// How long a look that confirms a value may be put off, so that it serves other cells too.
+const CONFIRMING_SLACK: Micros = 50_000;
+
+/// The same for a look that can fail a cell. The layer gains that time, so it is short.
+const FAILING_SLACK: Micros = 2_000;
 
 pub(super) struct LayerCheck {
     /// The layer's place in the target.
     pub(super) layer: usize,
     pub(super) instance: Option<Text>,
-    pub(super) down: bool,
-    times: Times,
+    pub(super) terms: Terms,
     /// By slot. `None` where the layer is not asked.
     cells: Vec<Option<OpenCell>>,
 }
@@ -38,7 +40,7 @@ impl LayerCheck {
     pub(super) fn new(
         (layer, rules): (usize, &LayerRules),
         instance: Option<Text>,
-        times: Times,
+        terms: Terms,
         ledger: &Ledger,
         origin: impl Fn(&Want) -> Micros,
     ) -> Self {
@@ -53,25 +55,73 @@ impl LayerCheck {
                 .then(|| OpenCell::new(id, origin(want)))
         };
         let cells = ledger.slots.iter().enumerate().map(open).collect();
-        Self { layer, instance, down: false, times, cells }
+        Self { layer, instance, terms, cells }
     }
 
     pub(super) fn slots(&self) -> impl Iterator<Item = SlotId> {
         self.cells.iter().flatten().map(|cell| cell.slot)
     }
 
-    /// Brings the slot's cell up to date with `view`.
-    pub(super) fn follow(&mut self, id: SlotId, view: &View, ledger: &Ledger, rules: &LayerRules) {
+    pub(super) fn cell(&self, id: SlotId) -> Option<&OpenCell> {
+        self.cells.get(id)?.as_ref()
+    }
+
+    /// Judges the lines that were read between the mark and the start of the check, as if the
+    /// check had been open then.
+    pub(super) fn replay(&mut self, lines: &[Line], ledger: &Ledger, rules: &LayerRules) {
+        let mut view = View::default();
+        for Line { slot, seen, after } in lines {
+            self.keep_failure(*slot, &view, *after, None);
+            self.follow(*slot, seen, ledger, rules);
+            view.see(*slot, seen.clone());
+        }
+    }
+
+    /// Makes the cell's failure final, if it has failed by `progress`. This comes before every
+    /// change to the cell's evidence. `failed` is the latest query, if it failed for all cells.
+    pub(super) fn keep_failure(
+        &mut self,
+        id: SlotId,
+        view: &View,
+        progress: Progress,
+        failed: Option<&Evidence>,
+    ) {
+        let Some(Some(cell)) = self.cells.get_mut(id) else {
+            return;
+        };
+        if cell.failure.is_none()
+            && let Standing::Ends(status @ (Status::Mismatch | Status::Unreachable)) =
+                cell.standing(progress, self.terms)
+        {
+            cell.failure = Some(Box::new(Failure::now(cell, status, view, progress, failed)));
+        }
+    }
+
+    /// As [`LayerCheck::keep_failure`], before a change that bears on all cells.
+    pub(super) fn keep_failures(&mut self, view: &View) {
+        for id in 0..self.cells.len() {
+            self.keep_failure(id, view, view.progress, view.failed.as_ref());
+        }
+    }
+
+    /// Tells the cell whether the query that began at `began` has failed for it.
+    pub(super) fn queried(&mut self, id: SlotId, view: &View, began: Micros) {
+        if let Some(Some(cell)) = self.cells.get_mut(id) {
+            cell.queried(began, view.failed_query(id).is_some());
+        }
+    }
+
+    /// Gives the slot's cell the latest evidence.
+    pub(super) fn follow(&mut self, id: SlotId, seen: &Seen, ledger: &Ledger, rules: &LayerRules) {
         let slot = &ledger.slots[id];
         let (Some(Some(cell)), Some(want)) = (self.cells.get_mut(id), &slot.want) else {
             return;
         };
-        let seen = view.track(id).and_then(|track| track.seen.as_ref());
-        let Some(seen) = seen.filter(|seen| seen.epoch >= want.epoch) else {
+        if seen.epoch < want.epoch {
             return;
-        };
+        }
         let reading = Reading::of(seen, want, self.layer, &slot.resource, &rules.comparison);
-        cell.follow(reading, seen, self.times);
+        cell.follow(reading, seen, self.terms.times);
 
         if let Reading::Right { since, .. } = cell.reading
             && rules.whole
@@ -93,122 +143,40 @@ impl LayerCheck {
     pub(super) fn pending(&self, view: &View) -> Option<Pending> {
         let (mut settling, mut waiting) = (0, 0);
         let mut deadlines = Vec::new();
+        let mut latest = Micros::MAX;
         for cell in self.cells.iter().flatten() {
-            let (count, deadline) = match cell.standing(view, self.times, self.down) {
+            let (count, deadline, slack) = match cell.standing(view.progress, self.terms) {
                 Standing::Ends(_) => continue,
-                Standing::Settles(deadline) => (&mut settling, deadline),
-                Standing::Waits(deadline) => (&mut waiting, deadline),
+                Standing::Settles(deadline) => (&mut settling, deadline, CONFIRMING_SLACK),
+                Standing::Waits(deadline) => (&mut waiting, deadline, FAILING_SLACK),
             };
             *count += 1;
             deadlines.push(deadline);
+            latest = latest.min(deadline.saturating_add(slack));
         }
         let first = *deadlines.iter().min()?;
-        let look_at = deadlines.into_iter().filter(|at| at - first <= TOGETHER).max()?;
+        let look_at = deadlines.into_iter().filter(|at| *at <= latest).max()?;
         Some(Pending { first, look_at, settling, waiting })
-    }
-
-    /// The cell as the verdict holds it. `exit` is that of the layer's instance.
-    pub(super) fn close(
-        &self,
-        id: SlotId,
-        slot: &Slot,
-        view: &View,
-        rules: &LayerRules,
-        exit: Option<&Exit>,
-    ) -> Cell {
-        let mut cell = Cell {
-            worker: slot.worker.clone(),
-            resource: slot.resource.clone(),
-            layer: rules.name.clone(),
-            status: Status::NotChecked,
-            injected: slot.want.as_ref().and_then(|want| want.goal.value().cloned()),
-            ..Cell::default()
-        };
-        let (Some(Some(open)), Some(want)) = (self.cells.get(id), &slot.want) else {
-            return cell;
-        };
-        cell.status = match open.standing(view, self.times, self.down) {
-            Standing::Ends(status) => status,
-            Standing::Settles(_) | Standing::Waits(_) => Status::Unfinished,
-        };
-
-        let track = view.track(id);
-        let latest = track
-            .and_then(|track| track.seen.as_ref())
-            .filter(|_| open.reading != Reading::Nothing);
-        if let (Some(track), Some(seen)) = (track, open.relapse.as_deref().or(latest)) {
-            let is_goal = |shown: &str| {
-                want.goal
-                    .value()
-                    .is_some_and(|value| rules.comparison.matches(&slot.resource, value, shown))
-            };
-            cell.observed = observed(&seen.shown);
-            cell.evidence = Some(seen.evidence.clone());
-            // What the layer held before is old, not wrong.
-            let before = want.past[self.layer].shown.as_ref().and_then(observed);
-            let known = [cell.observed.as_ref(), before.as_ref()];
-            let wrong = track
-                .earlier
-                .iter()
-                .filter(|shown| !is_goal(shown) && !known.contains(&Some(shown)));
-            cell.wrong_values = wrong.cloned().collect();
-        }
-
-        match (cell.status, open.reading) {
-            (Status::Match, Reading::Right { since, inexact }) => {
-                let past = &want.past[self.layer];
-                cell.inexact = inexact;
-                cell.arrived_us = Some(since);
-                cell.latency_us = Some(since - open.origin);
-                cell.unproven = !past.proves && want.goal != Goal::AsBefore;
-                cell.detail = cell.unproven.then(|| match past.shown {
-                    Some(_) => "the layer showed this before the injection".into(),
-                    None => NO_BASELINE.into(),
-                });
-            }
-            (Status::Mismatch, _) => {
-                let values = cell.injected.as_ref().zip(cell.observed.as_ref());
-                let ratio = values.and_then(|(injected, observed)| {
-                    rules.comparison.ratio(&slot.resource, injected, observed)
-                });
-                cell.ratio = ratio.map(Box::new);
-            }
-            (Status::Unreachable, _) => {
-                let failed =
-                    track.and_then(|track| track.failed.as_deref()).or(view.failed.as_ref());
-                let last = cell.observed.take();
-                cell.detail = Some(self.why_unreachable(view, failed.is_some(), exit, last).into());
-                cell.evidence = failed.cloned().or(cell.evidence);
-            }
-            _ => {}
-        }
-        cell
-    }
-
-    fn why_unreachable(
-        &self,
-        view: &View,
-        failed: bool,
-        exit: Option<&Exit>,
-        last: Option<Text>,
-    ) -> String {
-        let why = match (&self.instance, exit) {
-            (Some(instance), Some(exit)) => format!("{instance} ended ({})", exit.status),
-            _ if failed => "the query fails".into(),
-            _ if view.unfinished => "the log ends in an unfinished line".into(),
-            _ => "no line of the log shows it".into(),
-        };
-        match last {
-            Some(last) => format!("{why}; the last value, never confirmed, was {last}"),
-            None => why,
-        }
     }
 }
 
-fn observed(shown: &Shown) -> Option<Text> {
-    match shown {
-        Shown::Value(value) => Some(value.clone()),
-        Shown::Conflict(values) => Some(values.join("|").into()),
-        Shown::Absent | Shown::Unknown => None,
+impl Failure {
+    /// `cell` as it stands in `view`.
+    pub(super) fn now(
+        cell: &OpenCell,
+        status: Status,
+        view: &View,
+        progress: Progress,
+        failed: Option<&Evidence>,
+    ) -> Self {
+        let track = view.track(cell.slot);
+        let seen = track.and_then(|track| track.seen.clone());
+        Self {
+            status,
+            seen: seen.filter(|_| cell.reading != Reading::Nothing),
+            failed_query: track.and_then(|track| track.failed.as_deref()).or(failed).cloned(),
+            unfinished_line: progress.unfinished,
+            regressed: false,
+        }
     }
 }

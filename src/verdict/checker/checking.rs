@@ -1,16 +1,20 @@
 //! Opens a check, feeds it the looks, and closes it into the verdict's cells.
 
+use super::cell::Terms;
 use super::check::{LayerCheck, Pending};
-use super::ledger::Goal;
-use super::view::{Seen, View};
+use super::closing::Closing;
+use super::ledger::{Goal, Proof};
+use super::view::{Line, Seen, View};
 use super::{Checker, Claim};
-use crate::verdict::event::{CheckTerms, LayerRules, Look, Times};
+use crate::verdict::event::{CheckTerms, LayerRules, Look, RULES, Shown, Times};
 use crate::verdict::findings::{Cell, Problem, Status, mark_loss};
 use crate::verdict::result::Outcome;
 use crate::verdict::{Micros, Text};
 
 pub(super) struct OpenCheck {
     began: Micros,
+    /// resverify 0.1 made it.
+    is_legacy: bool,
     /// In the target's order.
     layers: Vec<LayerCheck>,
 }
@@ -52,7 +56,7 @@ impl Checker {
             return true;
         };
         // With an unfinished line, any look may bring the confirmation that a cell lacks.
-        let confirms = look.whole_until > view.confirmed;
+        let confirms = look.whole_until > view.progress.confirmed;
         self.pending(&look.layer).is_some_and(|pending| confirms || look.began >= pending.first)
     }
 
@@ -78,26 +82,37 @@ impl Checker {
                 grace: rules.times.grace,
                 timeout: terms.timeout.unwrap_or(rules.times.timeout),
             };
+            let down = self.exit_of(instance.as_deref()).is_some();
+            let shared = Terms { times, is_tailed: rules.is_tailed(), down };
             let mut check =
-                LayerCheck::new((index, rules), instance.clone(), times, &self.ledger, |want| {
+                LayerCheck::new((index, rules), instance.clone(), shared, &self.ledger, |want| {
                     if terms.follows_injection && want.epoch == self.epoch {
                         want.answered
                     } else {
                         at
                     }
                 });
-            check.down = self.exit_of(instance.as_deref()).is_some();
             let view = self.views[index].entry(view_key(rules, instance)).or_default();
             // A line stands only until its instance ends.
-            if check.down {
+            if down {
                 *view = View::default();
             }
+            let asked_before = self.last_asked[index].replace(instance.clone());
+            if !rules.is_tailed() && asked_before.is_some_and(|before| before != *instance) {
+                view.forget_positions();
+            }
+            if terms.follows_injection {
+                check.replay(&view.backlog, &self.ledger, rules);
+            }
             for id in 0..self.ledger.slots.len() {
-                check.follow(id, view, &self.ledger, rules);
+                if let Some(seen) = view.track(id).and_then(|track| track.seen.as_ref()) {
+                    check.follow(id, seen, &self.ledger, rules);
+                }
             }
             layers.push(check);
         }
-        self.check = Some(OpenCheck { began: at, layers });
+        self.drop_backlogs();
+        self.check = Some(OpenCheck { began: at, is_legacy: terms.rules < RULES, layers });
         Ok(())
     }
 
@@ -111,37 +126,82 @@ impl Checker {
             };
             check = open.layers.iter_mut().find(watched);
             let too_early = !rules.is_tailed() && look.began < open.began;
-            if too_early || check.as_ref().is_some_and(|check| check.down) {
+            if too_early || check.as_ref().is_some_and(|check| check.terms.down) {
                 return Ok(());
             }
         }
         let view = self.views[index].entry(view_key(rules, &look.instance)).or_default();
+        view.was_quiet_until(look.quiet_until);
+        // Otherwise time alone passes for the cells that the look does not name, which undoes
+        // no failure. Visiting them at every line would make a long log cost its square.
+        let bears_on_all = view.turns(&look) || view.progress.unfinished;
+        if let Some(check) = check.as_mut().filter(|_| bears_on_all) {
+            check.keep_failures(view);
+        }
+        let (before, failed_before) = (view.progress, view.failed.take());
         view.look(&look);
+
         let mut ids = Vec::new();
         for sighting in look.sightings {
             let epoch = self.epoch.saturating_sub(sighting.before_mark.into());
             let mut slots = self.ledger.worker(&sighting.worker);
             ids.extend(sighting.shows.iter().map(|(name, _)| slots.slot(name)));
             for (id, (_, shown)) in ids.drain(..).zip(sighting.shows) {
-                let evidence = sighting.evidence.clone();
-                view.see(id, Seen { shown, began: look.began, at, epoch, evidence });
+                if view.has_later_line(id, epoch) {
+                    continue;
+                }
                 if let Some(check) = &mut check {
-                    check.follow(id, view, &self.ledger, rules);
+                    check.keep_failure(id, view, before, failed_before.as_ref());
+                }
+                let evidence = sighting.evidence.clone();
+                if shown == Shown::Unknown {
+                    view.query_failed(id, evidence);
+                } else {
+                    let slot = &self.ledger.slots[id];
+                    let order = view.position(id).advance(&shown, slot, &rules.comparison);
+                    let unvouched = sighting.unvouched;
+                    let seen = Seen { shown, at, epoch, order, unvouched, evidence };
+                    if let Some(check) = &mut check {
+                        check.follow(id, &seen, &self.ledger, rules);
+                    } else if self.is_injecting && rules.is_tailed() && !sighting.before_mark {
+                        view.backlog.push(Line { slot: id, seen: seen.clone(), after: before });
+                    }
+                    view.see(id, seen);
+                }
+                if let Some(check) = &mut check {
+                    check.queried(id, view, look.began);
                 }
             }
+        }
+        if let Some(check) = check.filter(|_| bears_on_all) {
+            (0..self.ledger.slots.len()).for_each(|id| check.queried(id, view, look.began));
         }
         Ok(())
     }
 
+    /// No check can follow the latest injection directly any more.
+    pub(super) fn drop_backlogs(&mut self) {
+        self.is_injecting = false;
+        let views = self.views.iter_mut().flat_map(|views| views.values_mut());
+        views.for_each(|view| view.backlog = Vec::new());
+    }
+
+    /// A new instance may be the one that answers a layer's queries, and start from the beginning.
+    pub(super) fn forget_queried_positions(&mut self) {
+        self.queried_views().for_each(View::forget_positions);
+    }
+
     pub(super) fn layers_go_down(&mut self, instance: &Text) {
         for check in self.check.iter_mut().flat_map(|open| &mut open.layers) {
-            check.down |= check.instance.as_ref() == Some(instance);
+            check.terms.down |= check.instance.as_ref() == Some(instance);
         }
     }
 
     /// Moves the open check's cells, and the answers since the last one, into the findings.
     pub(super) fn close_check(&mut self) {
-        let layers = self.check.take().map(|open| open.layers).unwrap_or_default();
+        let open = self.check.take();
+        let is_legacy = open.as_ref().is_some_and(|open| open.is_legacy);
+        let layers = open.map(|open| open.layers).unwrap_or_default();
         let mut answers = std::mem::take(&mut self.answer_cells);
         answers.sort_by_key(|(rank, _)| *rank);
         let mut answers = answers.into_iter().peekable();
@@ -153,8 +213,13 @@ impl Checker {
         let watched: Vec<_> = layers
             .iter()
             .filter_map(|check| {
-                let view = self.view(check.layer, &check.instance)?;
-                Some((check, view, self.exit_of(check.instance.as_deref())))
+                Some(Closing {
+                    check,
+                    view: self.view(check.layer, &check.instance)?,
+                    rules: &self.layers[check.layer],
+                    exit: self.exit_of(check.instance.as_deref()),
+                    is_legacy,
+                })
             })
             .collect();
         let mut failed_at = vec![false; watched.len()];
@@ -167,14 +232,19 @@ impl Checker {
                 continue;
             };
             let row = cells.len();
-            for ((check, view, exit), failed) in watched.iter().zip(&mut failed_at) {
-                let cell = check.close(id, slot, view, &self.layers[check.layer], *exit);
+            let mut is_decided = false;
+            for (layer, failed) in watched.iter().zip(&mut failed_at) {
+                let cell = layer.cell(id, slot, want);
                 *failed |= cell.failed();
+                is_decided |= match cell.status {
+                    Status::Match => want.past[layer.check.layer].proof > Proof::None,
+                    status => status != Status::NotChecked,
+                };
                 cells.push(Cell { step: self.step(), ..cell });
             }
             mark_loss(&mut cells[row..]);
             if want.goal != Goal::AsBefore {
-                claims[want.claim].weigh(&cells[row..], row);
+                claims[want.claim].update(is_decided, row);
             }
         }
 
@@ -196,11 +266,12 @@ impl Checker {
 
     /// What a query said in one check, or before one injection, does not carry over.
     pub(super) fn forget_queries(&mut self) {
-        for (views, rules) in self.views.iter_mut().zip(&self.layers) {
-            if !rules.is_tailed() {
-                views.clear();
-            }
-        }
+        self.queried_views().for_each(View::forget_answers);
+    }
+
+    fn queried_views(&mut self) -> impl Iterator<Item = &mut View> {
+        let queried = self.views.iter_mut().zip(&self.layers).filter(|(_, it)| !it.is_tailed());
+        queried.flat_map(|(views, _)| views.values_mut())
     }
 
     fn layer_index(&self, name: &str) -> Option<usize> {
@@ -223,10 +294,9 @@ fn view_key(rules: &LayerRules, instance: &Option<Text>) -> Option<Text> {
 }
 
 impl Claim {
-    /// Takes one check's cells for the claim, which start at `first` among all cells.
-    fn weigh(&mut self, row: &[Cell], first: usize) {
-        let open = |cell: &Cell| cell.unproven || cell.status == Status::NotChecked;
-        if !row.iter().all(open) {
+    /// Takes the result of one check, whose cells for the claim start at `first` among all cells.
+    fn update(&mut self, is_decided: bool, first: usize) {
+        if is_decided {
             *self = Self::Decided;
         } else if let Self::Unchecked = self {
             *self = Self::Unproven { cell: first };

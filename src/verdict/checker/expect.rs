@@ -2,13 +2,15 @@
 
 use crate::verdict::Micros;
 use crate::verdict::condition::{Condition, Try};
-use crate::verdict::event::Evidence;
+use crate::verdict::event::{Evidence, RULES};
 
 pub(super) struct OpenExpect {
     condition: Condition,
     deadline: Micros,
     /// Since when every try with an answer has met the condition.
     met_since: Option<Micros>,
+    /// When the first of the tries began that have had no answer since.
+    failing_since: Option<Micros>,
     /// The last try, and the last that had an answer.
     last: Option<Try>,
     last_answer: Option<Evidence>,
@@ -28,11 +30,24 @@ pub(crate) enum Expecting {
 impl OpenExpect {
     pub(super) fn new(condition: Condition, at: Micros) -> Self {
         let deadline = at.saturating_add(condition.timeout);
-        Self { condition, deadline, met_since: None, last: None, last_answer: None }
+        Self {
+            condition,
+            deadline,
+            met_since: None,
+            failing_since: None,
+            last: None,
+            last_answer: None,
+        }
     }
 
     pub(super) fn tried(&mut self, seen: Try, at: Micros) {
-        if seen.failed.is_none() {
+        if seen.failed.is_some() {
+            self.failing_since.get_or_insert(seen.began);
+        } else {
+            // Time in which tries fail does not count towards `hold`. In 0.1 it did.
+            let failing_since = self.failing_since.take().filter(|_| self.condition.rules >= RULES);
+            let gap = failing_since.map_or(0, |from| seen.began.saturating_sub(from));
+            self.met_since = self.met_since.map(|since| since.saturating_add(gap));
             let met = self.condition.unmet(&seen).is_none();
             self.met_since = self.met_since.or(Some(at)).filter(|_| met);
             self.last_answer = Some(seen.evidence.clone());

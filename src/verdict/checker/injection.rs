@@ -58,12 +58,23 @@ impl Checker {
     pub(super) fn mark(&mut self) {
         self.epoch = self.epoch.saturating_add(1);
         self.prepared.marked = true;
+        self.drop_backlogs();
+        self.is_injecting = true;
         for sent in self.prepared.unanswered.values_mut().flatten() {
             // Of several instances' logs, the newest that shows the slot speaks.
             let shown = |views: &IndexMap<_, super::View>| {
                 views.values().rev().find_map(|view| view.shown(sent.slot)).cloned()
             };
             sent.before = self.views.iter().map(shown).collect();
+
+            // A layer can show the value before the answer is recorded, so it counts as sent now.
+            let slot = &mut self.ledger.slots[sent.slot];
+            for (views, rules) in self.views.iter_mut().zip(&self.layers) {
+                for view in views.values_mut() {
+                    view.position(sent.slot).before_sending(slot, &rules.comparison);
+                }
+            }
+            slot.sent.push(sent.value.clone());
         }
     }
 
@@ -76,12 +87,16 @@ impl Checker {
     ) -> Result<(), &'static str> {
         let sent = self.prepared.unanswered.swap_remove(worker).filter(|_| self.prepared.marked);
         for sent in sent.ok_or("an answer has no injection")? {
-            let slot = &self.ledger.slots[sent.slot];
+            let slot = &mut self.ledger.slots[sent.slot];
             let answer = match rejected.get(&slot.resource) {
                 _ if unanswered.contains(&slot.resource) => Answer::Unanswered,
                 Some(reason) => Answer::Rejected(rejection(reason)),
                 None => Answer::Accepted,
             };
+            if let Answer::Rejected(_) = answer {
+                slot.sent.pop();
+            }
+            let slot = &self.ledger.slots[sent.slot];
             let must_refuse = self.prepared.must_refuse.contains(&slot.resource);
             let (status, detail) = match (&answer, must_refuse) {
                 (Answer::Accepted, false) => (None, None),
@@ -132,9 +147,11 @@ impl Checker {
             (old, new, _) => old == new,
         };
         let (claim, previous) = match slot.want.take() {
-            // The layers hold it already because we put it there, which is no lack of proof.
+            // Re-injecting the same value keeps the first injection's proof.
             Some(old) if same(&old) => {
-                past.iter_mut().zip(old.past).for_each(|(new, old)| new.proves |= old.proves);
+                for (new, old) in past.iter_mut().zip(old.past) {
+                    new.proof = new.proof.max(old.proof);
+                }
                 (old.claim, old.previous)
             }
             old => {

@@ -29,6 +29,8 @@ pub(super) struct Slot {
     /// Its place in [`Ledger::order`].
     pub(super) rank: Option<usize>,
     pub(super) want: Option<Want>,
+    /// The values that were sent and not refused, in order. `None` is a removal.
+    pub(super) sent: Vec<Option<Text>>,
 }
 
 /// What the layers should show for one slot.
@@ -58,10 +60,18 @@ pub(super) struct Past {
     pub(super) shown: Option<Shown>,
     /// Seeing the goal there shows that this very injection arrived.
     pub(super) news: bool,
-    /// Seeing the goal there shows that this injection, or an equal one before it, arrived.
-    pub(super) proves: bool,
+    /// How well the goal there shows that this injection, or an equal one before it, arrived.
+    pub(super) proof: Proof,
     /// A change to zero is a wrong value like any other, and no sign of one on its way.
     pub(super) zero_is_final: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Proof {
+    None,
+    /// A new line of a log that showed the value before too. Only `--strict` asks for more.
+    Weak,
+    Full,
 }
 
 impl Ledger {
@@ -102,6 +112,7 @@ impl WorkerSlots<'_> {
             resource: resource.clone(),
             rank: None,
             want: None,
+            sent: Vec::new(),
         });
         self.slots.len() - 1
     }
@@ -135,6 +146,11 @@ impl Past {
             Some(Shown::Value(held)) => !is_goal(held),
             Some(Shown::Conflict(held)) => !held.iter().any(is_goal),
         };
-        Self { shown, news, proves: news || layer.is_tailed(), zero_is_final: false }
+        let proof = match (news, layer.is_tailed()) {
+            (true, _) => Proof::Full,
+            (false, true) => Proof::Weak,
+            (false, false) => Proof::None,
+        };
+        Self { shown, news, proof, zero_is_final: false }
     }
 }

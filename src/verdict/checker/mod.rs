@@ -6,9 +6,12 @@
 mod cell;
 mod check;
 mod checking;
+mod closing;
 mod expect;
 mod injection;
 mod ledger;
+mod legacy;
+mod order;
 mod several;
 mod view;
 
@@ -48,6 +51,10 @@ pub(crate) struct Checker {
     claims: Vec<Claim>,
     /// For each layer: the view of each instance's log, or under `None`, of its queries.
     views: Vec<IndexMap<Option<Text>, View>>,
+    /// For each layer that has been checked: the instance behind it then.
+    last_asked: Vec<Option<Option<Text>>>,
+    /// A mark has been set, and no step but a check has started since.
+    is_injecting: bool,
     /// Answers that need a cell, each with its slot's rank. The next check takes them in.
     answer_cells: Vec<(Option<usize>, Cell)>,
     check: Option<OpenCheck>,
@@ -144,7 +151,9 @@ impl Checker {
                 },
             );
         self.findings.problems.extend(unproven.into_iter().chain(exits));
-        Verdict::new(self.findings)
+        let is_strict = self.findings.about.strict;
+        let verdict = Verdict::new(self.findings);
+        if is_strict { verdict.strict() } else { verdict }
     }
 
     fn fold(&mut self, at: Micros, event: Event) -> Result<(), &'static str> {
@@ -157,26 +166,33 @@ impl Checker {
                 self.findings.about = *about;
                 self.findings.layers = layers.iter().map(|layer| layer.name.clone()).collect();
                 self.views = layers.iter().map(|_| IndexMap::new()).collect();
+                self.last_asked = vec![None; layers.len()];
                 self.layers = layers;
             }
             Event::RunsPlanned { runs } => self.planned.list(runs)?,
             Event::NextRun { name } => self.planned.begin(&name)?,
             Event::SweepStarted { command } => self.sweep = Some(command),
-            Event::StepStarted { step, kind, name } => self.findings.steps.push(Step {
-                step,
-                kind,
-                name,
-                began_us: at,
-                ended_us: None,
-                result: Outcome::Pass,
-                failed_tries: 0,
-            }),
+            Event::StepStarted { step, kind, name } => {
+                if &*kind != "check" {
+                    self.drop_backlogs();
+                }
+                self.findings.steps.push(Step {
+                    step,
+                    kind,
+                    name,
+                    began_us: at,
+                    ended_us: None,
+                    result: Outcome::Pass,
+                    failed_tries: 0,
+                });
+            }
             Event::StepEnded {} => self.end_step(at)?,
 
             Event::InstanceStarted { instance, component, pid } => {
                 if self.instance(&instance).is_ok() {
                     return Err("two instances have one name");
                 }
+                self.forget_queried_positions();
                 self.findings.instances.push(Instance {
                     instance,
                     component,

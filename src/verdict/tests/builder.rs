@@ -7,12 +7,12 @@ use indexmap::IndexMap;
 
 use crate::verdict::checker::Checker;
 use crate::verdict::event::{
-    About, Change, CheckTerms, Entry, Event, Evidence, LayerRules, Look, Shown, Sighting, Times,
-    Watch,
+    About, Change, CheckTerms, Entry, Event, Evidence, LayerRules, Look, RULES, Shown, Sighting,
+    Times, Watch,
 };
 use crate::verdict::findings::Cell;
 use crate::verdict::names::Names;
-use crate::verdict::{FORMAT, Micros, Text, Verdict};
+use crate::verdict::{Micros, Text, Verdict};
 
 pub(super) const TIMES: Times = Times { settle: 250, grace: 1000, timeout: 15_000 };
 
@@ -77,6 +77,8 @@ pub(super) struct Run {
     pub(super) keeps_all: bool,
     /// The instance behind each layer. It starts with the layer's name.
     pub(super) instances: IndexMap<Text, Option<Text>>,
+    /// The edition of the rules that its checks name.
+    pub(super) rules: u32,
     layers: Vec<LayerRules>,
     now: Micros,
     steps: usize,
@@ -97,6 +99,7 @@ impl Run {
             entries: Vec::new(),
             keeps_all: false,
             instances: IndexMap::new(),
+            rules: RULES,
             layers: layers.clone(),
             now: 0,
             steps: 0,
@@ -124,7 +127,7 @@ impl Run {
 
     pub(super) fn push(&mut self, event: Event) -> &mut Self {
         if self.keeps_all || self.checker.needs(&event) {
-            let format = self.entries.is_empty().then_some(FORMAT);
+            let format = self.entries.is_empty().then_some(1);
             self.entries.push(Entry { format, at: self.now, event });
             self.checker.apply(self.entries.last().unwrap().clone());
         }
@@ -217,6 +220,7 @@ impl Run {
         let mut terms = CheckTerms {
             layers: self.instances.clone(),
             follows_injection: self.after_injection,
+            rules: self.rules,
             ..CheckTerms::default()
         };
         change(&mut terms);
@@ -241,6 +245,7 @@ impl Run {
             shows: [(name.into(), shown(value))].into(),
             evidence: evidence(&format!("{layer}@{at}"), &format!("{name}={value}")),
             before_mark: false,
+            unvouched: false,
         };
         let mut look = Look {
             layer: layer.into(),

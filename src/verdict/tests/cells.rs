@@ -105,7 +105,7 @@ fn a_silent_log_is_unreachable_at_the_timeout() {
 fn queries_that_fail_are_unreachable_at_the_timeout_whatever_came_before() {
     for first in ["", "a=1", "a=0", "a=2"] {
         let mut run = Run::checking([db()], "a=1");
-        run.look(1, "db", first).fail(2, "db").fail(14_999, "db").stands("UNFINISHED");
+        run.look(0, "db", first).fail(0, "db").fail(14_999, "db").stands("UNFINISHED");
         let cell = run.fail(15_000, "db").stands("UNREACHABLE").last_cell();
         assert_eq!((cell.observed, cell.evidence), (None, Some(evidence("query", "refused"))));
     }
@@ -115,12 +115,12 @@ fn queries_that_fail_are_unreachable_at_the_timeout_whatever_came_before() {
 fn a_query_that_fails_for_one_cell_confirms_only_the_others() {
     for first in ["a=1", "a=0", "a=2"] {
         let mut run = Run::checking([db()], "b=1 a=1");
-        run.look(1, "db", "b=1").look(1, "db", first).look(14_999, "db", "a=?");
+        run.look(0, "db", "b=1").look(0, "db", first).look(0, "db", "a=?").look(14_999, "db", "");
         let cell = run.stands("MATCH UNFINISHED").look(15_000, "db", "").last_cell();
         let detail =
             format!("the query fails; the last value, never confirmed, was {}", &first[2..]);
         assert_eq!((cell.status, cell.detail), (Status::Unreachable, Some(detail.into())));
-        assert_eq!(cell.evidence, Some(evidence("db@14999", "a=?")));
+        assert_eq!(cell.evidence, Some(evidence("db@0", "a=?")));
     }
 }
 
@@ -160,43 +160,14 @@ fn a_slow_look_runs_no_time_out() {
 fn a_right_value_may_settle_past_the_timeout_and_outlast_a_failed_query() {
     let mut run = Run::checking([db()], "a=1");
     run.look(14_990, "db", "a=1").look(15_100, "db", "").stands("UNFINISHED");
-    run.fail(16_239, "db").stands("UNFINISHED").fail(16_240, "db").stands("UNREACHABLE");
-    run.look(16_300, "db", "").stands("MATCH");
-}
-
-#[test]
-fn a_cell_follows_the_evidence_until_the_whole_check_ends() {
-    let mut run = Run::checking([db()], "a=1 b=1");
-    run.settle("db", "a=1 b=-").stands("MATCH UNFINISHED");
-    run.look(2000, "db", "a=2").stands("MISMATCH UNFINISHED");
-    run.look(3000, "db", "a=1 b=1").stands("UNFINISHED UNFINISHED");
-    run.look(3250, "db", "").stands("MATCH MATCH");
-}
-
-#[test]
-fn a_value_that_comes_and_goes_cannot_keep_the_check_open() {
-    let mut run = Run::checking([log()], "a=1");
-    run.look(14_900, "log", "a=1").look(14_999, "log", "a=0 a=1").stands("UNFINISHED");
-    let cell =
-        run.look(15_000, "log", "a=3 a=1").stands("MISMATCH").settle("log", "a=1").last_cell();
-    assert_eq!((cell.status, cell.observed.as_deref()), (Status::Mismatch, Some("3")));
-    assert_eq!(cell.wrong_values, ["0".into()]);
-}
-
-#[test]
-fn a_blip_that_we_are_slow_to_read_fails_no_cell() {
-    let mut run = Run::checking([log()], "a=1");
-    run.look(20_000, "log", "a=1 a=2 a=1").look(20_250, "log", "").stands("MATCH");
-
-    let mut run = Run::checking([log()], "a=1");
-    run.look(1, "log", "a=1").look_with(20_000, "log", "a=2 a=1", |look| look.began = 2);
-    run.look(20_250, "log", "").stands("MATCH");
+    run.fail(15_240, "db").fail(30_239, "db").stands("UNFINISHED");
+    run.look(30_240, "db", "").stands("MATCH");
 }
 
 #[test]
 fn wrong_values_on_the_way_are_kept_once_each() {
     let mut run = Run::new([db()]);
-    run.inject_over("a=7", "a=1").check().look(1, "db", "a=7 a=2 a=1.0 a=3 a=2");
+    run.inject_over("a=7", "a=1").check().look(1, "db", "a=7 a=2 a=3 a=2 a=1.0");
     assert_eq!(run.settle("db", "a=1").last_cell().wrong_values, ["2".into(), "3".into()]);
 
     let cell = Run::checking([log()], "a=1").look(1000, "log", "a=2 a=3 a=2").last_cell();

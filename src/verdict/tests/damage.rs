@@ -127,8 +127,8 @@ fn a_history_that_cannot_be_read_says_why() {
     assert_error(&read(&history.replace("marked", "marred")), "line 7 of the history is damaged");
     assert_error(&read("hello\n"), "the file is no history or verdict of resverify");
     assert_error(
-        &read("{\"format\":2}\n"),
-        "the file has format 2, and this resverify reads only up to format 1: use a newer one",
+        &read("{\"format\":3}\n"),
+        "the file has format 3, and this resverify reads only up to format 2: use a newer one",
     );
 }
 

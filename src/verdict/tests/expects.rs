@@ -3,7 +3,7 @@
 use super::builder::{Run, evidence};
 use crate::verdict::checker::Expecting;
 use crate::verdict::condition::{Condition, Try};
-use crate::verdict::event::Event;
+use crate::verdict::event::{Event, RULES};
 use crate::verdict::findings::Problem;
 use crate::verdict::{Micros, Outcome};
 
@@ -101,6 +101,16 @@ fn a_condition_must_last_for_hold_even_past_the_deadline() {
     assert_eq!(tried(&mut run, 1200, failed()), Expecting::Until(1400));
     assert_eq!(tried(&mut run, 1399, found(1)), Expecting::Until(1400));
     assert_eq!(tried(&mut run, 1400, found(1)), Expecting::Met);
+}
+
+#[test]
+fn time_in_which_tries_fail_does_not_count_towards_hold() {
+    let mut run = expecting(Condition { rules: RULES, ..matching(None, 500) });
+    assert_eq!(tried(&mut run, 200, found(1)), Expecting::Until(700));
+    tried(&mut run, 300, failed());
+    tried(&mut run, 600, failed());
+    assert_eq!(tried(&mut run, 800, found(1)), Expecting::Until(1200));
+    assert_eq!(tried(&mut run, 1200, found(1)), Expecting::Met);
 }
 
 #[test]

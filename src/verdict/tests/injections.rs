@@ -3,7 +3,7 @@
 use super::builder::{Run, db, layer, log, names, statuses};
 use crate::verdict::Outcome;
 use crate::verdict::event::{Event, LayerRules, Watch};
-use crate::verdict::findings::{Answer, Injection, Problem};
+use crate::verdict::findings::{Answer, HELD_BEFORE, Injection, Problem};
 
 #[test]
 fn a_rejection_is_checked_at_no_layer_and_keeps_its_place() {
@@ -95,8 +95,10 @@ fn what_was_removed_must_be_absent_wherever_that_can_show() {
     let mut run = Run::new(layers);
     run.inject("a=1").inject_over("a=1", "a=-").check().look(1, "audit", "a=1");
     run.settle("db", "a=-").look(14_999, "audit", "").stands("MATCH NOT_CHECKED UNFINISHED");
-    run.look(15_000, "audit", "").stands("MATCH NOT_CHECKED MISMATCH");
     assert_eq!(run.settle("audit", "a=-").end().outcome(), Outcome::Pass);
+
+    let mut run = Run::new([layer("audit", Watch::Tail { removals: true })]);
+    run.inject("a=1").inject("a=-").check().look(15_000, "audit", "a=1").stands("MISMATCH");
 }
 
 #[test]
@@ -110,7 +112,7 @@ fn a_value_that_a_query_showed_before_is_unproven_there() {
         let [db, log] = &verdict.findings.cells[..] else { panic!("{verdict:?}") };
         assert_eq!((db.unproven, db.detail.as_deref(), log.unproven), (true, Some(why), false));
         assert_eq!([db, log].map(|cell| cell.lacks_baseline()), [why == failed, false]);
-        assert_eq!(verdict.outcome(), Outcome::Pass);
+        assert_eq!((verdict.outcome(), db.is_unvouched()), (Outcome::Pass, false));
     }
 }
 
@@ -124,10 +126,26 @@ fn any_other_value_before_proves_the_injection() {
 }
 
 #[test]
-fn a_new_line_proves_a_value_that_the_log_had_shown() {
+fn a_new_line_of_a_value_that_the_log_had_shown_is_unproven_but_passes() {
     let mut run = Run::new([log()]);
     run.look(0, "log", "a=1").inject("a=1").check().settle("log", "a=1");
-    assert_eq!(run.end().outcome(), Outcome::Pass);
+    let verdict = run.end();
+    let cell = &verdict.findings.cells[0];
+    assert_eq!((verdict.outcome(), cell.unproven), (Outcome::Pass, true));
+    assert_eq!(cell.detail.as_deref(), Some(HELD_BEFORE));
+}
+
+#[test]
+fn an_absence_that_nothing_vouches_for_is_unproven_but_passes() {
+    for unvouched in [false, true] {
+        let mut run = Run::new([db()]);
+        run.inject("a=1").inject_over("a=1", "a=-").check();
+        run.look_with(0, "db", "a=-", |look| look.sightings[0].unvouched = unvouched);
+        let verdict = run.look(250, "db", "").end();
+        let cell = &verdict.findings.cells[0];
+        assert_eq!((verdict.outcome(), cell.unproven), (Outcome::Pass, unvouched));
+        assert_eq!((cell.is_unvouched(), cell.lacks_baseline()), (unvouched, false));
+    }
 }
 
 #[test]

@@ -47,7 +47,7 @@ fn the_json_has_the_promised_fields() {
 #[test]
 fn a_stored_verdict_is_refused_if_it_is_newer_damaged_or_at_odds_with_its_cells() {
     let read = |from, to| Verdict::from_json(failed().to_json().replace(from, to).as_bytes());
-    assert!(read("\"format\":1", "\"format\":2").unwrap_err().contains("has format 2"));
+    assert!(read("\"format\":1", "\"format\":99").unwrap_err().contains("has format 99"));
     assert!(read("MISMATCH", "ODD").unwrap_err().starts_with("the verdict cannot be read"));
     for (from, to) in [("\"FAIL\"", "\"PASS\""), ("MISMATCH", "MATCH")] {
         assert!(read(from, to).unwrap_err().contains("do not follow from its cells"));

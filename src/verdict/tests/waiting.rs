@@ -28,9 +28,26 @@ fn one_look_serves_deadlines_that_are_close_together() {
 }
 
 #[test]
+fn a_look_that_can_fail_a_cell_is_hardly_put_off_for_another() {
+    let rules = LayerRules { times: Times::default(), ..db() };
+    for (right_at, look_at) in [(752_000, 1_002_000), (752_001, 1_000_000)] {
+        let mut run = Run::checking([rules.clone()], "a=1 b=1");
+        run.look(0, "db", "a=2").look(right_at, "db", "b=1");
+        assert_eq!(pending(&run), Some((1_000_000, look_at, 1, 1)));
+    }
+}
+
+#[test]
+fn a_log_is_read_at_the_end_of_grace() {
+    let mut run = Run::checking([log()], "a=1");
+    assert_eq!(run.look(999, "log", "a=0").checker.pending("log").unwrap().first, 1000);
+    assert_eq!(run.look(1000, "log", "").checker.pending("log").unwrap().first, 15_000);
+}
+
+#[test]
 fn a_value_whose_second_look_was_in_vain_waits_for_the_timeout() {
     let mut run = Run::checking([db()], "a=1");
-    assert_eq!(pending(run.look(0, "db", "a=1").fail(1, "db")), Some((15_000, 15_000, 0, 1)));
+    assert_eq!(pending(run.look(0, "db", "a=1").fail(1, "db")), Some((15_001, 15_001, 0, 1)));
 
     let mut run = Run::checking([log()], "a=1");
     let pending = run.torn(0, "a=1", 0).torn(250, "", 0).checker.pending("log").unwrap();

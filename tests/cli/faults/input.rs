@@ -86,9 +86,9 @@ fn a_history_cut_at_any_byte_is_an_error() {
 #[test]
 fn a_history_of_a_newer_format_is_an_error() {
     let rig = Rig::new();
-    let history = rig.run().read("history.jsonl").replacen("\"format\":1", "\"format\":2", 1);
+    let history = rig.run().read("history.jsonl").replacen("\"format\":1", "\"format\":99", 1);
     rig.sandbox.write("newer.jsonl", history);
-    rig.sandbox.resverify(["check", "newer.jsonl"]).errs_with("has format 2");
+    rig.sandbox.resverify(["check", "newer.jsonl"]).errs_with("has format 99");
 }
 
 #[test]

@@ -11,6 +11,7 @@ mod outputs;
 mod processes;
 mod reach;
 mod signals;
+mod standstill;
 mod values_files;
 
 use std::fs;

@@ -1,0 +1,63 @@
+//! Tells whether a layer shows the values of one slot in the order in which they were sent.
+
+use super::ledger::Slot;
+use crate::verdict::Text;
+use crate::verdict::compare::Comparison;
+use crate::verdict::event::Shown;
+
+/// Where a value that a layer shows stands among those that were sent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Order {
+    /// It was sent after all that the layer has shown so far.
+    Later,
+    /// It is the latest that the layer has shown.
+    Same,
+    /// It is out of order, or was never sent.
+    Neither,
+}
+
+/// How far a layer has come. Where equal values leave that open, it is the least far.
+#[derive(Default)]
+pub(super) struct Position {
+    /// How many of the sent values it has shown or skipped.
+    passed: usize,
+    last: Option<Shown>,
+}
+
+impl Position {
+    pub(super) fn advance(&mut self, shown: &Shown, slot: &Slot, comparison: &Comparison) -> Order {
+        let is_unchanged = self.last.replace(shown.clone()).as_ref() == Some(shown);
+        // Most slots only ever get one value, and comparing costs time: see `before_sending`.
+        if slot.sent.len() < 2 {
+            return Order::Neither;
+        }
+        let is_shown = |sent: &Option<Text>| shows(shown, sent, slot, comparison);
+        let (passed, ahead) = slot.sent.split_at(self.passed.min(slot.sent.len()));
+        if passed.last().is_some_and(is_shown) {
+            return Order::Same;
+        }
+        // Every layer starts from none, so that is not yet the sign of a removal.
+        if is_unchanged || (passed.is_empty() && *shown == Shown::Absent) {
+            return Order::Neither;
+        }
+        ahead.iter().position(is_shown).map_or(Order::Neither, |skipped| {
+            self.passed = passed.len() + skipped + 1;
+            Order::Later
+        })
+    }
+
+    /// Makes up for the comparisons that were saved while the slot had a single value.
+    pub(super) fn before_sending(&mut self, slot: &Slot, comparison: &Comparison) {
+        if let ([only], Some(last)) = (&slot.sent[..], &self.last) {
+            self.passed = usize::from(shows(last, only, slot, comparison));
+        }
+    }
+}
+
+fn shows(shown: &Shown, sent: &Option<Text>, slot: &Slot, comparison: &Comparison) -> bool {
+    match (sent, shown) {
+        (Some(sent), Shown::Value(shown)) => comparison.matches(&slot.resource, sent, shown),
+        (None, Shown::Absent) => true,
+        _ => false,
+    }
+}
