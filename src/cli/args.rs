@@ -91,6 +91,10 @@ pub(super) struct SweepArgs {
     /// layer cannot tell workers apart]
     #[arg(long, value_name = "N")]
     pub(super) workers: Option<usize>,
+    /// Try this many seeded numbers of each magnitude [default: 48, or fewer if there are few
+    /// workers for each resource]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(..=1000))]
+    pub(super) samples: Option<u16>,
     #[command(flatten)]
     pub(super) output: OutputArgs,
 }

@@ -192,15 +192,22 @@ impl<'a> Cases<'a> {
         let findings = &self.run.findings;
         for (resource, layers) in sweep::by_resource(&findings.sweep) {
             for (layer, spans) in layers {
-                let blocks = sweep::map(spans.iter().copied());
+                let mut blocks = sweep::map(spans.iter().copied());
+                let unstable = findings.unstable.iter().filter(|it| {
+                    it.resource == *resource && (it.layer == *layer || !it.treatment.is_finding())
+                });
+                blocks.extend(sweep::unstable(unstable, Room::PAGE));
                 let is_blamed = |cell: &Cell| {
                     cell.failed() && cell.resource == *resource && cell.layer == *layer
                 };
-                let finding = sweep::worst(&spans).filter(|_| findings.cells.iter().any(is_blamed));
+                let worst = sweep::worst(&spans)
+                    .map(|span| (sweep::range(span), sweep::treatment(span.treatment).text));
+                let unstable = sweep::first_unstable(findings, resource, layer)
+                    .map(|it| (it.value.to_string(), "unstable".into()));
+                let finding = worst.or(unstable).filter(|_| findings.cells.iter().any(is_blamed));
                 let map = text(&plain(&blocks));
-                let status = finding.map_or_else(TestCaseStatus::success, |span| {
-                    let fate = sweep::treatment(span).text;
-                    let message = format!("{} is {fate}", sweep::range(span));
+                let status = finding.map_or_else(TestCaseStatus::success, |(values, fate)| {
+                    let message = format!("{values} is {fate}");
                     self.fault((NonSuccessKind::Failure, &fate.to_uppercase()), &message, blocks)
                 });
                 let mut case = self.case(layer, resource, status);

@@ -160,6 +160,7 @@ fn a_sweep_is_reported_as_its_map() {
         treatment,
         from: from.into(),
         to: to.into(),
+        share: None,
         observed: Some("-128".into()),
         command: vec!["resverify".into(), format!("mem={from}"), "a b".into()],
     };

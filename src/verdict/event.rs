@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::compare::Comparison;
 use super::condition::{Condition, Try};
 use super::names::Names;
+use super::sweep::SweepTerms;
 use super::{Micros, Text, wire};
 
 /// One line of a history.
@@ -40,10 +41,7 @@ pub(crate) enum Event {
         name: String,
     },
     /// From here on each injection is judged alone, and a refusal is no failure.
-    SweepStarted {
-        /// The arguments for a plain run of this system, which lack only the values.
-        command: Vec<String>,
-    },
+    SweepStarted(SweepTerms),
     /// `step` counts from 1, on through the `finally` steps.
     StepStarted {
         step: usize,

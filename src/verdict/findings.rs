@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::event::{About, Evidence, Nearest, RunError};
 use super::number::Number;
 use super::result::{Outcome, Verdict, stored_runs};
-use super::sweep::Span;
+use super::sweep::{Span, Unstable};
 use super::{Micros, Text};
 
 /// The layer of a cell that holds the system's answer to an injection.
@@ -39,6 +39,9 @@ pub(crate) struct Findings {
     /// What a sweep found, by resource, layer and value.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) sweep: Vec<Span>,
+    /// The values of a sweep that did not fare alike in all their tries.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) unstable: Vec<Unstable>,
     /// The runs of a command that made several. It then has no cells of its own.
     #[serde(with = "stored_runs", skip_serializing_if = "Vec::is_empty")]
     pub(crate) runs: Vec<Verdict>,

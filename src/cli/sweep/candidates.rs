@@ -1,4 +1,4 @@
-//! Which values a sweep tries: first a fixed set, then those that narrow each edge.
+//! Which values a sweep tries: a fixed set, seeded numbers, and those that narrow each edge.
 
 use std::collections::BTreeSet;
 
@@ -13,6 +13,9 @@ const HUGE: u128 = 10_u128.pow(20);
 /// How many decimals the fractions have.
 const DECIMALS: [usize; 11] = [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 18];
 
+/// So many numbers of one magnitude miss a fault in one of ten in less than 1% of cases.
+pub(super) const THOROUGH: u16 = 48;
+
 /// The values that every resource gets.
 pub(super) fn first(units: &Units) -> Vec<String> {
     let limits = POWERS.iter().map(|power| 1_u128 << power);
@@ -25,6 +28,32 @@ pub(super) fn first(units: &Units) -> Vec<String> {
         .chain(fractions)
         .chain(units.keys().map(|unit| format!("1{unit}")))
         .collect()
+}
+
+/// How many seeded numbers of each magnitude fit into about forty rounds.
+pub(super) fn affordable(workers: usize, resources: usize) -> u16 {
+    u16::try_from(2 * workers / resources.max(1)).unwrap_or(THOROUGH).clamp(2, THOROUGH)
+}
+
+/// Up to `count` numbers for each count of digits below [`HUGE`], the same in every sweep. Each is
+/// from its own part of the magnitude, and they end in each digit in turn.
+pub(super) fn seeded(count: u16) -> BTreeSet<u128> {
+    // Lehmer's generator. Its own few lines, since a crate may change its sequence.
+    let mut state: u128 = 0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835;
+    let mut numbers = BTreeSet::new();
+    for least in (0..HUGE.ilog10()).map(|power| 10_u128.pow(power)) {
+        for part in 0..u128::from(count) {
+            state = state.wrapping_mul(0xda94_2042_e4dd_58b5);
+            let width = 9 * least;
+            let number = least + (width * part + (state >> 48) % width) / u128::from(count);
+            numbers.insert(if least < 100 {
+                number
+            } else {
+                number / 10 * 10 + (part * 3 + 1) % 10
+            });
+        }
+    }
+    numbers
 }
 
 /// Up to `count` numbers between `below` and `above`. At least half cut the gap into equal
@@ -60,7 +89,20 @@ mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::{Config, RngSeed};
 
-    use super::between;
+    use super::{THOROUGH, affordable, between, seeded};
+
+    #[test]
+    fn seeded_numbers_cover_every_magnitude_evenly_and_with_every_last_digit() {
+        let numbers = seeded(THOROUGH);
+        for least in (3..20).map(|power| 10_u128.pow(power)) {
+            assert_eq!(numbers.range(least..10 * least).count(), 48, "{least}");
+            let upper = || numbers.range(2 * least..10 * least);
+            assert!(upper().count() >= 42, "{least}");
+            assert!((0..10).all(|digit| upper().any(|number| number % 10 == digit)), "{least}");
+        }
+        assert_eq!(seeded(0).len(), 0);
+        assert_eq!([affordable(64, 2), affordable(64, 9), affordable(1, 9)], [48, 14, 2]);
+    }
 
     #[test]
     fn the_widest_gap_is_cut_without_overflow() {

@@ -31,10 +31,17 @@ pub(super) fn main(args: &SweepArgs) -> Result<u8, SpecError> {
     let count = args.workers.unwrap_or(if takes_many { WORKERS } else { 1 });
     let values: Values =
         ordinary.iter().map(|(name, value)| (name.clone(), Some(value.clone()))).collect();
-    // Given for each worker, so that none is varied. The plan refuses a count past the limit.
-    let workers = (1..=count.min(WORKER_LIMIT + 1)).map(|number| format!("sweep-{number}").into());
+    let given = if count == 1 {
+        // It keeps the name that it has in a plain run, which may be the only one that can join.
+        Given::Shared(values)
+    } else {
+        // Given for each worker, so that none is varied. The plan refuses a count past the limit.
+        let names =
+            (1..=count.min(WORKER_LIMIT + 1)).map(|number| format!("sweep-{number}").into());
+        Given::PerWorker(names.map(|name| (name, values.clone())).collect())
+    };
     let wishes = Wishes {
-        values: Some(Given::PerWorker(workers.map(|name| (name, values.clone())).collect())),
+        values: Some(given),
         workers: None,
         set: system.set.clone(),
         times: system.times(),
@@ -52,7 +59,9 @@ pub(super) fn main(args: &SweepArgs) -> Result<u8, SpecError> {
     let command = again::command(&target, system, DEFAULT_SCENARIO, &system.set, None);
     run::carry_out(system, &args.output, &job.plan, &job.about, async |host, dir| {
         Ok(job
-            .run_with(host, dir, async |run| Rounds::new(run, ordinary).take(command).await)
+            .run_with(host, dir, async |run| {
+                Rounds::new(run, ordinary).take(command, args.samples).await
+            })
             .await)
     })
 }

@@ -58,8 +58,9 @@ fn body(html: &mut Html, verdict: &Verdict) -> fmt::Result {
     }
     if !findings.sweep.is_empty() {
         html.section("What each layer holds")?;
-        html.blocks(&[Block::Table(sweep::glance(&findings.sweep))])?;
+        html.blocks(&[Block::Table(sweep::glance(findings))])?;
         html.blocks(&sweep::map(&findings.sweep))?;
+        html.blocks(&sweep::unstable(&findings.unstable, Room::PAGE))?;
     }
     if findings.sweep.is_empty() {
         if let Some(steps) = outline::steps(findings, Room::PAGE).filter(|_| is_scenario(findings))

@@ -22,6 +22,7 @@ pub(super) fn outline(verdict: &Verdict, room: Room) -> Vec<Block> {
     let mut blocks = Vec::new();
     if !findings.sweep.is_empty() {
         blocks.extend(sweep::map(&findings.sweep));
+        blocks.extend(sweep::unstable(&findings.unstable, room));
     } else if !findings.runs.is_empty() {
         blocks.extend(runs::overview(verdict, room));
     } else {
@@ -74,6 +75,9 @@ pub(super) fn headline(verdict: &Verdict) -> String {
             "A component ended when no step expected it".into()
         }
         Outcome::Pass if !findings.sweep.is_empty() => "No value was corrupted or lost".into(),
+        Outcome::Fail if sweep::is_only_unstable(findings) => {
+            "Some values failed, but not in every try".into()
+        }
         Outcome::Fail if !findings.sweep.is_empty() => "Some values cannot be held".into(),
         Outcome::Pass if is_scenario(findings) => {
             format!("All {} passed", count(findings.steps.len(), "step"))

@@ -2,11 +2,12 @@
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::parts::{Block, Entry, Mark, Table};
+use super::parts::{Block, Entry, Mark, Room, Table};
 use crate::report::words;
 use crate::verdict::Text;
+use crate::verdict::findings::Findings;
 use crate::verdict::lines::shell_words;
-use crate::verdict::sweep::{Span, Treatment};
+use crate::verdict::sweep::{Share, Span, Treatment, Unstable};
 
 /// A table for each resource, and under it the command of each finding.
 pub(crate) fn map<'a>(spans: impl IntoIterator<Item = &'a Span>) -> Vec<Block> {
@@ -24,7 +25,7 @@ pub(crate) fn map<'a>(spans: impl IntoIterator<Item = &'a Span>) -> Vec<Block> {
                     std::mem::take(&mut name).into(),
                     (*span.series).into(),
                     range(span).into(),
-                    treatment(span),
+                    treatment(span.treatment),
                     example(span).unwrap_or_default().into(),
                     command.unwrap_or_default().into(),
                 ]);
@@ -39,17 +40,65 @@ pub(crate) fn map<'a>(spans: impl IntoIterator<Item = &'a Span>) -> Vec<Block> {
     blocks
 }
 
+/// The values that did not fare alike in all their tries, if there are any.
+pub(crate) fn unstable<'a>(
+    values: impl IntoIterator<Item = &'a Unstable>,
+    room: Room,
+) -> Vec<Block> {
+    let mut values = values.into_iter();
+    let mut table = Table::new(["resource", "layer", "value", "was", "in", "for example"]);
+    table.rows.extend(values.by_ref().take(room.rows).map(|it| {
+        vec![
+            (*it.resource).into(),
+            (*it.layer).into(),
+            (*it.value).into(),
+            treatment(it.treatment),
+            format!("{} of {} tries", it.times, it.tries).into(),
+            outcome(&it.value, it.treatment, it.observed.as_deref()).unwrap_or_default().into(),
+        ]
+    }));
+    if table.rows.is_empty() {
+        return Vec::new();
+    }
+    let mut blocks = vec![Block::Heading("unstable values".into()), Block::Table(table)];
+    if let more @ 1.. = values.count() {
+        let more = words::count(more, "more value");
+        blocks.push(Block::Remark("not shown", format!("{more}; verdict.json has all")));
+    }
+    blocks
+}
+
+/// The first of a layer's values that went wrong in only some tries.
+pub(crate) fn first_unstable<'a>(
+    findings: &'a Findings,
+    resource: &Text,
+    layer: &Text,
+) -> Option<&'a Unstable> {
+    let is_here = |it: &&Unstable| it.resource == *resource && it.layer == *layer;
+    findings.unstable.iter().filter(is_here).find(|it| it.treatment.is_finding())
+}
+
+/// Whether values went wrong, but none in every try.
+pub(crate) fn is_only_unstable(findings: &Findings) -> bool {
+    findings.unstable.iter().any(|it| it.treatment.is_finding())
+        && !findings.sweep.iter().any(|span| span.treatment.is_finding())
+}
+
 /// Resources by layers, each with the worst that the layer does to it.
-pub(crate) fn glance(spans: &[Span]) -> Table {
+pub(crate) fn glance(findings: &Findings) -> Table {
+    let spans = &findings.sweep;
     let layers: IndexSet<_> = spans.iter().map(|span| &span.layer).collect();
     let mut table = Table::new(["resource"].into_iter().chain(layers.iter().map(|name| &***name)));
     for (resource, spans) in by_resource(spans) {
         let at = |layer| match spans.get(layer).map(|spans| worst(spans)) {
             Some(Some(span)) => {
-                let Entry { mark, text } = treatment(span);
+                let Entry { mark, text } = treatment(span.treatment);
                 Entry { mark, text: format!("{text} at {}", span.from) }
             }
-            Some(None) => Mark::Right.with("nothing changed or lost"),
+            Some(None) => match first_unstable(findings, resource, layer) {
+                Some(it) => Mark::Wrong.with(format!("unstable at {}", it.value)),
+                None => Mark::Right.with("nothing changed or lost"),
+            },
             None => Mark::Skipped.with("(not checked)"),
         };
         let entries = layers.iter().copied().map(at);
@@ -60,7 +109,8 @@ pub(crate) fn glance(spans: &[Span]) -> Table {
 
 /// The first of the gravest findings, if a value that was accepted is not held.
 pub(crate) fn worst<'a>(spans: &[&'a Span]) -> Option<&'a Span> {
-    let first = |mark| spans.iter().copied().find(|span| treatment(span).mark == Some(mark));
+    let first =
+        |mark| spans.iter().copied().find(|span| treatment(span.treatment).mark == Some(mark));
     first(Mark::Wrong).or_else(|| first(Mark::Doubtful))
 }
 
@@ -91,15 +141,16 @@ fn merged<'a>(layers: &'a ByLayer<'a>) -> Vec<(Vec<&'a str>, &'a [&'a Span])> {
 }
 
 pub(crate) fn range(span: &Span) -> String {
-    if span.from == span.to {
-        span.from.to_string()
-    } else {
-        format!("{} to {}", span.from, span.to)
+    let Span { from, to, .. } = span;
+    match span.share {
+        Some(Share { alike, tried }) => format!("{from} to {to} ({alike} of {tried} tried)"),
+        None if from == to => from.to_string(),
+        None => format!("{from} to {to}"),
     }
 }
 
-pub(crate) fn treatment(span: &Span) -> Entry {
-    match span.treatment {
+pub(crate) fn treatment(treatment: Treatment) -> Entry {
+    match treatment {
         Treatment::Held => Mark::Right.with("held"),
         Treatment::Refused => Mark::Skipped.with("refused"),
         Treatment::Rounded => Mark::Doubtful.with("rounded"),
@@ -111,11 +162,15 @@ pub(crate) fn treatment(span: &Span) -> Entry {
 
 /// What became of the span's first value.
 fn example(span: &Span) -> Option<String> {
-    match (span.treatment, span.observed.as_deref()) {
+    outcome(&span.from, span.treatment, span.observed.as_deref())
+}
+
+fn outcome(value: &str, treatment: Treatment, observed: Option<&str>) -> Option<String> {
+    match (treatment, observed) {
         (Treatment::Held, _) => None,
         (Treatment::Refused, reason) => reason.map(Into::into),
-        (Treatment::Dropped, Some(old)) => Some(format!("{} leaves it at {old}", span.from)),
-        (_, Some(shown)) => Some(format!("{} shows as {}", span.from, words::value(shown))),
-        (_, None) => Some(format!("{} does not show", span.from)),
+        (Treatment::Dropped, Some(old)) => Some(format!("{value} leaves it at {old}")),
+        (_, Some(shown)) => Some(format!("{value} shows as {}", words::value(shown))),
+        (_, None) => Some(format!("{value} does not show")),
     }
 }

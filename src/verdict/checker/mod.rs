@@ -28,6 +28,7 @@ pub(crate) use self::{check::Pending, checking::Question};
 use super::event::{Entry, Event, LayerRules, RunError};
 use super::findings::{Cell, Exit, Findings, Instance, Problem, Status, Step};
 use super::result::{Outcome, Verdict};
+use super::sweep::SweepTerms;
 use super::{Micros, Text};
 
 #[derive(Default)]
@@ -39,8 +40,7 @@ pub(crate) struct Checker {
     /// The first way in which the history made no sense.
     damage: Option<String>,
     planned: Planned,
-    /// In a sweep: the command that its findings' commands begin with.
-    sweep: Option<Vec<String>>,
+    sweep: Option<SweepTerms>,
 
     ledger: Ledger,
     epoch: Epoch,
@@ -125,8 +125,8 @@ impl Checker {
         }
 
         let unproven = match &self.sweep {
-            Some(command) => {
-                self.findings.condense(&self.layers, command);
+            Some(terms) => {
+                self.findings.condense(&self.layers, terms);
                 Vec::new()
             }
             None => self.unproven().collect(),
@@ -161,7 +161,7 @@ impl Checker {
             }
             Event::RunsPlanned { runs } => self.planned.list(runs)?,
             Event::NextRun { name } => self.planned.begin(&name)?,
-            Event::SweepStarted { command } => self.sweep = Some(command),
+            Event::SweepStarted(terms) => self.sweep = Some(terms),
             Event::StepStarted { step, kind, name } => self.findings.steps.push(Step {
                 step,
                 kind,
