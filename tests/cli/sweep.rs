@@ -229,7 +229,7 @@ fn a_lone_worker_keeps_its_name() {
 fn a_sweep_that_the_first_release_stored_keeps_its_lines() {
     let history = repository("testdata/history/format-1-sweep.jsonl");
     let done = Sandbox::new().resverify(["check".as_ref(), history.as_os_str()]);
-    done.fails_with(&["resource=size layer=store status=MISMATCH injected=50 observed=77"]);
+    done.fails_with(&["resource=size layer=store status=MISMATCH injected=49 observed=7"]);
     done.prints("resources=1 layers_checked=1 mismatches=1 unreachable=0 rejected=0 result=FAIL");
 }
 

@@ -11,6 +11,7 @@ mod search;
 
 use serde::{Deserialize, Serialize};
 
+#[cfg(any(feature = "cli", test))]
 pub(crate) use self::ladder::Trials;
 #[cfg(feature = "cli")]
 pub(crate) use self::search::{Edge, MOST_TRIES};

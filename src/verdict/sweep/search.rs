@@ -11,7 +11,7 @@ use crate::verdict::Text;
 /// How many tries confirm a failure.
 const TRIES: usize = 2;
 
-/// How many it takes once a value has been unstable: two strays may then meet.
+/// How many it takes at the end of a span once a value has been unstable: two strays may then meet.
 pub(crate) const MOST_TRIES: usize = 4;
 
 /// Two whole numbers that a layer treats differently, with some between them still to try.
@@ -61,14 +61,18 @@ impl Trials {
     /// of one kind. Once a value has been unstable, those between the ends are in doubt too.
     pub(crate) fn unconfirmed(&self) -> IndexSet<(Text, Text)> {
         let is_unstable = self.is_unstable();
-        let needed = if is_unstable { MOST_TRIES } else { TRIES };
         let mut pairs = IndexSet::new();
         for (resource, _, ladder) in self.ladders() {
             let runs = ladder.chunk_by(|a, b| a.kind == b.kind);
             for run in runs.filter(|run| run[0].kind.treatment != Treatment::Held) {
                 for (index, rung) in run.iter().enumerate() {
                     let is_end = index == 0 || index + 1 == run.len();
-                    if (is_end || is_unstable) && rung.tries.len() < needed {
+                    let needed = match (is_end, is_unstable) {
+                        (true, true) => MOST_TRIES,
+                        (false, false) => 1,
+                        _ => TRIES,
+                    };
+                    if rung.tries.len() < needed {
                         pairs.insert((resource.clone(), rung.text.clone()));
                     }
                 }

@@ -210,6 +210,7 @@ fn the_ends_of_what_is_not_held_are_tried_again_and_all_of_it_after_a_stray() {
     assert_eq!(again("0>! 1 5>2 6>2 7>2 1.5>9"), "0 5 7 1.5");
     assert_eq!(again("1 5>2 6>2 7>2 5>2 7>2"), "");
     assert_eq!(again("1>3 1 5>2 6>2 7>2 5>2 7>2 7>2 7>2"), "5 6");
+    assert_eq!(again("1>3 1 5>2 6>2 7>2 5>2 6>2 7>2"), "5 7");
 }
 
 #[test]
