@@ -51,7 +51,7 @@ impl Redactor {
                 self.about(about);
             }
             Event::RunsPlanned { runs } => runs.iter_mut().for_each(|about| self.about(about)),
-            Event::SweepStarted { command, .. } => self.strings(command),
+            Event::SweepStarted(terms) => self.strings(&mut terms.command),
             Event::InstanceExited { status, last_lines, .. } => {
                 self.strings(last_lines.iter_mut().chain([status]));
             }
