@@ -49,6 +49,8 @@ mod sim;
 #[cfg(feature = "cli")]
 mod spec;
 #[cfg(feature = "cli")]
+mod stdio;
+#[cfg(feature = "cli")]
 mod worker;
 
 /// The program's entry point. It is no part of the library's API.

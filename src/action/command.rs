@@ -14,7 +14,7 @@ use tokio::net::unix::pipe;
 
 use super::REPLY_LIMIT;
 use super::reply::{End, Reply, timed_out, too_long};
-use crate::follow::clean;
+use crate::follow::{clean, flush_relays};
 use crate::process::children::{Child, Children};
 use crate::spec::call::{Pairs, Program};
 use crate::verdict::names::Names;
@@ -95,6 +95,8 @@ impl Launcher {
     }
 
     fn start(&self, program: &Program) -> io::Result<(Running, Output, Output)> {
+        // The program may read a component's log.
+        flush_relays();
         let ((out, out_writer), (errors, errors_writer)) = (Output::new()?, Output::new()?);
         let input = program.input.as_deref().map(memory_file).transpose()?;
         let mut command = self.command(program);

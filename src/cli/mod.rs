@@ -25,7 +25,10 @@ const FAILED: u8 = 1;
 const USAGE: u8 = 2;
 
 pub(crate) fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(message) => return output::show_usage(&message).into(),
+    };
     let done = match cli.command.unwrap_or_else(|| Command::Run(Box::new(cli.run))) {
         Command::Run(args) => args.check_for_subcommand().and_then(|()| run::main(&args)),
         Command::Check(args) => check::main(&args),

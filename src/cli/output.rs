@@ -1,15 +1,16 @@
 //! Prints a verdict, and gives its exit code.
 
 use std::fmt::Display;
-use std::io::{self, BufWriter, Write};
+use std::io;
 
 use clap::{Args, ValueEnum};
 
-use super::FAILED;
+use super::{FAILED, USAGE};
 use crate::report::progress::{ERASE, Progress};
 use crate::report::terminal::Reported;
 use crate::report::terminal::style::Style;
 use crate::report::{Verbosity, job_summary, terminal};
+use crate::stdio;
 use crate::verdict::lines::Plain;
 use crate::verdict::{Outcome, Verdict};
 
@@ -68,7 +69,7 @@ impl OutputArgs {
         // An orchestrator that was killed has left its line of progress.
         let erase = if err.redraws { ERASE } else { "" };
         let warnings = terminal::warnings(verdict, &err, reported);
-        let _ = io::stderr().write_all([erase, &warnings].concat().as_bytes());
+        stdio::tell(&[erase, &warnings].concat());
 
         if let Some(path) = std::env::var_os("GITHUB_STEP_SUMMARY").filter(|path| !path.is_empty())
             && let Err(error) = job_summary::append(path.as_ref(), verdict)
@@ -102,15 +103,27 @@ pub(super) fn show(text: &str) -> u8 {
     if print(text.trim_end()) { 0 } else { FAILED }
 }
 
+/// Prints the help, the version or a mistake in the arguments, and gives the exit code.
+pub(super) fn show_usage(message: &clap::Error) -> u8 {
+    let text = |style: Style| match message.render() {
+        text if style.colour => text.ansi().to_string(),
+        text => text.to_string(),
+    };
+    if message.use_stderr() {
+        stdio::tell(&text(Style::of(io::stderr(), None)));
+        return USAGE;
+    }
+    show(&text(Style::of(io::stdout(), None)))
+}
+
 /// As [`show`], for lines that hold a user's text.
 pub(super) fn show_lines(lines: &[String]) -> u8 {
     show(&lines.iter().map(|line| Plain(line).to_string()).collect::<Vec<_>>().join("\n"))
 }
 
 /// Prints a line, and says whether it could. A reader that has stopped reading is no failure.
-fn print(text: impl Display) -> bool {
-    let mut out = BufWriter::new(io::stdout().lock());
-    match writeln!(out, "{text}").and_then(|()| out.flush()) {
+fn print(text: &str) -> bool {
+    match [text, "\n"].into_iter().try_for_each(|part| stdio::write_all(io::stdout(), part)) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             complain(format!("error: cannot write to standard output: {error}"));
             false
@@ -120,5 +133,5 @@ fn print(text: impl Display) -> bool {
 }
 
 pub(super) fn complain(text: impl Display) {
-    let _ = io::stderr().write_all(format!("{text}\n").as_bytes());
+    stdio::tell(&format!("{text}\n"));
 }

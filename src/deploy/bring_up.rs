@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use futures_util::future::try_join_all;
 use tokio::sync::watch;
 
+use super::cleanup::Cleanup;
 use super::{Deployment, Readiness};
 use crate::action::ACTION_TIME;
 use crate::spec::action::Action;
@@ -12,7 +13,15 @@ use crate::spec::scenario::Settings;
 use crate::verdict::event::RunError;
 
 impl Deployment {
-    pub(crate) async fn bring_up(&self) -> Result<(), RunError> {
+    /// `on_cleanup` is given the clean-up whenever the files that it needs have changed.
+    pub(crate) async fn bring_up(&self, on_cleanup: impl Fn(&Cleanup)) -> Result<(), RunError> {
+        let save_files = || {
+            if let Some(cleanup) = &self.cleanup
+                && cleanup.borrow_mut().save_files(&self.plan.target)
+            {
+                on_cleanup(&cleanup.borrow());
+            }
+        };
         let (target, deploys) = (&self.plan.target, self.plan.scenario.deploy);
         // The logs of what a set-up action starts must be marked before it does.
         let mut launched = HashMap::new();
@@ -22,6 +31,7 @@ impl Deployment {
         for action in target.setup.iter() {
             let step = action.name.as_deref().unwrap_or("setup");
             self.set_up(action).await.map_err(failed_at(step))?;
+            save_files();
         }
         launched.values().for_each(|readiness| self.watch(readiness.instance.clone()));
 
@@ -35,7 +45,7 @@ impl Deployment {
                 starts.push(self.take_turn(name, needs, launched, &ready));
             }
         }
-        try_join_all(starts).await.map(drop)
+        try_join_all(starts).await.map(|_| save_files())
     }
 
     async fn set_up(&self, action: &Action) -> Result<(), RunError> {

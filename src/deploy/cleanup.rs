@@ -3,23 +3,24 @@
 //! They are filled in before anything starts, so that the guardian can run them if the
 //! orchestrator is killed.
 
-use std::path::PathBuf;
+use std::path::Path;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::cleanup_dir::CleanupDir;
 use crate::action::ACTION_TIME;
 use crate::action::command::{Environment, Launcher};
 use crate::process::children::Children;
 use crate::secrets;
-use crate::spec::action::Action;
-use crate::spec::call::{Program, Work};
+use crate::spec::call::{Pairs, Program, Work};
 use crate::spec::scope::Scope;
+use crate::spec::target::Target;
 use crate::verdict::event::RunError;
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Cleanup {
-    dir: PathBuf,
+    dir: CleanupDir,
     environment: Environment,
     commands: Vec<(Program, Duration)>,
     /// The guardian knows them from nowhere else.
@@ -27,42 +28,84 @@ pub(crate) struct Cleanup {
 }
 
 impl Cleanup {
+    /// `None` if there is no command.
     pub(super) fn new(
-        actions: &[Action],
+        target: &Target,
         scope: &Scope,
         launcher: &Launcher,
-    ) -> Result<Self, RunError> {
+    ) -> Result<Option<Self>, RunError> {
         let mut commands = Vec::new();
-        for action in actions {
+        for action in target.cleanup.iter() {
             if let Some(call) = action.fill(scope)?
                 && let Work::Run(program) = call.work
             {
                 commands.push((program, call.timeout.unwrap_or(ACTION_TIME)));
             }
         }
-        Ok(Self {
-            dir: launcher.dir.clone(),
-            environment: launcher.environment.clone(),
-            commands,
-            secrets: secrets::all(),
-        })
+        if commands.is_empty() {
+            return Ok(None);
+        }
+        let dir = CleanupDir::new(&launcher.dir).map_err(|error| {
+            RunError::new(format!("cannot open {}: {error}", launcher.dir.display()))
+        })?;
+        let environment = launcher.environment.clone();
+        let mut cleanup = Self { dir, environment, commands, secrets: secrets::all() };
+        cleanup.save_files(target);
+        Ok(Some(cleanup))
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
-        self.commands.is_empty()
+    /// Copies the generated files, and those that a word of a command or of its environment
+    /// names, in case the directory is deleted. Says whether any has changed.
+    pub(super) fn save_files(&mut self, target: &Target) -> bool {
+        let of_components = target.components.values().flat_map(|it| it.files.keys());
+        let generated = target.files.keys().chain(of_components).map(String::as_str);
+        let programs = || self.commands.iter().map(|(program, _)| program);
+        let variables = programs().flat_map(|it| &it.env).chain(&self.environment.set);
+        let texts = programs().flat_map(|it| &it.argv).chain(variables.map(|(_, value)| value));
+        let words = texts.flat_map(|text| {
+            text.split(|c: char| c.is_whitespace() || "=:;'\"<()".contains(c)).chain([&**text])
+        });
+        self.dir.save(generated.chain(words))
     }
 
     /// Runs every command, whatever becomes of the others, and returns the failures.
     pub(crate) async fn run(&self, children: &Children) -> Vec<RunError> {
+        let _hidden = secrets::hide(&self.secrets);
+        if let Some(dir) = self.dir.find() {
+            self.dir.redirect_files(&dir);
+            let errors = self.run_in(&dir, children).await;
+            // Otherwise the directory went while the commands ran.
+            if errors.is_empty() || self.dir.find() == Some(dir) {
+                return errors;
+            }
+        }
+        match self.dir.substitute() {
+            Ok(dir) => self.run_in(dir.path(), children).await,
+            Err(error) => vec![RunError::new(format!(
+                "clean-up failed: the run directory is gone, and no other can be made: {error}"
+            ))],
+        }
+    }
+
+    async fn run_in(&self, dir: &Path, children: &Children) -> Vec<RunError> {
+        let redirect = |text: &String| self.dir.redirect(text, dir);
+        let redirect_values = |pairs: &Pairs| {
+            pairs.iter().map(|(name, value)| (name.clone(), redirect(value))).collect()
+        };
+        let set = redirect_values(&self.environment.set);
         let launcher = Launcher {
             children: children.clone(),
-            dir: self.dir.clone(),
-            environment: self.environment.clone(),
+            dir: dir.into(),
+            environment: Environment { set, unset: self.environment.unset.clone() },
         };
-        let _hidden = secrets::hide(&self.secrets);
         let mut errors = Vec::new();
         for (program, limit) in &self.commands {
-            let reply = launcher.run(program, *limit).await;
+            let program = Program {
+                argv: program.argv.iter().map(redirect).collect(),
+                env: redirect_values(&program.env),
+                input: program.input.as_ref().map(redirect),
+            };
+            let reply = launcher.run(&program, *limit).await;
             let error = |why| {
                 RunError::new(secrets::redact(&format!("clean-up failed: {program}: {why}")))
                     .with_detail(reply.last_lines().iter().map(|line| secrets::redact(line)))

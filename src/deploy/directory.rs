@@ -2,13 +2,14 @@
 
 use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
 use crate::action::command::append;
-use crate::follow::Source;
+use crate::follow::{Source, flush_relays};
 use crate::verdict::event::RunError;
 
 pub(crate) const LOGS: &str = "logs";
@@ -49,13 +50,19 @@ impl Directory {
         Ok(Self { path, lock })
     }
 
-    pub(crate) fn is_deleted(&self) -> bool {
-        self.lock.metadata().is_ok_and(|directory| directory.nlink() == 0)
+    /// A path that leads to the directory even after a rename, for this process alone.
+    pub(crate) fn lasting_path(&self) -> PathBuf {
+        path_of(&self.lock)
     }
 
     pub(crate) fn path(&self) -> &Path {
         &self.path
     }
+}
+
+/// The kernel's link to an open file.
+pub(super) fn path_of(file: &File) -> PathBuf {
+    format!("/proc/self/fd/{}", file.as_raw_fd()).into()
 }
 
 /// Makes a folder with a new name inside `parent`, for its owner alone.
@@ -86,6 +93,7 @@ pub(crate) fn log_source(dir: &Path, pattern: &str) -> Source {
 /// Ends each old log in `dir` with `line`, which no program would write. Without it, a log that
 /// is emptied and filled with the very same lines again would look unchanged.
 pub(super) fn rule_off(dir: &Path, sources: &[Source], line: &str) {
+    flush_relays();
     let is_old = |path: &PathBuf| {
         path.starts_with(dir) && fs::metadata(path).is_ok_and(|file| file.len() > 0)
     };

@@ -2,11 +2,13 @@
 
 mod bring_up;
 pub(crate) mod cleanup;
+mod cleanup_dir;
 pub(crate) mod directory;
 mod gaps;
 mod ground;
 pub(crate) mod keys;
 mod launch;
+mod log_space;
 mod ports;
 mod ready;
 
@@ -16,9 +18,12 @@ use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
 
+use nix::sys::signal::Signal;
+
 use self::cleanup::Cleanup;
 pub(crate) use self::ground::Ground;
 use self::launch::Launches;
+use self::log_space::Loss;
 pub(crate) use self::ready::Readiness;
 use crate::action::command::{Environment, Launcher, write_file};
 use crate::action::console::SharedConsole;
@@ -28,6 +33,7 @@ use crate::action::{Actor, Journal};
 use crate::follow::Wakeups;
 use crate::process::children::Children;
 use crate::process::identity::Identity;
+use crate::process::tree;
 use crate::spec::call::{Program, pairs};
 use crate::spec::file::Files;
 use crate::spec::plan::Plan;
@@ -42,7 +48,9 @@ const STOP_TIME: Duration = Duration::from_secs(5);
 pub(crate) struct Deployment {
     plan: Rc<Plan>,
     pub(crate) actor: Rc<Actor>,
-    pub(crate) cleanup: Cleanup,
+    /// `None` if the target has none.
+    cleanup: Option<RefCell<Cleanup>>,
+    loss: Loss,
     journal: Rc<dyn Journal>,
     wakeups: Wakeups,
     /// It grows by what the set-up actions find.
@@ -68,7 +76,7 @@ impl Deployment {
         let environment =
             Environment { set: pairs(&target.env, &scope)?, unset: Names(target.unset.clone()) };
         let launcher = Rc::new(Launcher { children, dir: ground.dir, environment });
-        let cleanup = Cleanup::new(&target.cleanup, &scope, &launcher)?;
+        let cleanup = Cleanup::new(&target, &scope, &launcher)?.map(RefCell::new);
         let mut consoles = HashMap::new();
         for (name, argv) in &target.terminals {
             let program = Program::new(argv, &Default::default(), &scope)?;
@@ -81,12 +89,17 @@ impl Deployment {
             plan,
             actor,
             cleanup,
+            loss: Loss::default(),
             journal,
             wakeups,
             scope: RefCell::new(scope),
             launches: RefCell::new(launches),
             on_launch,
         })
+    }
+
+    pub(crate) fn cleanup(&self) -> Option<Cleanup> {
+        self.cleanup.as_ref().map(|cleanup| cleanup.borrow().clone())
     }
 
     pub(crate) fn scope(&self) -> Scope {
@@ -150,6 +163,12 @@ impl Deployment {
                 .and_then(|spec| spec.stop)
                 .is_some_and(|signal| instance.signal(signal.0).is_ok())
             {
+                // A process that is paused would never act on the signal, or on its parent's.
+                for process in instance.body.processes() {
+                    for member in tree::family_of(process.pid).into_iter().chain([process]) {
+                        let _ = member.signal(Signal::SIGCONT);
+                    }
+                }
                 let _ = tokio::time::timeout(STOP_TIME, instance.body.died()).await;
             }
         }

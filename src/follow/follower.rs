@@ -59,6 +59,11 @@ impl Follower {
         }
     }
 
+    /// The files that the sources match now.
+    pub(crate) fn paths(&self) -> Vec<PathBuf> {
+        self.survey.sources.iter().flat_map(Source::paths).collect()
+    }
+
     /// The folders to watch for wake-ups. A missing one is replaced by its nearest ancestor.
     pub(crate) fn folders(&self) -> Vec<PathBuf> {
         Listing::of(&self.survey.sources).into_watchable()

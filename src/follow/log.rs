@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
+use std::path::PathBuf;
 use std::rc::{Rc, Weak};
 use std::time::Instant;
 
@@ -97,6 +98,10 @@ impl Log {
             self.follower.borrow_mut().finish(&mut |found| self.hand_out(&found));
             self.news.send_replace(());
         }
+    }
+
+    pub(crate) fn paths(&self) -> Vec<PathBuf> {
+        self.follower.borrow().paths()
     }
 
     pub(crate) fn is_closed(&self) -> bool {

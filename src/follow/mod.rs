@@ -13,6 +13,7 @@ mod cursor;
 mod follower;
 mod log;
 mod log_file;
+mod relay;
 mod rotation;
 mod source;
 mod survey;
@@ -28,6 +29,7 @@ pub(crate) use self::{
     clean::clean,
     follower::Follower,
     log::{Log, Pass, Reader},
+    relay::{flush_relays, relay},
     rotation::is_same_log,
     source::Source,
     wakeups::{Listener, Wakeups},

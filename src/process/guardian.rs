@@ -1,7 +1,7 @@
 //! Splits the program into guardian and orchestrator, which watch each other over a socket.
 
 use std::fs;
-use std::io::{self, Read, Write};
+use std::io::{self, BufRead, BufReader, Write};
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
@@ -22,16 +22,17 @@ pub(super) const INTERRUPTS: [Signal; 4] =
     [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGQUIT];
 
 /// Which process this is after [`split`].
-pub(crate) enum Role<Will> {
+pub(crate) enum Role {
     Orchestrator(Lifeline),
     /// The orchestrator has finished, with this exit code.
     Finished(u8),
-    /// The orchestrator died in this way, and its processes have been ended. It left these wills.
-    Bereaved(Ending, Vec<Will>),
+    /// The orchestrator died in this way, and its processes have been ended.
+    Bereaved(Ending),
 }
 
-/// Forks. The process must have one thread. The guardian returns when the run is over.
-pub(crate) fn split<Will: DeserializeOwned>() -> io::Result<Role<Will>> {
+/// Forks. The process must have one thread. The guardian returns when the run is over, and
+/// meanwhile gives each of the orchestrator's wills to `take`.
+pub(crate) fn split<Will: DeserializeOwned>(mut take: impl FnMut(Will)) -> io::Result<Role> {
     let me = unistd::getpid();
     if !fs::read_link("/proc/self").is_ok_and(|link| link == Path::new(&me.to_string())) {
         return Err(io::Error::other("its processes could not be found: mount /proc"));
@@ -76,27 +77,27 @@ pub(crate) fn split<Will: DeserializeOwned>() -> io::Result<Role<Will>> {
     };
     drop(orchestrator_end);
 
-    let mut wills = Vec::new();
     let mut finished = None;
-    for line in listen(guardian_end, orchestrator, &arrivals).split(|byte| *byte == b'\n') {
-        match serde_json::from_slice(line) {
-            Ok(Message::Will(will)) => wills.push(will),
-            Ok(Message::Finished { code, stays: true }) => return Ok(Role::Finished(code)),
-            Ok(Message::Finished { code, stays: false }) => finished = Some(code),
-            Err(_) => {}
-        }
+    listen(&guardian_end, orchestrator, &arrivals, |line| match serde_json::from_slice(line) {
+        Ok(Message::Will(will)) => take(will),
+        Ok(Message::Finished { code, stays }) => finished = Some((code, stays)),
+        Err(_) => {}
+    });
+    drop(guardian_end);
+    if let Some((code, true)) = finished {
+        return Ok(Role::Finished(code));
     }
     // It has nothing left to do, or has died already.
     let _ = signal::kill(orchestrator, Signal::SIGKILL);
     let ending = wait_for(orchestrator.as_raw(), 0).ok().flatten();
     tree::end_all();
-    if let Some(code) = finished {
+    if let Some((code, _)) = finished {
         return Ok(Role::Finished(code));
     }
     // What remains to be done may block, and has no processes to leave.
     while let Ok(Some(_)) = arrivals.read_signal() {}
     signals.thread_unblock()?;
-    Ok(Role::Bereaved(ending.map_or_else(Ending::killed, |(_, ending)| ending), wills))
+    Ok(Role::Bereaved(ending.map_or_else(Ending::killed, |(_, ending)| ending)))
 }
 
 /// Returns the child's id, or in the child, which gets a session of its own, `None`.
@@ -123,9 +124,14 @@ fn stand_in_for(guardian: Pid, mut signals: SigSet) -> io::Result<u8> {
     }
 }
 
-/// Passes signals on, and collects what the orchestrator says until it has said all.
-fn listen(mut socket: UnixStream, orchestrator: Pid, arrivals: &SignalFd) -> Vec<u8> {
-    let mut said = Vec::new();
+/// Passes signals on, and gives each line of the orchestrator's to `hear` until it has said all.
+fn listen(
+    socket: &UnixStream,
+    orchestrator: Pid,
+    arrivals: &SignalFd,
+    mut hear: impl FnMut(&[u8]),
+) {
+    let (mut lines, mut line) = (BufReader::new(socket), Vec::new());
     loop {
         let mut fds =
             [socket.as_fd(), arrivals.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
@@ -134,13 +140,14 @@ fn listen(mut socket: UnixStream, orchestrator: Pid, arrivals: &SignalFd) -> Vec
             let _ = signal::kill(orchestrator, Signal::try_from(info.ssi_signo.cast_signed()).ok());
             let _ = signal::kill(orchestrator, Signal::SIGCONT);
             // This reaches it even while it is stuck in a write.
-            let _ = socket.write(&[0]);
+            let _ = lines.get_mut().write(&[0]);
         }
-        if !socket
-            .read_to_end(&mut said)
-            .is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
-        {
-            return said;
+        loop {
+            match lines.read_until(b'\n', &mut line) {
+                Ok(1..) => hear(&std::mem::take(&mut line)),
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => break,
+                Ok(0) | Err(_) => return,
+            }
         }
     }
 }

@@ -19,34 +19,70 @@ struct Keeper {
     process: Identity,
     /// Ids and start times both begin again at each boot.
     boot: String,
+    /// What went wrong when it ended the run, line by line. The record then stays.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    failures: Vec<String>,
+}
+
+/// What `stop` found.
+pub(crate) enum Stopped {
+    Now,
+    NothingRuns,
+    /// The keeper has ended, now or earlier, and this went wrong.
+    Badly(Vec<String>),
 }
 
 /// Records this process as the keeper of the run in `dir`.
 pub(crate) fn register(dir: &Path) -> io::Result<()> {
+    write(dir, Vec::new())
+}
+
+/// Removes the record, or if there are `failures`, leaves them in it for `stop`.
+pub(crate) fn unregister(dir: &Path, failures: Vec<String>) {
+    if failures.is_empty() {
+        let _ = fs::remove_file(record(dir));
+    } else if record(dir).exists() {
+        // If this fails, `stop` still sees that the record has stayed.
+        let _ = write(dir, failures);
+    }
+}
+
+fn write(dir: &Path, failures: Vec<String>) -> io::Result<()> {
     let process = Identity::of(std::process::id().cast_signed()).ok_or(io::ErrorKind::NotFound)?;
-    fs::write(record(dir), serde_json::to_vec(&Keeper { process, boot: boot() })?)
+    fs::write(record(dir), serde_json::to_vec(&Keeper { process, boot: boot(), failures })?)
 }
 
-pub(crate) fn unregister(dir: &Path) {
-    let _ = fs::remove_file(record(dir));
+fn read(dir: &Path) -> io::Result<Option<Keeper>> {
+    match fs::read(record(dir)) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        read => Ok(Some(serde_json::from_slice(&read?)?)),
+    }
 }
 
-/// Ends the keeper of the run in `dir` and waits for it. False if there is none.
-pub(crate) fn stop(dir: &Path) -> io::Result<bool> {
-    let keeper: Keeper = match fs::read(record(dir)) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(false),
-        read => serde_json::from_slice(&read?)?,
+/// Ends the keeper of the run in `dir` and waits for it.
+pub(crate) fn stop(dir: &Path) -> io::Result<Stopped> {
+    let Some(Keeper { process, boot: its_boot, .. }) = read(dir)? else {
+        return Ok(Stopped::NothingRuns);
     };
-    if keeper.boot != boot() || !keeper.process.is_running() || !holds(keeper.process, dir)? {
-        return Ok(false);
+    let runs = its_boot == boot() && process.is_running() && holds(process, dir)?;
+    if runs {
+        // It may be ending by itself.
+        process.signal(Signal::SIGTERM).or_else(|error| match process.is_running() {
+            true => Err(error),
+            false => Ok(()),
+        })?;
+        let _ = process.signal(Signal::SIGCONT);
+        if !process.wait(PATIENCE) {
+            let pid = process.pid;
+            return Err(io::Error::other(format!("the keeper, process {pid}, did not end")));
+        }
     }
-    keeper.process.signal(Signal::SIGTERM)?;
-    let _ = keeper.process.signal(Signal::SIGCONT);
-    if keeper.process.wait(PATIENCE) {
-        Ok(true)
-    } else {
-        Err(io::Error::other(format!("the keeper, process {}, did not end", keeper.process.pid)))
-    }
+    Ok(match read(dir)?.filter(|left| left.process == process) {
+        Some(left) if !left.failures.is_empty() => Stopped::Badly(left.failures),
+        Some(_) if runs => Stopped::Badly(vec!["the keeper died before it was done".into()]),
+        None if runs => Stopped::Now,
+        _ => Stopped::NothingRuns,
+    })
 }
 
 /// Whether `process` holds the lock on `dir`. A record proves nothing: it may have been copied
@@ -69,7 +105,7 @@ fn holds(process: Identity, dir: &Path) -> io::Result<bool> {
     }))
 }
 
-fn record(dir: &Path) -> PathBuf {
+pub(crate) fn record(dir: &Path) -> PathBuf {
     dir.join("keeper.json")
 }
 

@@ -12,8 +12,9 @@ pub(crate) mod terminal;
 mod tests;
 mod words;
 
-use std::fs;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
+use std::{fs, io};
 
 use crate::verdict::event::RunError;
 use crate::verdict::{Outcome, Verdict};
@@ -33,9 +34,10 @@ pub(crate) enum Verbosity {
 
 type Render = fn(&Verdict) -> String;
 
-/// The files that every run leaves beside its history.
+/// The files that every run leaves beside its history. The verdict is last, so that it is never
+/// there as a PASS that a later failure would take back.
 const FILES: [(&str, Render); 3] =
-    [(VERDICT, |verdict| verdict.to_json() + "\n"), (JUNIT, junit::render), (PAGE, html::render)];
+    [(JUNIT, junit::render), (PAGE, html::render), (VERDICT, |verdict| verdict.to_json() + "\n")];
 
 /// Of many rounds, only those that went wrong are worth their logs and reports.
 pub(crate) fn keeps_only_history(run: &Verdict) -> bool {
@@ -45,26 +47,48 @@ pub(crate) fn keeps_only_history(run: &Verdict) -> bool {
 /// Removes an earlier run's reports, which would pass for those of a run that is killed.
 pub(crate) fn remove_all(dir: &Path) {
     for (name, _) in FILES {
-        let _ = fs::remove_file(dir.join(name));
+        remove(&dir.join(name));
+    }
+}
+
+/// Removes a report, or if its folder does not allow that, empties it.
+pub(crate) fn remove(path: &Path) {
+    if fs::remove_file(path).is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied) {
+        let flags = nix::libc::O_NOFOLLOW | nix::libc::O_NONBLOCK;
+        let _ = fs::File::options().write(true).truncate(true).custom_flags(flags).open(path);
     }
 }
 
 /// Writes every report that can be written. If one cannot, the verdict becomes an error, and
-/// the others say so.
+/// the others and the history say so.
 pub(crate) fn write_all(dir: &Path, verdict: Verdict) -> Verdict {
-    let write_each = |verdict: &Verdict| -> Vec<RunError> {
-        FILES
-            .iter()
-            .filter_map(|(name, render)| write(&dir.join(name), &render(verdict)).err())
-            .collect()
+    write_all_with(dir, verdict, |_| Vec::new())
+}
+
+/// As [`write_all`]. `others` writes further reports, and returns its failures.
+pub(crate) fn write_all_with(
+    dir: &Path,
+    verdict: Verdict,
+    others: impl Fn(&Verdict) -> Vec<RunError>,
+) -> Verdict {
+    let write_one = |(name, render): (&str, Render), verdict: &Verdict| {
+        write(&dir.join(name), &render(verdict)).err()
     };
-    let errors = write_each(&verdict);
+    let mut errors = others(&verdict);
+    if errors.is_empty() {
+        errors.extend(FILES.into_iter().find_map(|file| write_one(file, &verdict)));
+    }
     if errors.is_empty() {
         return verdict;
     }
     remove_all(dir);
-    let verdict = verdict.with_errors(errors);
-    write_each(&verdict);
+    let history = dir.join(HISTORY);
+    let amended = stored::add_errors(&history, &errors).and_then(|()| stored::judge(&history));
+    let verdict = amended.unwrap_or_else(|_| verdict.with_errors(errors));
+    others(&verdict);
+    for file in FILES {
+        write_one(file, &verdict);
+    }
     verdict
 }
 

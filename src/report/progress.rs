@@ -4,7 +4,7 @@
 //! once a wait has grown long, and ever fewer after that.
 
 use std::cell::{Cell, RefCell};
-use std::io::{self, Write};
+use std::io;
 use std::rc::{Rc, Weak};
 use std::time::{Duration, Instant};
 
@@ -129,7 +129,7 @@ impl Progress {
         if self.drawn.replace(false) {
             text.insert_str(0, ERASE);
         }
-        let _ = io::stderr().write_all(text.as_bytes());
+        crate::stdio::tell(&text);
     }
 
     fn doing(&self, checker: &Checker) -> String {

@@ -1,12 +1,12 @@
-//! Reads back what a run stored.
+//! Reads back what a run stored, and adds the errors that come after its history has ended.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Take};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Take, Write};
 use std::path::Path;
 
 use super::HISTORY;
 use crate::verdict::Verdict;
-use crate::verdict::event::{About, RunError};
+use crate::verdict::event::{About, Entry, Event, RunError};
 use crate::verdict::history::Replay;
 
 const LIMIT: u64 = 2 << 30;
@@ -26,6 +26,30 @@ pub(crate) fn judge(history: &Path) -> io::Result<Verdict> {
         Some(run.finish(|_| None))
     };
     Ok(replay(history)?.finish(of_run))
+}
+
+/// Puts `errors` before the end of a complete history. If that fails halfway, as on a full disk,
+/// the history is cut short, which is an error too.
+pub(super) fn add_errors(history: &Path, errors: &[RunError]) -> io::Result<()> {
+    /// Far longer than the line that ends a history.
+    const TAIL: u64 = 1024;
+    let mut file = File::options().read(true).append(true).open(history)?;
+    let length = file.metadata()?.len();
+    file.seek(SeekFrom::Start(length.saturating_sub(TAIL)))?;
+    let mut tail = Vec::new();
+    (&file).take(length.min(TAIL)).read_to_end(&mut tail)?;
+    let last = tail.split_inclusive(|byte| *byte == b'\n').next_back().unwrap_or_default();
+    let end: Entry = serde_json::from_slice(last)?;
+    let Event::RunEnded { entries } = end.event else {
+        return Err(io::ErrorKind::InvalidData.into());
+    };
+    file.set_len(length - last.len() as u64)?;
+    let ended = Event::RunEnded { entries: entries.saturating_add(errors.len() as u64) };
+    for event in errors.iter().cloned().map(Event::Erred).chain([ended]) {
+        let line = serde_json::to_string(&Entry { event, ..end.clone() })? + "\n";
+        file.write_all(line.as_bytes())?;
+    }
+    Ok(())
 }
 
 fn replay(history: &Path) -> io::Result<Replay> {

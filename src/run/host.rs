@@ -32,6 +32,7 @@ pub(crate) struct Host {
 pub(crate) enum Will {
     /// Write the reports of the history in this directory.
     Report(PathBuf),
+    /// It replaces an earlier one of the same run.
     CleanUp(Cleanup),
     /// The wills of the latest run have been seen to.
     Done,
@@ -57,10 +58,11 @@ pub(crate) fn orchestrate(
     work: impl AsyncFnOnce(&Host) -> Ending,
 ) -> Result<u8, RunError> {
     let cannot = |error| RunError::new(format!("cannot start the run: {error}"));
-    let lifeline = match guardian::split().map_err(cannot)? {
+    let mut wills = Vec::new();
+    let lifeline = match guardian::split(|will| take_will(&mut wills, will)).map_err(cannot)? {
         Role::Orchestrator(lifeline) => lifeline,
         Role::Finished(code) => return Ok(code),
-        Role::Bereaved(ending, wills) => {
+        Role::Bereaved(ending) => {
             let died =
                 format!("the orchestrator died ({ending}), and its processes have been ended");
             let errors = execute(wills).into_iter().map(|error| error.message);
@@ -107,19 +109,23 @@ fn block_on<T>(work: impl Future<Output = std::io::Result<T>>) -> std::io::Resul
     tokio::task::LocalSet::new().block_on(&runtime, work)
 }
 
-/// Carries out the wills of a dead orchestrator, and returns what failed.
-fn execute(wills: Vec<Will>) -> Vec<RunError> {
-    let mut open = Vec::new();
-    for will in wills {
-        match will {
-            Will::Done => open.truncate(
-                open.iter().rposition(|will| matches!(will, Will::Report(_))).unwrap_or_default(),
-            ),
-            will => open.push(will),
+/// Keeps in `open` the wills that are still owed.
+fn take_will(open: &mut Vec<Will>, will: Will) {
+    match will {
+        Will::Done => open.truncate(
+            open.iter().rposition(|will| matches!(will, Will::Report(_))).unwrap_or_default(),
+        ),
+        will => {
+            open.pop_if(|last| matches!((&*last, &will), (Will::CleanUp(_), Will::CleanUp(_))));
+            open.push(will);
         }
     }
+}
+
+/// Carries out the wills of a dead orchestrator, and returns what failed.
+fn execute(wills: Vec<Will>) -> Vec<RunError> {
     let mut errors = Vec::new();
-    for will in open.into_iter().rev() {
+    for will in wills.into_iter().rev() {
         match will {
             Will::CleanUp(cleanup) => {
                 let cleaned = block_on(async { Ok(cleanup.run(&Children::new()?).await) });

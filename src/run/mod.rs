@@ -25,9 +25,11 @@ use self::readers::Readers;
 use self::recorder::Recorder;
 pub(crate) use self::teardown::Kept;
 use crate::action::Journal;
+use crate::deploy::cleanup::Cleanup;
 use crate::deploy::directory::Directory;
 use crate::deploy::{Deployment, Ground, Readiness};
 use crate::process::children::allow_open_files;
+use crate::process::keeper;
 use crate::report;
 use crate::spec::plan::Plan;
 use crate::spec::programs::MissingProgram;
@@ -100,8 +102,8 @@ impl Job {
             run.drive(host, steps).await;
             keep = run.wind_down(host, self.keep_running).await;
         }
-        if !keep {
-            teardown::end_processes(host, &*recorder);
+        if !keep && let Err(error) = teardown::end_processes(host) {
+            recorder.record(Event::Erred(error));
         }
 
         let verdict = recorder.finish();
@@ -111,14 +113,15 @@ impl Job {
         {
             let _ = std::fs::remove_dir_all(scratch);
         }
-        let failure = own_reports::write(&self.plan, &path, &verdict).err();
-        let verdict = report::write_all(&path, verdict.with_errors(failure));
+        let own = |verdict: &Verdict| own_reports::write(&self.plan, &path, verdict);
+        let verdict = report::write_all_with(&path, verdict, own);
         host.leave_will(&Will::Done);
         (verdict, run.filter(|_| keep).map(|run| Kept { run, dir }))
     }
 
-    /// Removes the reports that an earlier run left in `dir`.
+    /// Removes the reports that an earlier run left in `dir`, and its keeper's record.
     pub(crate) fn remove_results(&self, dir: &Path) {
+        keeper::unregister(dir, Vec::new());
         report::remove_all(dir);
         own_reports::remove(&self.plan, dir);
     }
@@ -155,8 +158,8 @@ impl Job {
             recorder.clone(),
             Box::new(move |instance| attach.attach(instance)),
         )?;
-        if !deployment.cleanup.is_empty() {
-            host.leave_will(&Will::CleanUp(deployment.cleanup.clone()));
+        if let Some(cleanup) = deployment.cleanup() {
+            host.leave_will(&Will::CleanUp(cleanup));
         }
         let workers =
             Workers::new(deployment.actor.clone(), recorder.clone(), &plan.workers, early);
@@ -178,15 +181,16 @@ impl Run {
     /// Deploys and takes the steps, and then on every path the `finally` steps.
     async fn drive(&self, host: &Host, steps: impl AsyncFnOnce(&Run)) {
         let work = async {
-            self.deployment.bring_up().await?;
+            let renew_will = |cleanup: &Cleanup| host.leave_will(&Will::CleanUp(cleanup.clone()));
+            self.deployment.bring_up(renew_will).await?;
             steps(self).await;
             host.children.reap();
-            let has_erred = !self.recorder.checker().findings().errors.is_empty();
-            self.workers.loss().filter(|_| !has_erred).map_or(Ok(()), Err)
+            self.workers.loss().filter(|_| !self.has_erred()).map_or(Ok(()), Err)
         };
         let cut_short = tokio::select! {
             biased;
             signal = host.interrupts.reach(1) => Some(Event::Interrupted { signal }),
+            error = self.deployment.lines_lost() => Some(Event::Erred(error)),
             done = work => done.err().map(Event::Erred),
             error = self.workers.lost() => Some(Event::Erred(error)),
             () = self.recorder.broken() => None,
@@ -217,6 +221,10 @@ impl Run {
             let error = RunError::new("the `finally` steps were cut short");
             self.abandon_step(Some(Event::Erred(error)));
         }
+    }
+
+    fn has_erred(&self) -> bool {
+        !self.recorder.checker().findings().errors.is_empty()
     }
 
     /// Records why the work was cut short, and ends the step that it was in.

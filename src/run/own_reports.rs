@@ -5,21 +5,24 @@ use std::path::Path;
 
 use minijinja::value::{Serde, Value};
 
+use crate::spec::file::File;
 use crate::spec::plan::Plan;
 use crate::verdict::Verdict;
 use crate::verdict::event::RunError;
 use crate::verdict::findings::{Answer, Cell, Injection};
+use crate::{report, secrets};
 
 /// Removes an earlier run's, which would pass for this one's.
 pub(super) fn remove(plan: &Plan, dir: &Path) {
     for name in plan.target.reports.keys() {
-        let _ = fs::remove_file(dir.join(name));
+        report::remove(&dir.join(name));
     }
 }
 
-pub(super) fn write(plan: &Plan, dir: &Path, verdict: &Verdict) -> Result<(), RunError> {
+/// Writes each that can be written, and returns the failures.
+pub(super) fn write(plan: &Plan, dir: &Path, verdict: &Verdict) -> Vec<RunError> {
     if plan.target.reports.is_empty() {
-        return Ok(());
+        return Vec::new();
     }
     let findings = &verdict.findings;
     let scope = plan.scope.with_all([
@@ -28,17 +31,26 @@ pub(super) fn write(plan: &Plan, dir: &Path, verdict: &Verdict) -> Result<(), Ru
         ("cells", findings.cells.iter().map(cell).collect()),
         ("injections", findings.injections.iter().map(injection).collect()),
     ]);
-    for (name, file) in &plan.target.reports {
-        let (path, text) = (dir.join(name), file.render_report(name, &scope)?);
-        if !text.trim().is_empty() {
-            let written = path
-                .parent()
-                .map_or(Ok(()), fs::create_dir_all)
-                .and_then(|()| fs::write(&path, text));
-            written.map_err(|error| RunError::cannot_write(&path, &error))?;
+    let write_one = |(name, file): (&String, &File)| -> Result<(), RunError> {
+        let path = dir.join(name);
+        // It may have been written for a verdict that has since become an error.
+        report::remove(&path);
+        let text = file.render_report(name, &scope)?;
+        if text.trim().is_empty() {
+            return Ok(());
         }
-    }
-    Ok(())
+        let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
+        folder.and_then(|()| fs::write(&path, text)).map_err(|error| {
+            report::remove(&path);
+            RunError::cannot_write(&path, &error)
+        })
+    };
+    // They go into the history after its own redaction has ended.
+    let redact = |error: RunError| {
+        RunError::new(secrets::redact(&error.message))
+            .with_detail(error.detail.iter().map(|line| secrets::redact(line)))
+    };
+    plan.target.reports.iter().filter_map(|report| write_one(report).err()).map(redact).collect()
 }
 
 fn cell(cell: &Cell) -> Value {

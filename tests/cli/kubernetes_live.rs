@@ -1,6 +1,7 @@
 //! `kubernetes-live`, against a control plane that each test starts for itself.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::process::{Command, Stdio};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -122,6 +123,46 @@ fn the_shipped_scenarios_pass() {
     for scenario in ["update", "remove", "rejoin"] {
         cluster.run(&sandbox, &format!("--settle 0 -s {scenario}")).passes();
     }
+}
+
+#[test]
+#[ignore = "needs Kubernetes"]
+fn a_kuberc_that_makes_delete_ask_changes_nothing() {
+    let (cluster, sandbox) = (Cluster::start(&[]), Sandbox::new());
+    sandbox.write(
+        ".kube/kuberc",
+        "apiVersion: kubectl.config.k8s.io/v1beta1\nkind: Preference\n\
+         defaults: [{ command: delete, options: [{ name: interactive, default: 'true' }] }]",
+    );
+    cluster.run(&sandbox, "--settle 0 a.example/gpu=4").passes();
+}
+
+#[test]
+#[ignore = "needs Kubernetes"]
+fn what_a_delete_leaves_in_silence_is_an_error() {
+    let (cluster, sandbox) = (Cluster::start(&[]), Sandbox::new());
+    let script =
+        "#!/bin/sh\ncase $* in *'delete nodes --selector'*) exit; esac\nexec kubectl \"$@\"";
+    let kubectl = sandbox.write("kubectl", script);
+    fs::set_permissions(&kubectl, fs::Permissions::from_mode(0o700)).unwrap();
+    let args = format!("--settle 0 --set kubectl={} a.example/gpu=4", kubectl.display());
+    let done = sandbox.finish(cluster.command(&sandbox, &args));
+    done.errs_with("still in the cluster: node/resverify-");
+}
+
+#[test]
+#[ignore = "needs Kubernetes"]
+fn all_goes_when_the_run_directory_is_deleted() {
+    let (cluster, sandbox) = (Cluster::start(&[]), Sandbox::new());
+    let step = "{ do.run = ['rm', '-r', '{{ dir }}'] }";
+    sandbox.write(
+        "own.toml",
+        format!(
+            "steps = [{{ worker = 'join' }}, {step}, {{ inject = 'given' }}, {{ check = true }}]"
+        ),
+    );
+    let done = cluster.run(&sandbox, "-s ./own.toml");
+    assert!(!done.errs_with("was removed").stderr.contains("clean-up failed"), "{done}");
 }
 
 #[test]

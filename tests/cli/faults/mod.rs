@@ -1,16 +1,20 @@
 //! Breaks what a run watches, and what it runs on. Most tests script the targets in
 //! testdata/faults with a few shell commands.
 
+mod cleanup;
 mod directory;
+mod full_disk;
 mod input;
 mod keeper;
 mod kill;
 mod limits;
 mod logs;
+mod nonblocking;
 mod outputs;
 mod processes;
 mod reach;
 mod signals;
+mod unwritable_reports;
 mod values_files;
 
 use std::fs;

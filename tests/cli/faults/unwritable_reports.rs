@@ -1,0 +1,45 @@
+//! A report that cannot be written makes an ERROR of all that the run leaves.
+
+use super::Rig;
+use crate::support::{Done, Sandbox};
+
+/// Makes a run with a folder in the place of the report `name`.
+#[track_caller]
+fn blocked(sandbox: &Sandbox, args: &str, name: &str) -> Done {
+    sandbox.write(&format!("run/{name}/in-the-way"), "");
+    let done = sandbox.resverify(args.split_whitespace().chain(["--dir", "run"]));
+    done.errs_with("cannot write").says(name);
+    sandbox.resverify(["check", "run"]).errs_with("cannot write").says(name);
+    if name != "verdict.json" {
+        let again = sandbox.resverify(["check", "run", "--format", "json"]);
+        assert_eq!(again.stdout, done.read("verdict.json"));
+        sandbox.resverify(["check", "run/verdict.json"]).errs_with("cannot write");
+    }
+    done
+}
+
+#[test]
+fn check_agrees_with_a_run_several_runs_and_a_sweep() {
+    for args in ["--settle 0", "--settle 0 --repeat 2", "sweep --settle 0 mem"] {
+        for name in ["report.html", "junit.xml", "verdict.json"] {
+            blocked(&Sandbox::new(), args, name);
+        }
+    }
+}
+
+#[test]
+fn check_agrees_with_one_of_several_runs() {
+    let sandbox = Sandbox::new();
+    blocked(&sandbox, "--settle 0 --repeat 2", "round-2/report.html");
+    sandbox.resverify(["check", "run/round-1"]).passes();
+    sandbox.resverify(["check", "run/round-2"]).errs_with("cannot write");
+}
+
+#[test]
+fn the_targets_own_reports_agree_too() {
+    for name in ["first", "report.html"] {
+        let reports = "reports = { first = '{{ result }}', second = '{{ result }}' }\n[vars]";
+        let rig = Rig::new().edit("[vars]", reports);
+        assert_eq!(blocked(&rig.sandbox, "-t target.toml", name).read("second").trim(), "ERROR");
+    }
+}
