@@ -20,7 +20,7 @@ fn output_that_is_lost_to_a_full_disk_is_an_error() {
     // The long line uses up the room in the log's last block. The pipe holds less than that, so
     // the log has been written to by the time that the disk is freed.
     let app = "echo ready; await go; cat /dev/zero > fill 2>&-; filler 400000; echo; show 7; \
-               rm fill; echo; show; exec sleep 3600";
+               rm fill; echo; show 16; exec sleep 3600";
     let rig = Rig::new().set("app", app).set("inject", ": > go");
     on_a_small_disk(&rig).errs_with("lost: cannot write");
 }
@@ -48,7 +48,7 @@ fn a_log_that_reaches_the_limit_on_a_files_size_is_an_error() {
     for log in ["", ">> app/b.log"] {
         let app = format!(
             "trap '' XFSZ; echo ready; await go; {{ filler 200000; echo; show 7; }} {log} 2>&-; \
-             show >> app/a.log; exec sleep 3600"
+             show 16 >> app/a.log; exec sleep 3600"
         );
         let rig = Rig::new().set("app", &app).set("inject", ": > go");
         let done = rig.sandbox.finish(rig.shell("ulimit -f 128; exec \"$@\""));
