@@ -15,7 +15,6 @@ use super::gaps::GapNotes;
 use super::ports::Port;
 use super::ready::Readiness;
 use super::{Deployment, write_files};
-use crate::action::command::append;
 use crate::action::http::Endpoint;
 use crate::action::instance::{Body, Instance};
 use crate::action::reply::cannot;
@@ -218,7 +217,7 @@ impl Deployment {
 
     fn spawn(&self, program: &Program, output: &Path) -> Result<Child, RunError> {
         let launcher = &self.actor.launcher;
-        let spawned = append(output).and_then(|output| {
+        let spawned = self.collect_output(output).and_then(|output| {
             let mut command = launcher.command(program);
             command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
             launcher.children.spawn_tied(&mut command)
