@@ -2,28 +2,35 @@
 
 use std::cell::OnceCell;
 use std::error::Error;
-use std::fs::{self, File};
+use std::fs::File;
+use std::io;
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
-use reqwest::{Certificate, Client, redirect};
+use reqwest::header::{ACCEPT_ENCODING, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
+use reqwest::{Client, redirect};
+use tokio::net::UnixStream;
 
-use super::REPLY_LIMIT;
-use super::reply::{End, Reply, timed_out, too_long};
+use super::reply::{End, Meaning, Reply, timed_out, too_long};
+use super::throttle::{Throttle, retry_after};
+use super::{Errand, REPLY_LIMIT, trust};
 use crate::follow::clean;
 use crate::process::children::shortage;
 use crate::spec::call::{Pairs, Request};
 
+pub(crate) const TOO_MANY_REQUESTS: u16 = 429;
+const UNAVAILABLE: u16 = 503;
+
 pub(crate) struct Endpoint {
-    address: Address,
+    pub(super) address: Address,
+    pub(crate) throttle: Throttle,
     headers: Pairs,
     /// Made at the first request, and kept for its open connections.
     connection: OnceCell<Connection>,
 }
 
-enum Address {
+pub(super) enum Address {
     Tcp { url: String, trusted: Option<PathBuf> },
     Unix(PathBuf),
 }
@@ -44,26 +51,64 @@ impl Endpoint {
                 trusted: trusted.map(|path| dir.join(path)),
             },
         };
-        Self { address, headers, connection: OnceCell::new() }
+        Self { address, throttle: Throttle::default(), headers, connection: OnceCell::new() }
     }
 
-    pub(super) async fn send(&self, request: &Request, limit: Duration) -> Reply {
-        match tokio::time::timeout(limit, self.exchange(request)).await {
-            Ok(Ok(reply)) => reply,
-            // The outer errors only say that a request failed.
-            Ok(Err(error)) => {
-                let causes = std::iter::successors(Some(&*error), |&error| error.source());
-                let cause = causes.last().unwrap_or(&*error);
-                match cause.downcast_ref().filter(|error| shortage(error).is_some()) {
-                    Some(error) => Reply::not_started("connect", error),
-                    None => Reply::failed(cause),
+    /// A request that gets a 429 was not carried out, so it is sent again within `limit`.
+    pub(super) async fn send(&self, request: &Request, errand: &Errand, limit: Duration) -> Reply {
+        let deadline = Instant::now() + limit;
+        let (mut refusals, mut last_text) = (0, String::new());
+        let mut was_held = false;
+        loop {
+            while let Some(until) = self.throttle.closed_until().filter(|_| !errand.wants_429) {
+                if until >= deadline {
+                    let limit = humantime::format_duration(limit);
+                    let why = format!("HTTP status 429, and no time left to wait within {limit}");
+                    return Reply::cut_short(last_text, why);
                 }
+                was_held = true;
+                tokio::time::sleep_until(until.into()).await;
             }
-            Err(_) => Reply::failed(timed_out(limit)),
+            let sent = Instant::now();
+            let exchange = tokio::time::timeout_at(deadline.into(), self.exchange(request));
+            let (reply, wait) = match exchange.await {
+                Ok(Ok(answer)) => answer,
+                Ok(Err(error)) => return failure(&*error),
+                Err(_) => return Reply::failed(timed_out(limit)),
+            };
+            let (End::Http(status), false) = (&reply.end, errand.wants_429) else {
+                return reply;
+            };
+            // One that names no wait and that the action's patterns know, as for a full quota,
+            // is the system's answer.
+            let is_unknown = || matches!(reply.meaning(&errand.call.patterns), Meaning::Bad(_));
+            let is_refusal = *status == TOO_MANY_REQUESTS && (wait.is_some() || is_unknown());
+            if is_refusal {
+                self.throttle.close(wait, refusals);
+            }
+            self.throttle.expect_back(wait.filter(|_| *status == UNAVAILABLE));
+            if !is_refusal {
+                errand.held_until.set(was_held.then_some(sent));
+                return reply;
+            }
+            (refusals, last_text) = (refusals + 1, reply.text);
         }
     }
 
-    async fn exchange(&self, request: &Request) -> Result<Reply, Box<dyn Error>> {
+    /// The process that listens on its unix socket.
+    pub(super) async fn socket_owner(&self) -> Option<i32> {
+        let Address::Unix(socket) = &self.address else {
+            return None;
+        };
+        let (short, _folder) = short_path(socket).ok()?;
+        UnixStream::connect(short).await.ok()?.peer_cred().ok()?.pid()
+    }
+
+    /// The reply, and any wait that it asks for.
+    async fn exchange(
+        &self,
+        request: &Request,
+    ) -> Result<(Reply, Option<Duration>), Box<dyn Error>> {
         let connection = match self.connection.get() {
             Some(connection) => connection,
             None => {
@@ -78,6 +123,8 @@ impl Endpoint {
         let mut builder =
             connection.client.request(request.method.clone(), format!("{base}{}", request.path));
         let mut headers = HeaderMap::new();
+        // To compress would cost the system time. A reply that is gzipped anyway is decoded.
+        headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
         if let Some(json) = &request.json {
             headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
             builder = builder.body(json.clone());
@@ -91,41 +138,52 @@ impl Endpoint {
         while let Some(chunk) = response.chunk().await? {
             body.extend_from_slice(&chunk);
             if body.len() > REPLY_LIMIT {
-                return Ok(Reply::failed(too_long()));
+                return Ok((Reply::failed(too_long()), None));
             }
         }
-        Ok(Reply {
-            text: clean(&body).into_owned(),
+        let reply = Reply {
+            text: clean(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body)).into_owned(),
             errors: String::new(),
             end: End::Http(response.status().as_u16()),
-        })
+        };
+        Ok((reply, retry_after(response.headers())))
     }
 
     fn connect(&self) -> Result<Connection, Box<dyn Error>> {
-        #[expect(
-            deprecated,
-            reason = "the other provider is slow to build, for no gain on loopback"
-        )]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        let _ = trust::provider().install_default();
         // A request goes to its component and nowhere else.
         let builder = Client::builder().no_proxy().redirect(redirect::Policy::none());
         let (builder, folder) = match &self.address {
             Address::Tcp { trusted: Some(path), .. } => {
-                let pem = fs::read(path)
-                    .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-                (builder.tls_certs_only(Certificate::from_pem_bundle(&pem)?), None)
+                (builder.tls_backend_preconfigured(trust::only(path)?), None)
             }
             Address::Tcp { url, .. } if url.starts_with("https:") => (builder, None),
             // Loading the machine's certificates takes time.
             Address::Tcp { .. } => (builder.tls_certs_only([]), None),
             Address::Unix(socket) => {
-                // A socket's path may have 107 bytes at most, and the run directory any length.
-                let folder = File::open(socket.parent().unwrap_or(socket))?;
-                let short = Path::new(&format!("/proc/self/fd/{}", folder.as_raw_fd()))
-                    .join(socket.file_name().unwrap_or_default());
+                let (short, folder) = short_path(socket)?;
                 (builder.tls_certs_only([]).unix_socket(short), Some(folder))
             }
         };
         Ok(Connection { client: builder.build()?, _folder: folder })
+    }
+}
+
+/// A path to `socket` that lasts as long as the file. A socket's path may have 107 bytes at most,
+/// and the run directory any length.
+fn short_path(socket: &Path) -> io::Result<(PathBuf, File)> {
+    let folder = File::open(socket.parent().unwrap_or(socket))?;
+    let short = Path::new(&format!("/proc/self/fd/{}", folder.as_raw_fd()))
+        .join(socket.file_name().unwrap_or_default());
+    Ok((short, folder))
+}
+
+/// Gives the innermost cause, since the outer errors only say that a request failed.
+fn failure(error: &(dyn Error + 'static)) -> Reply {
+    let causes = std::iter::successors(Some(error), |&error| error.source());
+    let cause = causes.last().unwrap_or(error);
+    match cause.downcast_ref().filter(|error| shortage(error).is_some()) {
+        Some(error) => Reply::not_started("connect", error),
+        None => Reply::failed(cause),
     }
 }

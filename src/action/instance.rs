@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
-use nix::sys::signal::Signal;
+use nix::sys::signal::{SigSet, Signal};
 use regex::Regex;
 use tokio::sync::watch;
 
@@ -34,6 +34,8 @@ pub(crate) struct Instance {
     pub(crate) exit: watch::Sender<Option<Exit>>,
     /// A step has seen to its end, so its component's name no longer fits it.
     pub(crate) retired: Cell<bool>,
+    /// The signals that actions have sent it.
+    pub(crate) signalled: Cell<SigSet>,
 }
 
 /// What an instance runs as.
@@ -68,6 +70,19 @@ impl Instance {
             }
             let _ = exit.changed().await;
         }
+    }
+
+    /// Says so if it died of a signal that an action sent, and that is not meant to end it.
+    pub(crate) fn explain(&self, exit: Exit) -> Exit {
+        let signal = exit.code.and_then(|code| Signal::try_from(code - 128).ok());
+        let status = match signal.filter(|signal| self.signalled.get().contains(*signal)) {
+            None | Some(Signal::SIGKILL | Signal::SIGTERM | Signal::SIGINT) => exit.status,
+            Some(signal) => format!(
+                "{}; resverify sent {signal}, so a wrapper script must use `exec`",
+                exit.status
+            ),
+        };
+        Exit { status, ..exit }
     }
 
     pub(crate) fn signal(&self, signal: Signal) -> Result<(), String> {

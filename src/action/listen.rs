@@ -95,6 +95,7 @@ pub(super) async fn signal(
     if let Err(why) = instance.signal(signal) {
         return Reply::failed(why);
     }
+    instance.signalled.update(|sent| sent | signal);
     let Some(complete) = complete else {
         return Reply::done(String::new());
     };

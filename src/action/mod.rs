@@ -10,7 +10,11 @@ mod listen;
 pub(crate) mod pace;
 pub(crate) mod reply;
 pub(crate) mod roster;
+mod shared_address;
+mod throttle;
+mod trust;
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -65,6 +69,10 @@ pub(crate) struct Errand {
     instance: Option<Rc<Instance>>,
     console: Option<Rc<Console>>,
     listening: Option<Listening>,
+    /// A 429 is the very answer that is looked for, and no reason to wait.
+    pub(crate) wants_429: bool,
+    /// When the request that got the reply was sent, if a 429 had held it back.
+    pub(crate) held_until: Cell<Option<Instant>>,
 }
 
 /// Says of each new batch of whole lines whether the reply is now complete.
@@ -112,7 +120,13 @@ impl Actor {
                 console.send(lines, complete, limit).await
             }
             (Work::Http(request), Some(instance)) if let Some(endpoint) = &instance.endpoint => {
-                endpoint.send(request, limit).await
+                let rivals = shared_address::rivals(&self.roster, instance, endpoint);
+                let reply = endpoint.send(request, errand, limit).await;
+                if !reply.is_complete() {
+                    return reply;
+                }
+                let checked = shared_address::check(instance, endpoint, &rivals).await;
+                checked.map_or_else(Reply::prevented, |()| reply)
             }
             (Work::Signal(signal), Some(instance)) => {
                 listen::signal(instance, *signal, complete, limit).await
@@ -170,7 +184,14 @@ impl Errand {
             }
             _ => None,
         };
-        Ok(Some(Self { call, instance, console: None, listening }))
+        Ok(Some(Self {
+            call,
+            instance,
+            console: None,
+            listening,
+            wants_429: false,
+            held_until: Cell::new(None),
+        }))
     }
 
     /// Names the terminal that a `send` without `to` goes to.

@@ -35,7 +35,7 @@ pub(super) enum End {
     Http(u16),
     /// The reply is not complete, for this reason.
     Failed(String),
-    /// The machine did not let us ask, which says nothing about the system.
+    /// We could not ask, or not the right instance, which says nothing about the system.
     Prevented(String),
 }
 
@@ -63,6 +63,10 @@ impl Reply {
     pub(super) fn not_started(what: &str, error: &io::Error) -> Self {
         let end = if shortage(error).is_some() { End::Prevented } else { End::Failed };
         Self { text: String::new(), errors: String::new(), end: end(cannot(what, error)) }
+    }
+
+    pub(super) fn prevented(why: String) -> Self {
+        Self { text: String::new(), errors: String::new(), end: End::Prevented(why) }
     }
 
     pub(super) fn cut_short(text: String, why: impl Display) -> Self {

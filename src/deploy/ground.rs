@@ -26,10 +26,9 @@ impl Ground {
     pub(crate) fn prepare(plan: &Plan, dir: &Path) -> Result<Self, RunError> {
         let cannot = |error| RunError::new(format!("cannot write in {}: {error}", dir.display()));
         fs::create_dir_all(dir.join(directory::LOGS)).map_err(cannot)?;
-        let mentions =
-            |word| plan.target.mentions(word) || plan.scenario.place.source().text.contains(word);
-        let scratch = (mentions("scratch") || mentions("tls."))
-            .then(|| directory::private_folder("scratch-", dir));
+        let reads = |name| plan.target.reads(name) || plan.scenario.place.source().reads(name);
+        let scratch =
+            (reads("scratch") || reads("tls")).then(|| directory::private_folder("scratch-", dir));
         let scratch = scratch.transpose().map_err(cannot)?;
         let ports =
             plan.target.ports.iter().map(|_| Port::reserve()).collect::<Result<Vec<_>, _>>()?;
@@ -45,8 +44,7 @@ impl Ground {
                 .collect(),
             token: keys::random(16)?,
         };
-        let mut secrets =
-            if mentions("tls.") { keys::write_certificate(&site)? } else { Vec::new() };
+        let mut secrets = if reads("tls") { keys::write_certificate(&site)? } else { Vec::new() };
         secrets.push(site.token.clone());
         Ok(Self { scope: plan.scope_at(&site), secrets, scratch, dir: dir.into(), ports })
     }

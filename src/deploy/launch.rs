@@ -7,7 +7,7 @@ use std::process::Stdio;
 use std::rc::Rc;
 use std::time::Duration;
 
-use nix::sys::signal::Signal;
+use nix::sys::signal::{SigSet, Signal};
 use tokio::sync::watch;
 
 use super::directory::{LOGS, log_source, rule_off};
@@ -100,6 +100,7 @@ impl Deployment {
             body,
             exit: watch::Sender::new(None),
             retired: Cell::new(false),
+            signalled: Cell::new(SigSet::empty()),
         });
         self.actor.roster.add(instance.clone());
         (self.on_launch)(&instance);
@@ -112,7 +113,7 @@ impl Deployment {
         let watcher = tokio::task::spawn_local(async move {
             let exit = tokio::select! {
                 biased;
-                exit = instance.body.died() => exit,
+                exit = instance.body.died() => instance.explain(exit),
                 () = instance.log.follow(listener) => return,
             };
             instance.log.close().await;

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::ErrorKind;
-use std::net::Ipv4Addr;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::os::fd::AsRawFd;
 use std::path::Path;
 
@@ -53,6 +53,48 @@ impl Listener {
         let kind = u16::from_ne_bytes(*answer[TYPE_IN_ANSWER..].first_chunk()?);
         let inode = u32::from_ne_bytes(*answer[INODE_IN_ANSWER..].first_chunk()?);
         (kind == SOCK_DIAG_BY_FAMILY && inode != 0).then_some(Self(inode))
+    }
+
+    /// Every socket that may take a connection to one of `addresses`. Several can share a port.
+    pub(crate) fn all_for(addresses: &[SocketAddr]) -> Vec<Self> {
+        let tables = ["/proc/net/tcp", "/proc/net/tcp6"].map(fs::read_to_string);
+        let rows = tables.iter().flatten().flat_map(|table| table.lines());
+        let listening: Vec<_> = rows.filter_map(Self::of_row).collect();
+        let takers = |address: &SocketAddr| {
+            let ip = match address.ip().to_canonical() {
+                ip if ip.is_unspecified() => Ipv4Addr::LOCALHOST.into(),
+                ip => ip,
+            };
+            let on_port = listening.iter().filter(|(bound, _)| bound.port() == address.port());
+            let (exact, others): (Vec<_>, Vec<_>) =
+                on_port.partition(|(bound, _)| bound.ip() == ip);
+            let wildcards = others.into_iter().filter(|(bound, _)| bound.ip().is_unspecified());
+            if exact.is_empty() { wildcards.collect() } else { exact }
+        };
+        addresses.iter().flat_map(takers).map(|(_, listener)| listener).collect()
+    }
+
+    /// A row of /proc/net/tcp or tcp6, if it is a listener's; see proc_net(5).
+    fn of_row(row: &str) -> Option<(SocketAddr, Self)> {
+        let fields: Vec<_> = row.split_whitespace().collect();
+        let [_, local, _, "0A", _, _, _, _, _, inode, ..] = fields[..] else {
+            return None;
+        };
+        let (ip, port) = local.split_once(':')?;
+        let word = |at| Some(u32::from_str_radix(ip.get(at..at + 8)?, 16).ok()?.to_ne_bytes());
+        let bytes = (0..ip.len()).step_by(8).map(word).collect::<Option<Vec<_>>>()?.concat();
+        let ip = match <[u8; 4]>::try_from(bytes) {
+            Ok(four) => IpAddr::from(four),
+            Err(bytes) => IpAddr::from(<[u8; 16]>::try_from(bytes).ok()?).to_canonical(),
+        };
+        Some(((ip, u16::from_str_radix(port, 16).ok()?).into(), Self(inode.parse().ok()?)))
+    }
+
+    /// True only if that is certain.
+    pub(crate) fn is_held_by(self, process: &Identity) -> bool {
+        let link = format!("socket:[{}]", self.0);
+        let open = fs::read_dir(format!("/proc/{}/fd", process.pid)).into_iter().flatten();
+        open.flatten().any(|fd| fs::read_link(fd.path()).is_ok_and(|it| it == Path::new(&link)))
     }
 
     /// False only if it is certain that no descendant holds it. The `likely` ones are asked first.

@@ -8,6 +8,7 @@ use std::rc::Rc;
 use regex::Regex;
 
 use super::Run;
+use crate::action::http::TOO_MANY_REQUESTS;
 use crate::action::instance::Instance;
 use crate::action::reply::{Meaning, clip, matches};
 use crate::action::roster::the_one;
@@ -31,10 +32,11 @@ impl Run {
         let errand = actions
             .first()
             .map(|action| self.workers.errand_for_first(action, &self.deployment.scope()));
-        let errand = errand
+        let mut errand = errand
             .transpose()?
             .flatten()
             .ok_or_else(|| RunError::new("the `when` of its action is false"))?;
+        errand.wants_429 = condition.status == Some(TOO_MANY_REQUESTS.into());
         let reply = self.deployment.actor.perform(&errand, TRY_TIME).await;
         let failed = match reply.meaning(&errand.call.patterns) {
             meaning @ Meaning::Fatal(_) => return Err(reply.error(&errand.call, &meaning)),

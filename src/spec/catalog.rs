@@ -40,6 +40,7 @@ impl Folder {
                     name: format!("harness/{}", path.display()),
                     text: text.into(),
                     folder: self.clone(),
+                    ..Source::default()
                 })
             }
             Self::Disk(dir) => open(&dir.join(name)),
@@ -149,5 +150,5 @@ fn stem(path: &Path) -> String {
 fn open(path: &Path) -> Result<Source, SpecError> {
     let text = encoding::read_text(path)?;
     let folder = Folder::Disk(path.parent().unwrap_or(path).into());
-    Ok(Source { name: path.display().to_string(), text, folder })
+    Ok(Source { name: path.display().to_string(), text, folder, ..Source::default() })
 }

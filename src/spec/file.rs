@@ -1,6 +1,7 @@
 //! A file that a target generates.
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
 use std::path::{Component, Path};
 
 use indexmap::IndexMap;
@@ -25,6 +26,8 @@ pub(crate) type Files = IndexMap<String, File>;
 pub(crate) struct File {
     text: At<String>,
     is_template: bool,
+    /// At its first use, which says whether it is a report.
+    compiled: OnceCell<Result<Template, SpecError>>,
 }
 
 /// A file whose text is kept beside the target: exactly one of `template` and `copy`.
@@ -49,8 +52,11 @@ impl File {
         self.render_for(Sink::Report, &scope.with("report", path))
     }
 
-    pub(super) fn text(&self) -> &str {
-        &self.text
+    /// Whether it reads the variable `name` when it is generated.
+    pub(super) fn reads(&self, name: &str) -> bool {
+        self.is_template
+            && self.template(Sink::Text).is_ok()
+            && self.text.place.source().reads(name)
     }
 
     /// Fails unless `path` stays inside the run directory.
@@ -72,7 +78,11 @@ impl File {
         if !self.is_template {
             return Ok(self.text.value.clone());
         }
-        Template::new(self.text.clone(), sink)?.render(scope)
+        self.template(sink)?.render(scope)
+    }
+
+    fn template(&self, sink: Sink) -> Result<Template, SpecError> {
+        self.compiled.get_or_init(|| Template::new(self.text.clone(), sink)).clone()
     }
 }
 
@@ -86,7 +96,11 @@ impl<'de> Deserialize<'de> for File {
         let At { value, place } = At::<WordOr<Keys>>::deserialize(input)?;
         let (name, is_template) = match value {
             WordOr::Word(value) => {
-                return Ok(Self { text: At { value, place }, is_template: true });
+                return Ok(Self {
+                    text: At { value, place },
+                    is_template: true,
+                    compiled: OnceCell::new(),
+                });
             }
             WordOr::Items(items) => match <[_; 1]>::try_from(items) {
                 Ok([Keys { template: Some(name), copy: None }]) => (name, true),
@@ -104,7 +118,7 @@ impl<'de> Deserialize<'de> for File {
             )
         })?;
         let text = At { value: source.text.clone(), place: Place::start_of(source) };
-        Ok(Self { text, is_template })
+        Ok(Self { text, is_template, compiled: OnceCell::new() })
     }
 }
 

@@ -76,7 +76,12 @@ fn mutated(source: &Source, mutations: &[(Index, Mutation)]) -> Source {
             Mutation::EndAt(at) => line[..place(at)].into(),
         };
     }
-    Source { name: source.name.clone(), text: lines.join("\n"), folder: source.folder.clone() }
+    Source {
+        name: source.name.clone(),
+        text: lines.join("\n"),
+        folder: source.folder.clone(),
+        ..Source::default()
+    }
 }
 
 fn rehearse(

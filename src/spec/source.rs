@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::cell::RefCell;
+use std::collections::HashSet;
 use std::fmt;
 use std::ops::{Deref, Range};
 use std::rc::Rc;
@@ -22,6 +23,8 @@ pub(crate) struct Source {
     pub(crate) text: String,
     /// Where the files that it names are.
     pub(crate) folder: Folder,
+    /// The variables that its templates read, as far as those have been compiled.
+    pub(super) variables: RefCell<HashSet<String>>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -53,6 +56,11 @@ thread_local! {
 }
 
 impl Source {
+    /// Whether a template in it reads the variable `name`.
+    pub(crate) fn reads(&self, name: &str) -> bool {
+        self.variables.borrow().contains(name)
+    }
+
     pub(super) fn parse<T: DeserializeOwned + JsonSchema>(self) -> Result<At<T>, SpecError> {
         let source = Rc::new(self);
         PARSING.set(source.clone());

@@ -315,17 +315,11 @@ impl Target {
         self.worker.concurrency.map_or(8, |count| count.get().into())
     }
 
-    /// Whether `word` stands anywhere in the target's text or templates.
-    pub(crate) fn mentions(&self, word: &str) -> bool {
-        let files = self
-            .components
-            .values()
-            .flat_map(|component| component.files.values())
-            .chain(self.files.values());
-        files
-            .map(|file| file.text())
-            .chain([self.place.source().text.as_str()])
-            .any(|text| text.contains(word))
+    /// Whether one of its templates or files reads the variable `name`.
+    pub(crate) fn reads(&self, name: &str) -> bool {
+        let own = self.components.values().flat_map(|component| component.files.values());
+        own.chain(self.files.values()).any(|file| file.reads(name))
+            || self.place.source().reads(name)
     }
 }
 

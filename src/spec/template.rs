@@ -6,6 +6,7 @@ use std::fmt;
 use std::ops::Deref;
 use std::rc::Rc;
 
+use minijinja::machinery::{Instruction, get_compiled_template};
 use minijinja::{ErrorKind, Value};
 use regex::{Regex, RegexBuilder};
 use serde::de::Error;
@@ -72,6 +73,7 @@ impl Template {
         };
         if !matches!(form, Form::Literal) {
             check_filters(&source, sink)?;
+            source.place.source().variables.borrow_mut().extend(lookups(text, sink));
         }
         let mut uses: Vec<_> = uses.into_iter().filter(|name| !is_builtin(name)).collect();
         uses.sort();
@@ -189,6 +191,22 @@ impl Template {
             |start| self.place().part(text, start..start + used.len()),
         )
     }
+}
+
+/// Every name that the compiled template looks up, those of its own variables too.
+/// `undeclared_variables` misses some, as in `tls.cert[:-4]` and `{% set tls = tls %}`.
+fn lookups(text: &str, sink: Sink) -> Vec<String> {
+    let Ok(template) = sink.environment().template_from_str(text) else {
+        return Vec::new();
+    };
+    let compiled = get_compiled_template(&template);
+    let programs = compiled.blocks.values().chain([&compiled.instructions]);
+    let instructions = programs.flat_map(|program| (0..).map_while(|index| program.get(index)));
+    let name = |instruction: &Instruction<'_>| match instruction {
+        Instruction::Lookup(name) => Some(name.to_string()),
+        _ => None,
+    };
+    instructions.filter_map(name).collect()
 }
 
 /// The engine would miss an unknown filter until a run takes the branch that has it.

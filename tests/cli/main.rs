@@ -3,8 +3,10 @@
 mod docs;
 mod evidence;
 mod faults;
+mod http;
 mod kubernetes;
 mod kubernetes_live;
+mod kubernetes_own;
 mod marks;
 mod reports;
 mod scenarios;

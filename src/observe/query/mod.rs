@@ -3,9 +3,10 @@
 mod poll;
 mod probe;
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, stream};
 use indexmap::{IndexMap, IndexSet};
@@ -15,7 +16,7 @@ use super::{Shows, is_news};
 use crate::action::instance::Instance;
 use crate::action::reply::{Meaning, Reply, clip};
 use crate::action::{Actor, Errand, Journal, TRY_TIME};
-use crate::spec::action::{Action, Reach};
+use crate::spec::action::{Action, Kind, Reach};
 use crate::spec::layer::{Layer, Observer};
 use crate::spec::plan::Plan;
 use crate::spec::scope::{Holders, Scope};
@@ -31,6 +32,15 @@ pub(crate) struct Query<'a> {
     groups: Vec<Vec<Question>>,
     /// What the looks so far have reported, by worker.
     reported: HashMap<Text, Shows>,
+    made: Instant,
+    has_noted_429: bool,
+}
+
+/// When the calls of one look were sent, which a 429 makes later than they were begun.
+#[derive(Default)]
+struct Sending {
+    first: Cell<Option<Instant>>,
+    was_held: Cell<bool>,
 }
 
 pub(crate) struct Asker<'a> {
@@ -73,7 +83,7 @@ impl<'a> Query<'a> {
             Some(size) => batches(groups.into_values().flatten(), size.get()),
             None => groups.into_values().collect(),
         };
-        Self { asker, groups, reported: HashMap::new() }
+        Self { asker, groups, reported: HashMap::new(), made: Instant::now(), has_noted_429: false }
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -88,15 +98,43 @@ impl<'a> Query<'a> {
 
     /// Asks every question once. An error is a reply that the target calls fatal.
     pub(crate) async fn look(&mut self, journal: &dyn Journal) -> Result<Look, RunError> {
-        let asker = &self.asker;
-        let mut look = Look {
-            layer: asker.layer().name.clone(),
-            began: journal.time(Instant::now()),
-            ..Look::default()
+        self.await_return().await;
+        let (begun, sending) = (Instant::now(), Sending::default());
+        let look = self.ask_all(&sending).await?;
+        if sending.was_held.get() && !std::mem::replace(&mut self.has_noted_429, true) {
+            journal.note(format!(
+                "{} asked for a wait with HTTP status 429, and was not seen meanwhile",
+                look.layer
+            ));
+        }
+        Ok(Look { began: journal.time(sending.first.get().unwrap_or(begun)), ..look })
+    }
+
+    /// Waits as a 503 has asked. That is only the server's guess, so it must neither put off
+    /// the look that ends the layer's `timeout`, nor take its place.
+    async fn await_return(&self) {
+        let endpoint = self.asker.instance.as_ref().and_then(|it| it.endpoint.as_ref());
+        let is_http = self
+            .asker
+            .layer()
+            .observer
+            .query()
+            .is_some_and(|action| matches!(action.kind, Kind::Http { .. }));
+        let Some(back_at) = endpoint.filter(|_| is_http).and_then(|it| it.throttle.back_at())
+        else {
+            return;
         };
+        let timeout = Duration::from_micros(self.asker.plan.layers[self.asker.layer].times.timeout);
+        let left = timeout.checked_sub(self.made.elapsed()).unwrap_or(timeout);
+        tokio::time::sleep(back_at.saturating_duration_since(Instant::now()).min(left)).await;
+    }
+
+    async fn ask_all(&mut self, sending: &Sending) -> Result<Look, RunError> {
+        let asker = &self.asker;
+        let mut look = Look { layer: asker.layer().name.clone(), ..Look::default() };
         let at_once = asker.plan.target.concurrency();
         let mut answers = stream::iter(&self.groups)
-            .map(async |group| (group, asker.answer(group).await))
+            .map(async |group| (group, asker.answer(group, sending).await))
             .buffer_unordered(at_once);
         let mut sightings = Vec::new();
         let (mut failures, mut silences, mut done) = (0, 0, 0);
@@ -138,17 +176,17 @@ impl Asker<'_> {
         &self.plan.target.layers[self.layer]
     }
 
-    async fn answer(&self, group: &[Question]) -> Result<Answer, RunError> {
+    async fn answer(&self, group: &[Question], sending: &Sending) -> Result<Answer, RunError> {
         match (&self.layer().observer, group.first()) {
             (Observer::Poll { action, read }, Some(first)) => {
                 let asked = match self.layer().batch {
-                    Some(_) => self.narrowed_to(group).ask(action, first, None).await?,
-                    None => self.ask(action, first, None).await?,
+                    Some(_) => self.narrowed_to(group).ask(action, first, None, sending).await?,
+                    None => self.ask(action, first, None, sending).await?,
                 };
                 Ok(self.read(&asked, read, action.reach, group))
             }
             (Observer::Probe { action, steps }, Some(question)) => {
-                self.probe(action, steps, question).await
+                self.probe(action, steps, question, sending).await
             }
             _ => Ok(Ok(Vec::new())),
         }
@@ -166,6 +204,7 @@ impl Asker<'_> {
         action: &Action,
         question: &Question,
         value: Option<&Number>,
+        sending: &Sending,
     ) -> Result<Asked, RunError> {
         let value = value.map(|value| Text::from(value.to_string()));
         // What a probe must ask for can depend on the worker's other values.
@@ -179,13 +218,23 @@ impl Asker<'_> {
         let step = || format!("{} check failed", self.layer().name);
         let errand = Errand::new(action, self.instance.clone(), &scope)?;
         let errand = errand.ok_or_else(|| RunError::new("its `when` is false").during(step()))?;
+        let begun = Instant::now();
         let reply = self.actor.perform(&errand, TRY_TIME).await;
+        sending.add(begun, errand.held_until.get());
         match reply.meaning(&errand.call.patterns) {
             meaning @ Meaning::Fatal(_) => Err(reply.error(&errand.call, &meaning).during(step())),
             meaning => {
                 Ok(Asked { source: clip(&errand.call.to_string(), "").into(), reply, meaning })
             }
         }
+    }
+}
+
+impl Sending {
+    fn add(&self, begun: Instant, held_until: Option<Instant>) {
+        let sent = held_until.unwrap_or(begun);
+        self.first.update(|first| Some(first.map_or(sent, |first| first.min(sent))));
+        self.was_held.update(|was_held| was_held || held_until.is_some());
     }
 }
 

@@ -1,6 +1,6 @@
 //! Finds a value at a layer that only says whether a number fits.
 
-use super::{Answer, Asked, Asker, sighting};
+use super::{Answer, Asked, Asker, Sending, sighting};
 use crate::action::reply::Meaning;
 use crate::spec::action::Action;
 use crate::verdict::checker::Question;
@@ -14,6 +14,7 @@ impl Asker<'_> {
         action: &Action,
         steps: &Units,
         question: &Question,
+        sending: &Sending,
     ) -> Result<Answer, RunError> {
         let comparison = &self.plan.layers[self.layer].comparison;
         let step = steps.get(&*question.resource).cloned().unwrap_or_else(|| Number::from(1));
@@ -28,7 +29,7 @@ impl Asker<'_> {
         // What is removed is probed like zero, which always fits.
         let mut fitted = None;
         if let Some(value) = &value {
-            let asked = self.ask(action, question, Some(value)).await?;
+            let asked = self.ask(action, question, Some(value), sending).await?;
             match &asked.meaning {
                 Meaning::Good => fitted = Some(asked.evidence(None)),
                 Meaning::Refused(_) => return seen(&asked, bound('<', value)),
@@ -37,7 +38,7 @@ impl Asker<'_> {
             }
         }
         let base = value.clone().unwrap_or_else(|| Number::from(0));
-        let asked = self.ask(action, question, Some(&(&base + &step))).await?;
+        let asked = self.ask(action, question, Some(&(&base + &step)), sending).await?;
         match (&asked.meaning, fitted) {
             (Meaning::Good, _) => seen(&asked, bound('>', &base)),
             (Meaning::Refused(_), Some(Evidence { source, text })) => {

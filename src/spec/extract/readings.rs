@@ -12,6 +12,7 @@ const READING_LIMIT: usize = 64;
 
 /// Documents without repeated keys, such that each value of `text` is in at least one.
 pub(super) fn readings(text: &str) -> Result<Vec<Json>, String> {
+    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     let json = serde_json::from_str(text).map_err(not_json)?;
     if members(&json) == colons(text) {
         return Ok(vec![json]);

@@ -10,8 +10,10 @@ mod logs;
 mod outputs;
 mod processes;
 mod reach;
+mod reconnect;
 mod signals;
 mod values_files;
+mod wrapper;
 
 use std::fs;
 use std::os::unix::process::CommandExt;

@@ -150,8 +150,8 @@ fn faults_in_restarts_and_rejoins_fail() {
 fn restart_finds_a_layer_that_forgets() {
     fails_at_each_layer("forget", scenario("restart"), |layer| match layer {
         "controller" => ("MISMATCH", None, 5),
-        "scheduler" => ("UNREACHABLE", None, 7),
-        _ => ("UNREACHABLE", None, 9),
+        "scheduler" => ("UNREACHABLE", None, 9),
+        _ => ("UNREACHABLE", None, 13),
     });
 }
 
