@@ -13,10 +13,12 @@ mod nonblocking;
 mod outputs;
 mod processes;
 mod reach;
+mod reconnect;
 mod signals;
 mod standstill;
 mod unwritable_reports;
 mod values_files;
+mod wrapper;
 
 use std::fs;
 use std::os::unix::process::CommandExt;
