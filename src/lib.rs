@@ -33,25 +33,33 @@ mod cli;
 #[cfg(feature = "cli")]
 mod clock;
 #[cfg(feature = "cli")]
+mod config;
+#[cfg(feature = "cli")]
 mod deploy;
+#[cfg(feature = "cli")]
+mod engine;
 #[cfg(feature = "cli")]
 mod follow;
 #[cfg(feature = "cli")]
 mod observe;
 #[cfg(feature = "cli")]
+mod plan;
+#[cfg(feature = "cli")]
 mod process;
 #[cfg(feature = "cli")]
 mod report;
-#[cfg(feature = "cli")]
-mod run;
 #[cfg(feature = "cli")]
 mod secrets;
 #[cfg(feature = "cli")]
 mod sim;
 #[cfg(feature = "cli")]
-mod spec;
+mod source;
 #[cfg(feature = "cli")]
 mod stdio;
+#[cfg(feature = "cli")]
+mod template;
+#[cfg(feature = "cli")]
+mod values;
 #[cfg(feature = "cli")]
 mod worker;
 

@@ -16,8 +16,8 @@ use super::REPLY_LIMIT;
 use super::reply::{End, Reply, timed_out, too_long};
 use crate::clock;
 use crate::follow::{clean, flush_relays};
+use crate::plan::call::{Pairs, Program};
 use crate::process::children::{Child, Children};
-use crate::spec::call::{Pairs, Program};
 use crate::verdict::names::Names;
 
 /// Where the output goes of processes that a command leaves behind.

@@ -12,9 +12,9 @@ use super::reply::{Reply, cannot, timed_out, too_long};
 use super::{Complete, REPLY_LIMIT};
 use crate::clock;
 use crate::follow::clean;
+use crate::plan::call::Program;
 use crate::process::children::Ending;
 use crate::process::terminal::Terminal;
-use crate::spec::call::Program;
 
 /// How much is kept of what the program prints unasked, to show if it dies.
 const IDLE_OUTPUT: usize = 4096;

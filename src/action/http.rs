@@ -14,11 +14,11 @@ use tokio::net::UnixStream;
 
 use super::reply::{End, Meaning, Reply, timed_out, too_long};
 use super::throttle::{Throttle, retry_after};
-use super::{Errand, REPLY_LIMIT, trust};
+use super::{PreparedAction, REPLY_LIMIT, trust};
 use crate::clock;
 use crate::follow::clean;
+use crate::plan::call::{Pairs, Request};
 use crate::process::children::shortage;
-use crate::spec::call::{Pairs, Request};
 
 pub(crate) const TOO_MANY_REQUESTS: u16 = 429;
 const UNAVAILABLE: u16 = 503;
@@ -56,7 +56,12 @@ impl Endpoint {
     }
 
     /// A request that gets a 429 was not carried out, so it is sent again within `limit`.
-    pub(super) async fn send(&self, request: &Request, errand: &Errand, limit: Duration) -> Reply {
+    pub(super) async fn send(
+        &self,
+        request: &Request,
+        errand: &PreparedAction,
+        limit: Duration,
+    ) -> Reply {
         let began = Instant::now();
         let time_left = || limit.saturating_sub(clock::elapsed(began));
         let (mut refusals, mut last_text) = (0, String::new());

@@ -9,8 +9,8 @@ use nix::sys::signal::{SigSet, Signal};
 use regex::Regex;
 use tokio::sync::watch;
 
+use super::backoff::Backoff;
 use super::http::Endpoint;
-use super::pace::Pace;
 use crate::clock;
 use crate::follow::Log;
 use crate::process::children::{Child, Ending};
@@ -137,7 +137,7 @@ impl Body {
     pub(crate) async fn adopt(&self) {
         let began = Instant::now();
         while self.is_unknown() && clock::elapsed(began) < ADOPTION_TIME {
-            Pace::Usual.sleep(began).await;
+            Backoff::Usual.sleep(began).await;
         }
     }
 
@@ -177,7 +177,7 @@ impl Body {
             } else if *seen.borrow() {
                 return Exit { status: "its process is gone".into(), code: None };
             } else {
-                Pace::Usual.sleep(began).await;
+                Backoff::Usual.sleep(began).await;
             }
         }
     }

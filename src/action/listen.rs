@@ -12,9 +12,9 @@ use super::instance::Instance;
 use super::reply::{Reply, timed_out, too_long};
 use super::{Complete, REPLY_LIMIT};
 use crate::clock;
+use crate::config::action::Patterns;
+use crate::config::extract::has_group;
 use crate::follow::{Found, Log, Reader};
-use crate::spec::action::Patterns;
-use crate::spec::extract::has_group;
 use crate::verdict::Text;
 
 /// Waits for a line that is written after it was made.

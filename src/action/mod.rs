@@ -1,15 +1,15 @@
 //! Does one thing within its time limit: a command, a request, a line, a signal, a wait.
 //!
-//! Every action of a run goes through [`Actor::perform`], and gives a [`Reply`].
+//! Every action of a run goes through [`Executor::perform`], and gives a [`Reply`].
 
+pub(crate) mod backoff;
 pub(crate) mod command;
 pub(crate) mod console;
 pub(crate) mod http;
 pub(crate) mod instance;
 mod listen;
-pub(crate) mod pace;
+pub(crate) mod registry;
 pub(crate) mod reply;
-pub(crate) mod roster;
 mod shared_address;
 mod throttle;
 mod trust;
@@ -23,14 +23,14 @@ use self::command::Launcher;
 use self::console::{Console, SharedConsole};
 use self::instance::Instance;
 use self::listen::Listening;
+use self::registry::InstanceRegistry;
 use self::reply::{Meaning, Reply};
-use self::roster::Roster;
-use crate::spec::action::Action;
-use crate::spec::call::{Call, Work};
-use crate::spec::file::is_inside;
-use crate::spec::scope::Scope;
-use crate::spec::source::SpecError;
-use crate::spec::target::Target;
+use crate::config::action::Action;
+use crate::config::file::is_inside;
+use crate::config::target::Target;
+use crate::plan::call::{Call, Work};
+use crate::source::InputError;
+use crate::template::scope::Scope;
 use crate::verdict::event::{Event, RunError};
 use crate::verdict::{Micros, Text};
 
@@ -44,7 +44,7 @@ pub(crate) const TRY_TIME: Duration = Duration::from_secs(10);
 pub(crate) const REPLY_LIMIT: usize = 256 << 20;
 
 /// Where the parts of a run report what happens.
-pub(crate) trait Journal {
+pub(crate) trait EventSink {
     fn record(&self, event: Event);
 
     /// `moment` as the history counts it.
@@ -56,15 +56,15 @@ pub(crate) trait Journal {
 }
 
 /// What actions need of a deployment.
-pub(crate) struct Actor {
+pub(crate) struct Executor {
     pub(crate) target: Rc<Target>,
     pub(crate) launcher: Rc<Launcher>,
-    pub(crate) roster: Roster,
+    pub(crate) registry: InstanceRegistry,
     pub(crate) consoles: HashMap<String, SharedConsole>,
 }
 
 /// An action that is filled in and addressed. A `log` action is listening already.
-pub(crate) struct Errand {
+pub(crate) struct PreparedAction {
     pub(crate) call: Call,
     instance: Option<Rc<Instance>>,
     console: Option<Rc<Console>>,
@@ -78,19 +78,19 @@ pub(crate) struct Errand {
 /// Says of each new batch of whole lines whether the reply is now complete.
 pub(crate) type Complete<'a> = &'a mut dyn FnMut(&str) -> bool;
 
-impl Actor {
+impl Executor {
     /// Prepares `action` for the component that it names; `None` if its `when` is false.
     pub(crate) fn errand(
         &self,
         action: &Action,
         scope: &Scope,
-    ) -> Result<Option<Errand>, RunError> {
-        let instance = self.target.addressee(action, None).map(|name| self.roster.find(name));
-        Errand::new(action, instance.transpose()?, scope)
+    ) -> Result<Option<PreparedAction>, RunError> {
+        let instance = self.target.addressee(action, None).map(|name| self.registry.find(name));
+        PreparedAction::new(action, instance.transpose()?, scope)
     }
 
     /// Carries `errand` out, within its own `timeout` or else `usual`.
-    pub(crate) async fn perform(&self, errand: &Errand, usual: Duration) -> Reply {
+    pub(crate) async fn perform(&self, errand: &PreparedAction, usual: Duration) -> Reply {
         let patterns = &errand.call.patterns;
         self.perform_until(errand, usual, &mut |lines| {
             patterns.all().any(|pattern| reply::holds(lines, pattern))
@@ -98,10 +98,10 @@ impl Actor {
         .await
     }
 
-    /// As [`Actor::perform`], where `complete` says when a `send` or `signal` has its reply.
+    /// As [`Executor::perform`], where `complete` says when a `send` or `signal` has its reply.
     pub(crate) async fn perform_until(
         &self,
-        errand: &Errand,
+        errand: &PreparedAction,
         usual: Duration,
         complete: Complete<'_>,
     ) -> Reply {
@@ -120,7 +120,7 @@ impl Actor {
                 console.send(lines, complete, limit).await
             }
             (Work::Http(request), Some(instance)) if let Some(endpoint) = &instance.endpoint => {
-                let rivals = shared_address::rivals(&self.roster, instance, endpoint);
+                let rivals = shared_address::rivals(&self.registry, instance, endpoint);
                 let reply = endpoint.send(request, errand, limit).await;
                 if !reply.is_complete() {
                     return reply;
@@ -141,7 +141,7 @@ impl Actor {
     /// Carries out an errand that must succeed.
     pub(crate) async fn succeed(
         &self,
-        errand: &Errand,
+        errand: &PreparedAction,
         usual: Duration,
     ) -> Result<Reply, RunError> {
         let reply = self.perform(errand, usual).await;
@@ -153,7 +153,7 @@ impl Actor {
 
     /// Reads every log up to now.
     pub(crate) async fn catch_up(&self) {
-        for instance in self.roster.all() {
+        for instance in self.registry.all() {
             instance.log.catch_up().await;
         }
     }
@@ -169,7 +169,7 @@ impl Actor {
     }
 }
 
-impl Errand {
+impl PreparedAction {
     pub(crate) fn new(
         action: &Action,
         instance: Option<Rc<Instance>>,
@@ -208,8 +208,8 @@ impl Errand {
     }
 }
 
-impl From<SpecError> for RunError {
-    fn from(error: SpecError) -> Self {
+impl From<InputError> for RunError {
+    fn from(error: InputError) -> Self {
         Self::new(error.message.clone())
             .with_detail(error.to_string().lines().skip(1).map(String::from))
     }

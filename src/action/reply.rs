@@ -9,10 +9,10 @@ use std::time::Duration;
 use regex::{Match, Regex};
 
 use super::REPLY_LIMIT;
+use crate::config::action::Patterns;
+use crate::plan::call::Call;
 use crate::process::children::shortage;
 use crate::secrets::whole;
-use crate::spec::action::Patterns;
-use crate::spec::call::Call;
 use crate::verdict::event::RunError;
 
 /// How much of a line or reply is kept as evidence.

@@ -9,7 +9,7 @@ use std::rc::Rc;
 
 use super::http::{Address, Endpoint};
 use super::instance::{Body, Instance};
-use super::roster::Roster;
+use super::registry::InstanceRegistry;
 use crate::process::listener::Listener;
 use crate::process::tree;
 
@@ -20,7 +20,11 @@ pub(super) struct Rival {
 }
 
 /// What has no processes of the run cannot be told from another name for the same server.
-pub(super) fn rivals(roster: &Roster, asked: &Instance, endpoint: &Endpoint) -> Vec<Rival> {
+pub(super) fn rivals(
+    registry: &InstanceRegistry,
+    asked: &Instance,
+    endpoint: &Endpoint,
+) -> Vec<Rival> {
     let is_ours = |instance: &Instance| !matches!(instance.body, Body::Outside);
     let mut is_older = true;
     let rival = |instance: Rc<Instance>| {
@@ -32,7 +36,7 @@ pub(super) fn rivals(roster: &Roster, asked: &Instance, endpoint: &Endpoint) -> 
         let shares = is_live && may_meet(&endpoint.address, &instance.endpoint.as_ref()?.address);
         shares.then_some(Rival { instance, is_older })
     };
-    roster.all().into_iter().filter_map(rival).collect()
+    registry.all().into_iter().filter_map(rival).collect()
 }
 
 /// Fails if the answer that has just come may be a rival's.

@@ -4,10 +4,10 @@ use std::fs;
 use std::path::Path;
 
 use super::args::{DEFAULT_TARGET, RunArgs, SystemArgs};
-use crate::spec::catalog::DEFAULT_SCENARIO;
-use crate::spec::target::Target;
-use crate::spec::values::Given;
-use crate::spec::variables::Assignment;
+use crate::config::catalog::DEFAULT_SCENARIO;
+use crate::config::target::Target;
+use crate::plan::variables::Assignment;
+use crate::values::Given;
 use crate::verdict::event::RunError;
 
 /// Keeps values that came through a pipe, and that do not fit on a command line.

@@ -8,10 +8,10 @@ use clap::{Args, CommandFactory, Parser, Subcommand};
 use super::matrix::Axis;
 use super::output::OutputArgs;
 use super::tools::Tool;
-use crate::spec::layer::TimeFlags;
-use crate::spec::scalar::Time;
-use crate::spec::source::SpecError;
-use crate::spec::variables::Assignment;
+use crate::config::layer::TimeFlags;
+use crate::config::scalar::Time;
+use crate::plan::variables::Assignment;
+use crate::source::InputError;
 
 pub(super) const DEFAULT_TARGET: &str = "sim";
 
@@ -155,7 +155,7 @@ fn count(text: &str) -> Result<NonZeroUsize, &'static str> {
 
 impl RunArgs {
     /// Refuses a first word that has no `=` and looks like a subcommand.
-    pub(super) fn check_for_subcommand(&self) -> Result<(), SpecError> {
+    pub(super) fn check_for_subcommand(&self) -> Result<(), InputError> {
         let Some(word) = self.values.first().filter(|word| !word.contains('=')) else {
             return Ok(());
         };
@@ -164,7 +164,7 @@ impl RunArgs {
         let Some(name) = names.find(|name| strsim::damerau_levenshtein(word, name) <= 1) else {
             return Ok(());
         };
-        let error = SpecError::new(format!("`{word}` is not NAME=VALUE"));
+        let error = InputError::new(format!("`{word}` is not NAME=VALUE"));
         Err(error.hint(format!("a subcommand comes first, as in `resverify {name} ...`")))
     }
 }

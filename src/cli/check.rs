@@ -3,16 +3,17 @@
 use std::path::Path;
 
 use super::args::CheckArgs;
+use crate::config::catalog;
+use crate::config::layer::TimeFlags;
 use crate::report::{HISTORY, stored};
-use crate::spec::layer::TimeFlags;
-use crate::spec::source::SpecError;
-use crate::spec::{catalog, encoding};
+use crate::source::InputError;
+use crate::source::encoding;
 use crate::verdict::event::{About, LayerRules};
 use crate::verdict::{Record, Verdict};
 
 const FIELD_SEPARATOR: char = '\u{1f}';
 
-pub(super) fn main(args: &CheckArgs) -> Result<u8, SpecError> {
+pub(super) fn main(args: &CheckArgs) -> Result<u8, InputError> {
     let verdict = match (&args.path, args.target.as_ref().zip(args.records.as_ref())) {
         (_, Some((target, records))) => judge_records(target, records)?,
         (path, None) => judge_stored(path.as_deref().unwrap_or(Path::new(".")))?,
@@ -24,14 +25,14 @@ pub(super) fn main(args: &CheckArgs) -> Result<u8, SpecError> {
     Ok(code)
 }
 
-fn judge_stored(path: &Path) -> Result<Verdict, SpecError> {
+fn judge_stored(path: &Path) -> Result<Verdict, InputError> {
     let file = if path.is_dir() { path.join(HISTORY) } else { path.into() };
     let is_verdict = file.extension().is_some_and(|extension| extension == "json");
     let verdict = if is_verdict { stored::verdict(&file) } else { stored::judge(&file) };
-    verdict.map_err(|error| SpecError::new(format!("cannot read {}: {error}", file.display())))
+    verdict.map_err(|error| InputError::new(format!("cannot read {}: {error}", file.display())))
 }
 
-fn judge_records(target: &str, file: &Path) -> Result<Verdict, SpecError> {
+fn judge_records(target: &str, file: &Path) -> Result<Verdict, InputError> {
     let target = catalog::target(target)?;
     let rules = target.layers.iter().map(|layer| layer.rules(&target, TimeFlags::default()));
     let layers: Vec<_> = rules.collect();
@@ -39,7 +40,7 @@ fn judge_records(target: &str, file: &Path) -> Result<Verdict, SpecError> {
     let lines = (1..).zip(text.lines()).filter(|(_, line)| !line.is_empty());
     let records = lines.map(|(number, line)| {
         record(line, &layers)
-            .map_err(|why| SpecError::new(format!("{}:{number}: {why}", file.display())))
+            .map_err(|why| InputError::new(format!("{}:{number}: {why}", file.display())))
     });
     let about = About { target: target.name.clone(), label: target.label(), ..About::default() };
     Ok(Verdict::of_records(&records.collect::<Result<Vec<_>, _>>()?, &layers, about))

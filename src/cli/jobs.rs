@@ -7,14 +7,14 @@ use indexmap::IndexMap;
 use super::again::{self, Spelling};
 use super::args::RunArgs;
 use super::matrix::{self, Axis, Namer};
+use crate::config::catalog::{self, DEFAULT_SCENARIO};
+use crate::config::scenario::Scenario;
+use crate::config::target::Target;
 use crate::deploy::keys;
-use crate::run::Job;
-use crate::spec::catalog::{self, DEFAULT_SCENARIO};
-use crate::spec::plan::{Plan, Wishes};
-use crate::spec::scenario::Scenario;
-use crate::spec::source::SpecError;
-use crate::spec::target::Target;
-use crate::spec::values::Collector;
+use crate::engine::Job;
+use crate::plan::{Plan, RunOptions};
+use crate::source::InputError;
+use crate::values::Collector;
 use crate::verdict::event::About;
 
 /// What `-s` takes for the default scenario and every other whose `in_all` is true.
@@ -48,22 +48,24 @@ impl RunArgs {
 }
 
 impl Jobs {
-    pub(super) fn plan(args: &RunArgs, target: &Rc<Target>) -> Result<Self, SpecError> {
+    pub(super) fn plan(args: &RunArgs, target: &Rc<Target>) -> Result<Self, InputError> {
         let several = args.makes_several_runs();
         if several && args.keep_running {
-            return Err(SpecError::new("`--keep-running` can keep only a single run")
+            return Err(InputError::new("`--keep-running` can keep only a single run")
                 .hint("name one scenario, and leave --matrix and --repeat out"));
         }
         let scenarios = choose(&args.scenario, target)?;
         let rounds = args.repeat.map_or(1, usize::from);
         let sizes = args.matrix.iter().map(Axis::size).chain([scenarios.len(), rounds]);
         if sizes.fold(1, usize::saturating_mul) > RUN_LIMIT {
-            return Err(SpecError::new(format!("that is more than the limit of {RUN_LIMIT} runs")));
+            return Err(InputError::new(format!(
+                "that is more than the limit of {RUN_LIMIT} runs"
+            )));
         }
         let settings = matrix::settings(&args.matrix, target)?;
         let given = Collector::new(target).given(args.from.as_deref(), &args.values)?;
         let values = Spelling::new(args, given.as_ref());
-        let mut wishes = Wishes {
+        let mut options = RunOptions {
             values: given,
             workers: args.workers,
             set: Vec::new(),
@@ -73,17 +75,17 @@ impl Jobs {
         let (mut jobs, mut script, mut namer) = (Vec::<Job>::new(), Vec::new(), Namer::default());
         for (argument, Chosen { scenario, by_name }) in &scenarios {
             for setting in &settings {
-                wishes.set = [&args.system.set[..], &setting.set].concat();
+                options.set = [&args.system.set[..], &setting.set].concat();
                 let mut command =
-                    again::command(target, &args.system, argument, &wishes.set, args.workers);
+                    again::command(target, &args.system, argument, &options.set, args.workers);
                 command.extend(args.strict.then(|| "--strict".into()));
                 let mut words = setting.words.clone();
                 if scenarios.len() > 1 || (words.is_empty() && args.repeat.is_none()) {
                     words.insert(0, scenario.name.clone());
                 }
                 for round in 1..=rounds {
-                    let (mut job, lines) = rehearse(target, scenario, &wishes)?;
-                    if *by_name && wishes.values.is_some() && !job.plan.takes_values() {
+                    let (mut job, lines) = rehearse(target, scenario, &options)?;
+                    if *by_name && options.values.is_some() && !job.plan.takes_values() {
                         return Err(takes_no_values(&format!("the scenario `{}`", scenario.name)));
                     }
                     let width = rounds.to_string().len();
@@ -108,7 +110,7 @@ impl Jobs {
                 }
             }
         }
-        if wishes.values.is_some() && !jobs.iter().any(|job| job.plan.takes_values()) {
+        if options.values.is_some() && !jobs.iter().any(|job| job.plan.takes_values()) {
             return Err(takes_no_values("each of these scenarios"));
         }
         Ok(Self { jobs, script, values })
@@ -119,16 +121,16 @@ impl Jobs {
 pub(super) fn rehearse(
     target: &Rc<Target>,
     scenario: &Rc<Scenario>,
-    wishes: &Wishes,
-) -> Result<(Job, Vec<String>), SpecError> {
-    let id = keys::random(4).map_err(|error| SpecError::new(error.message))?;
-    let mut plan = Plan::new(target.clone(), scenario.clone(), wishes, &id)?;
+    options: &RunOptions,
+) -> Result<(Job, Vec<String>), InputError> {
+    let id = keys::random(4).map_err(|error| InputError::new(error.message))?;
+    let mut plan = Plan::new(target.clone(), scenario.clone(), options, &id)?;
     // Values that it does not take must not name its workers either.
-    if wishes.values.is_some() && !plan.takes_values() {
-        let wishes = Wishes { values: None, ..wishes.clone() };
-        plan = Plan::new(target.clone(), scenario.clone(), &wishes, &id)?;
+    if options.values.is_some() && !plan.takes_values() {
+        let options = RunOptions { values: None, ..options.clone() };
+        plan = Plan::new(target.clone(), scenario.clone(), &options, &id)?;
     }
-    let rehearsal = plan.rehearse()?;
+    let rehearsal = plan.dry_run()?;
     let about = About {
         id,
         target: target.name.clone(),
@@ -145,7 +147,7 @@ pub(super) fn rehearse(
 }
 
 /// The scenarios, each once, by the argument that names it alone.
-fn choose(arguments: &[String], target: &Target) -> Result<IndexMap<String, Chosen>, SpecError> {
+fn choose(arguments: &[String], target: &Target) -> Result<IndexMap<String, Chosen>, InputError> {
     let default = [DEFAULT_SCENARIO.to_owned()];
     let mut chosen = IndexMap::new();
     for argument in if arguments.is_empty() { &default } else { arguments } {
@@ -161,7 +163,7 @@ fn choose(arguments: &[String], target: &Target) -> Result<IndexMap<String, Chos
     Ok(chosen)
 }
 
-fn takes_no_values(who: &str) -> SpecError {
-    SpecError::new(format!("{who} injects only values of its own"))
+fn takes_no_values(who: &str) -> InputError {
+    InputError::new(format!("{who} injects only values of its own"))
         .hint("leave NAME=VALUE and --from out")
 }

@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 use std::str::FromStr;
 
-use crate::spec::source::SpecError;
-use crate::spec::target::Target;
-use crate::spec::variables::Assignment;
+use crate::config::target::Target;
+use crate::plan::variables::Assignment;
+use crate::source::InputError;
 
 /// A longer value is named by its place in the list.
 const VALUE_LENGTH: usize = 32;
@@ -65,16 +65,16 @@ impl Axis {
 }
 
 /// Every combination, the last axis changing first. With no axes there is one, which sets nothing.
-pub(super) fn settings(axes: &[Axis], target: &Target) -> Result<Vec<Setting>, SpecError> {
+pub(super) fn settings(axes: &[Axis], target: &Target) -> Result<Vec<Setting>, InputError> {
     let mut settings = vec![Setting::default()];
     for (index, axis) in axes.iter().enumerate() {
         let name = &axis.name;
         if axes[..index].iter().any(|earlier| earlier.name == *name) {
-            return Err(SpecError::new(format!("`--matrix {name}` is given twice"))
+            return Err(InputError::new(format!("`--matrix {name}` is given twice"))
                 .hint("list all its values in one, with commas between them"));
         }
         if target.vars.get(name).is_some_and(|variable| variable.secret) {
-            return Err(SpecError::new(format!(
+            return Err(InputError::new(format!(
                 "`{name}` is a secret, and the reports of a matrix show each value"
             ))
             .hint("make a run for each value, with --set"));

@@ -7,17 +7,17 @@ use super::args::{RunArgs, SystemArgs};
 use super::jobs::Jobs;
 use super::output::{OutputArgs, show_lines};
 use super::several;
+use crate::config::catalog;
 use crate::deploy::directory::Directory;
-use crate::run::Kept;
-use crate::run::host::{Ending, Host, orchestrate};
-use crate::spec::catalog;
-use crate::spec::plan::Plan;
-use crate::spec::source::SpecError;
+use crate::engine::Kept;
+use crate::engine::host::{Ending, Host, orchestrate};
+use crate::plan::Plan;
+use crate::source::InputError;
 use crate::verdict::Verdict;
 use crate::verdict::event::{About, RunError};
 use crate::verdict::lines::shell_words;
 
-pub(super) fn main(args: &RunArgs) -> Result<u8, SpecError> {
+pub(super) fn main(args: &RunArgs) -> Result<u8, InputError> {
     let target = Rc::new(catalog::target(&args.system.target)?);
     let Jobs { mut jobs, script, values } = Jobs::plan(args, &target)?;
     if args.dry_run {
@@ -44,7 +44,7 @@ pub(super) fn carry_out(
     plan: &Plan,
     about: &About,
     work: impl AsyncFnOnce(&Host, Directory) -> Result<(Verdict, Option<Kept>), RunError>,
-) -> Result<u8, SpecError> {
+) -> Result<u8, InputError> {
     let target = &plan.target;
     let own = target.dir.as_ref().map(|dir| dir.render(&plan.scope)).transpose()?;
     let dir = system.dir.clone().or(own.filter(|dir| !dir.is_empty()).map(PathBuf::from));

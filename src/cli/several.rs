@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::again;
-use crate::action::Journal;
+use crate::action::EventSink;
 use crate::deploy::directory::Directory;
+use crate::engine::Job;
+use crate::engine::host::{Host, RecoveryTask};
+use crate::engine::recorder::Recorder;
 use crate::report::{self, HISTORY};
-use crate::run::Job;
-use crate::run::host::{Host, Will};
-use crate::run::recorder::Recorder;
 use crate::verdict::Verdict;
 use crate::verdict::event::{About, Event};
 
@@ -35,7 +35,7 @@ pub(super) async fn run(host: &Host, dir: &Path, about: About, jobs: Vec<Job>) -
         Ok(recorder) => recorder,
         Err(error) => return Verdict::of_error(About { command: Vec::new(), ..about }, error),
     };
-    host.leave_will(&Will::Report(dir.into()));
+    host.set_recovery(&RecoveryTask::Report(dir.into()));
     let secrets: Vec<_> =
         jobs.iter().flat_map(|job| job.plan.target.secrets(&job.plan.scope)).collect();
     recorder.hide(&secrets);
@@ -86,7 +86,7 @@ pub(super) async fn run(host: &Host, dir: &Path, about: About, jobs: Vec<Job>) -
         }
     }
     let verdict = report::write_all(dir, recorder.finish_with(|name| verdicts.remove(name)));
-    host.leave_will(&Will::Done);
+    host.set_recovery(&RecoveryTask::Done);
     verdict
 }
 

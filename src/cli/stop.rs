@@ -6,10 +6,10 @@ use super::FAILED;
 use super::output::complain;
 use crate::process::keeper::{self, Stopped};
 use crate::report::HISTORY;
-use crate::spec::source::SpecError;
+use crate::source::InputError;
 use crate::verdict::lines::{Plain, prefix};
 
-pub(super) fn main(dir: &Path) -> Result<u8, SpecError> {
+pub(super) fn main(dir: &Path) -> Result<u8, InputError> {
     let name = dir.to_string_lossy();
     let say = |line: &str| complain(format!("{}{}", prefix(None), Plain(line)));
     let (code, line) = match keeper::stop(dir) {
@@ -18,7 +18,7 @@ pub(super) fn main(dir: &Path) -> Result<u8, SpecError> {
             (0, format!("nothing of the run in {name} is running"))
         }
         Ok(Stopped::NothingRuns) => {
-            return Err(SpecError::new(format!("{name} is not the directory of a run")));
+            return Err(InputError::new(format!("{name} is not the directory of a run")));
         }
         Ok(Stopped::Badly(failures)) => {
             failures.iter().for_each(|line| say(line));

@@ -8,8 +8,8 @@ use tokio::sync::watch;
 use super::cleanup::Cleanup;
 use super::{Deployment, Readiness};
 use crate::action::ACTION_TIME;
-use crate::spec::action::Action;
-use crate::spec::scenario::Settings;
+use crate::config::action::Action;
+use crate::config::scenario::Settings;
 use crate::verdict::event::RunError;
 
 impl Deployment {
@@ -49,10 +49,10 @@ impl Deployment {
     }
 
     async fn set_up(&self, action: &Action) -> Result<(), RunError> {
-        let Some(errand) = self.actor.errand(action, &self.scope())? else {
+        let Some(errand) = self.executor.errand(action, &self.scope())? else {
             return Ok(());
         };
-        let reply = self.actor.succeed(&errand, ACTION_TIME).await?;
+        let reply = self.executor.succeed(&errand, ACTION_TIME).await?;
         if let Some(ok) = &errand.call.patterns.ok
             && let Some(groups) = ok.captures(&reply.all())
         {

@@ -11,11 +11,11 @@ use serde::{Deserialize, Serialize};
 use super::cleanup_dir::CleanupDir;
 use crate::action::ACTION_TIME;
 use crate::action::command::{Environment, Launcher};
+use crate::config::target::Target;
+use crate::plan::call::{Pairs, Program, Work};
 use crate::process::children::Children;
 use crate::secrets;
-use crate::spec::call::{Pairs, Program, Work};
-use crate::spec::scope::Scope;
-use crate::spec::target::Target;
+use crate::template::scope::Scope;
 use crate::verdict::event::RunError;
 
 #[derive(Clone, Serialize, Deserialize)]

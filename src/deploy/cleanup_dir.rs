@@ -43,7 +43,7 @@ impl CleanupDir {
             let path = self.path.join(name);
             let inside = path.strip_prefix(&self.path).ok()?;
             let file = path.metadata().ok().filter(|it| it.is_file() && it.len() <= FILE_LIMIT)?;
-            let text = crate::spec::file::is_inside(inside).then(|| fs::read_to_string(&path))?;
+            let text = crate::config::file::is_inside(inside).then(|| fs::read_to_string(&path))?;
             Some((inside.to_owned(), (text.ok()?, file.mode())))
         };
         let copies = names.filter_map(copy).collect();

@@ -2,20 +2,20 @@
 
 use std::rc::Rc;
 
-use crate::action::Journal;
+use crate::action::EventSink;
 use crate::follow::{Found, LINE_LIMIT, Reader};
 
 /// How many gaps in one log get a note each.
 const GAP_NOTES: usize = 5;
 
 pub(super) struct GapNotes {
-    journal: Rc<dyn Journal>,
+    events: Rc<dyn EventSink>,
     left: usize,
 }
 
 impl GapNotes {
-    pub(super) fn new(journal: Rc<dyn Journal>) -> Self {
-        Self { journal, left: GAP_NOTES }
+    pub(super) fn new(events: Rc<dyn EventSink>) -> Self {
+        Self { events, left: GAP_NOTES }
     }
 }
 
@@ -34,7 +34,7 @@ impl Reader for GapNotes {
         };
         if self.left > 0 {
             self.left -= 1;
-            self.journal.note(note);
+            self.events.note(note);
         }
     }
 }

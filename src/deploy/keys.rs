@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::action::command::write_file;
-use crate::spec::plan::Site;
+use crate::plan::Site;
 use crate::verdict::event::RunError;
 
 /// `bytes` random bytes, in hexadecimal.

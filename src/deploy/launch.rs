@@ -19,15 +19,15 @@ use crate::action::http::Endpoint;
 use crate::action::instance::{Body, Instance};
 use crate::action::reply::cannot;
 use crate::clock;
+use crate::config::scenario::Settings;
+use crate::config::target::Component;
 use crate::follow::{Log, Source};
+use crate::plan::call::{Program, pairs};
 use crate::process::children::Child;
 use crate::process::tree;
 use crate::secrets::{self, Hidden};
-use crate::spec::call::{Program, pairs};
-use crate::spec::scenario::Settings;
-use crate::spec::scope::Scope;
-use crate::spec::target::Component;
-use crate::spec::template::TextTemplate;
+use crate::template::TextTemplate;
+use crate::template::scope::Scope;
 use crate::verdict::Text;
 use crate::verdict::event::{Event, RunError};
 
@@ -57,7 +57,7 @@ impl Deployment {
     ) -> Result<Readiness, RunError> {
         let spec = self.plan.target.components.get(component);
         let spec = spec.ok_or_else(|| RunError::new("there is no such component"))?;
-        let name: Text = match self.actor.roster.of(component).len() {
+        let name: Text = match self.executor.registry.of(component).len() {
             0 => component.into(),
             earlier => format!("{component}.{}", earlier + 1).into(),
         };
@@ -72,7 +72,7 @@ impl Deployment {
         self.launches.borrow_mut().secrets.push(secrets::hide(&self.plan.target.secrets(&scope)));
         self.generate(component, spec, &scope)?;
 
-        let dir = &self.actor.launcher.dir;
+        let dir = &self.executor.launcher.dir;
         let output = dir.join(LOGS).join(format!("{name}.log"));
         let mut sources = Vec::from_iter(spec.run.is_some().then(|| Source::File(output.clone())));
         for pattern in &spec.logs {
@@ -82,7 +82,7 @@ impl Deployment {
         let endpoint = endpoint(spec, &scope, dir)?;
         let (body, pid) = self.body(spec, &scope, &output)?;
         let component = Text::from(component);
-        self.journal.record(Event::InstanceStarted {
+        self.events.record(Event::InstanceStarted {
             instance: name.clone(),
             component: component.clone(),
             pid,
@@ -91,7 +91,7 @@ impl Deployment {
         let mut launches = self.launches.borrow_mut();
         launches.ports.extend(ports);
         launches.settings.insert(name.clone(), settings);
-        launches.gap_notes.push(log.attach(GapNotes::new(self.journal.clone())));
+        launches.gap_notes.push(log.attach(GapNotes::new(self.events.clone())));
         let instance = Rc::new(Instance {
             name,
             component,
@@ -102,14 +102,14 @@ impl Deployment {
             retired: Cell::new(false),
             signalled: Cell::new(SigSet::empty()),
         });
-        self.actor.roster.add(instance.clone());
+        self.executor.registry.add(instance.clone());
         (self.on_launch)(&instance);
-        Readiness::new(&self.actor, instance, &spec.ready, &scope)
+        Readiness::new(&self.executor, instance, &spec.ready, &scope)
     }
 
     /// Follows the instance's log, and records its exit once that has been read to the end.
     pub(super) fn watch(&self, instance: Rc<Instance>) {
-        let (journal, listener) = (self.journal.clone(), self.wakeups.listener());
+        let (events, listener) = (self.events.clone(), self.wakeups.listener());
         let watcher = tokio::task::spawn_local(async move {
             let exit = tokio::select! {
                 biased;
@@ -117,7 +117,7 @@ impl Deployment {
                 () = instance.log.follow(listener) => return,
             };
             instance.log.close().await;
-            journal.record(Event::InstanceExited {
+            events.record(Event::InstanceExited {
                 instance: instance.name.clone(),
                 status: exit.status.clone(),
                 last_lines: instance.log.last_lines(),
@@ -134,7 +134,7 @@ impl Deployment {
         signal: Signal,
         limit: Duration,
     ) -> Result<(), RunError> {
-        self.actor.launcher.children.reap();
+        self.executor.launcher.children.reap();
         if instance.has_ended() || instance.body.is_dead() {
             return Err(RunError::new(format!(
                 "{} had ended already: {}",
@@ -142,7 +142,7 @@ impl Deployment {
                 instance.ended().await.status
             )));
         }
-        self.journal.record(Event::ExitExpected { instance: instance.name.clone() });
+        self.events.record(Event::ExitExpected { instance: instance.name.clone() });
         let family: Vec<_> = instance
             .body
             .processes()
@@ -177,17 +177,17 @@ impl Deployment {
         {
             return Ok(());
         }
-        write_files(&self.actor.launcher.dir, &spec.files, scope)
+        write_files(&self.executor.launcher.dir, &spec.files, scope)
     }
 
     /// Rules off what others wrote in the files, and follows them from there.
     fn open_log(&self, component: &str, instance: &str, sources: Vec<Source>) -> Log {
-        let (dir, known) = (&self.actor.launcher.dir, &mut self.launches.borrow_mut().logs);
+        let (dir, known) = (&self.executor.launcher.dir, &mut self.launches.borrow_mut().logs);
         // What is in a log that no instance has had yet is an earlier run's.
         let (used, unused): (Vec<_>, Vec<_>) =
             sources.iter().cloned().partition(|source| known.contains(source));
         rule_off(dir, &unused, &self.first_line());
-        let earlier = self.actor.roster.of(component);
+        let earlier = self.executor.registry.of(component);
         if !earlier.is_empty() && earlier.iter().all(|instance| instance.has_ended()) {
             rule_off(dir, &used, &format!("resverify: {instance} starts here"));
         }
@@ -217,7 +217,7 @@ impl Deployment {
     }
 
     fn spawn(&self, program: &Program, output: &Path) -> Result<Child, RunError> {
-        let launcher = &self.actor.launcher;
+        let launcher = &self.executor.launcher;
         let spawned = self.collect_output(output).and_then(|output| {
             let mut command = launcher.command(program);
             command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);

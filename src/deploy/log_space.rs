@@ -58,7 +58,7 @@ impl Deployment {
 
     /// A real write, since the free space says nothing of quotas and reserved blocks.
     fn check_room(&self) -> Result<(), RunError> {
-        let dir = &self.actor.launcher.dir;
+        let dir = &self.executor.launcher.dir;
         match tempfile::tempfile_in(dir).and_then(|mut file| file.write_all(&[0; 4096])) {
             Err(error)
                 if matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded) =>
@@ -75,9 +75,9 @@ impl Deployment {
         if limit == RLIM_INFINITY {
             return Ok(());
         }
-        let instances = self.actor.roster.all();
+        let instances = self.executor.registry.all();
         let full = instances.iter().flat_map(|instance| instance.log.paths()).find(|path| {
-            path.starts_with(&self.actor.launcher.dir)
+            path.starts_with(&self.executor.launcher.dir)
                 && path.metadata().is_ok_and(|file| file.len() >= limit)
         });
         let why = format!("it has reached the limit of {limit} bytes (`ulimit -f`)");

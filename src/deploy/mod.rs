@@ -5,12 +5,12 @@ pub(crate) mod cleanup;
 mod cleanup_dir;
 pub(crate) mod directory;
 mod gaps;
-mod ground;
 pub(crate) mod keys;
 mod launch;
 mod log_space;
 mod ports;
 mod ready;
+mod resources;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -21,25 +21,25 @@ use std::time::Duration;
 use nix::sys::signal::Signal;
 
 use self::cleanup::Cleanup;
-pub(crate) use self::ground::Ground;
 use self::launch::Launches;
 use self::log_space::Loss;
 pub(crate) use self::ready::Readiness;
+pub(crate) use self::resources::RunResources;
 use crate::action::command::{Environment, Launcher, write_file};
 use crate::action::console::SharedConsole;
 use crate::action::instance::Instance;
-use crate::action::roster::Roster;
-use crate::action::{Actor, Journal};
+use crate::action::registry::InstanceRegistry;
+use crate::action::{EventSink, Executor};
 use crate::clock;
+use crate::config::file::Files;
+use crate::config::scenario::Settings;
 use crate::follow::Wakeups;
+use crate::plan::Plan;
+use crate::plan::call::{Program, pairs};
 use crate::process::children::Children;
 use crate::process::identity::Identity;
 use crate::process::tree;
-use crate::spec::call::{Program, pairs};
-use crate::spec::file::Files;
-use crate::spec::plan::Plan;
-use crate::spec::scenario::Settings;
-use crate::spec::scope::Scope;
+use crate::template::scope::Scope;
 use crate::verdict::event::{Event, RunError};
 use crate::verdict::names::Names;
 
@@ -48,11 +48,11 @@ const STOP_TIME: Duration = Duration::from_secs(5);
 
 pub(crate) struct Deployment {
     plan: Rc<Plan>,
-    pub(crate) actor: Rc<Actor>,
+    pub(crate) executor: Rc<Executor>,
     /// `None` if the target has none.
     cleanup: Option<RefCell<Cleanup>>,
     loss: Loss,
-    journal: Rc<dyn Journal>,
+    events: Rc<dyn EventSink>,
     wakeups: Wakeups,
     /// It grows by what the set-up actions find.
     scope: RefCell<Scope>,
@@ -67,16 +67,16 @@ impl Deployment {
     /// Generates the tree, and starts the terminals so that they load beside all else.
     pub(crate) fn new(
         plan: Rc<Plan>,
-        ground: Ground,
+        resources: RunResources,
         (children, wakeups): (Children, Wakeups),
-        journal: Rc<dyn Journal>,
+        events: Rc<dyn EventSink>,
         on_launch: Box<OnLaunch>,
     ) -> Result<Self, RunError> {
-        let (target, scope) = (plan.target.clone(), ground.scope);
-        write_files(&ground.dir, &target.files, &scope)?;
+        let (target, scope) = (plan.target.clone(), resources.scope);
+        write_files(&resources.dir, &target.files, &scope)?;
         let environment =
             Environment { set: pairs(&target.env, &scope)?, unset: Names(target.unset.clone()) };
-        let launcher = Rc::new(Launcher { children, dir: ground.dir, environment });
+        let launcher = Rc::new(Launcher { children, dir: resources.dir, environment });
         let cleanup = Cleanup::new(&target, &scope, &launcher)?.map(RefCell::new);
         let mut consoles = HashMap::new();
         for (name, argv) in &target.terminals {
@@ -84,14 +84,15 @@ impl Deployment {
             consoles.insert(name.clone(), SharedConsole::start(launcher.clone(), program));
         }
         let mut launches = Launches::default();
-        launches.ports = ground.ports;
-        let actor = Rc::new(Actor { target, launcher, roster: Roster::default(), consoles });
+        launches.ports = resources.ports;
+        let executor =
+            Rc::new(Executor { target, launcher, registry: InstanceRegistry::default(), consoles });
         Ok(Self {
             plan,
-            actor,
+            executor,
             cleanup,
             loss: Loss::default(),
-            journal,
+            events,
             wakeups,
             scope: RefCell::new(scope),
             launches: RefCell::new(launches),
@@ -125,20 +126,23 @@ impl Deployment {
 
     /// Records every death that has happened by now. Later ones are no part of the run.
     pub(crate) async fn stop_watching(&self) {
-        self.actor.launcher.children.reap();
-        for instance in self.actor.roster.all().iter().filter(|instance| instance.body.is_dead()) {
+        self.executor.launcher.children.reap();
+        for instance in
+            self.executor.registry.all().iter().filter(|instance| instance.body.is_dead())
+        {
             // Its log is read to the end first.
             let _ = clock::timeout(STOP_TIME, instance.ended()).await;
         }
-        for instance in self.actor.roster.all().iter().filter(|instance| instance.body.is_unknown())
+        for instance in
+            self.executor.registry.all().iter().filter(|instance| instance.body.is_unknown())
         {
-            self.journal.note(format!(
+            self.events.note(format!(
                 "no process of the run fits `adopt` of {}, so whether it lived is not known",
                 instance.name
             ));
         }
         if let Err(error) = self.check_ports(&[]) {
-            self.journal.record(Event::Erred(error));
+            self.events.record(Event::Erred(error));
         }
         self.launches.borrow_mut().watchers.drain(..).for_each(|watcher| watcher.abort());
         // They drop their inotify watches now. One that is left makes our exit take 10 ms longer.
@@ -158,7 +162,7 @@ impl Deployment {
 
     /// Sends their `stop` signal to the components that have one, last started first.
     pub(crate) async fn stop_politely(&self) {
-        for instance in self.actor.roster.all().iter().rev() {
+        for instance in self.executor.registry.all().iter().rev() {
             let spec = self.plan.target.components.get(&*instance.component);
             if spec
                 .and_then(|spec| spec.stop)

@@ -6,14 +6,14 @@ use std::time::{Duration, Instant};
 use futures_util::future::select_all;
 
 use super::Deployment;
+use crate::action::backoff::Backoff;
 use crate::action::instance::{Body, Exit, Instance};
-use crate::action::pace::Pace;
 use crate::action::reply::Meaning;
-use crate::action::{ACTION_TIME, Actor, Errand, TRY_TIME};
+use crate::action::{ACTION_TIME, Executor, PreparedAction, TRY_TIME};
 use crate::clock;
-use crate::spec::action::Action;
-use crate::spec::call::Work;
-use crate::spec::scope::Scope;
+use crate::config::action::Action;
+use crate::plan::call::Work;
+use crate::template::scope::Scope;
 use crate::verdict::event::{Event, RunError};
 
 /// The time between two looks at who has the ports, while a component gets ready.
@@ -22,7 +22,7 @@ const PORT_CHECKS: Duration = Duration::from_millis(250);
 /// A component's `ready` actions. Those that wait for a line listen from the instance's start.
 pub(crate) struct Readiness {
     pub(crate) instance: Rc<Instance>,
-    errands: Vec<Errand>,
+    errands: Vec<PreparedAction>,
 }
 
 impl Deployment {
@@ -35,7 +35,8 @@ impl Deployment {
         let instance = readiness.instance.clone();
         let spec = self.plan.target.components.get(&*instance.component);
         let needed = spec.into_iter().flat_map(|spec| &spec.depends_on);
-        let mut needed: Vec<_> = needed.flat_map(|name| self.actor.roster.fitting(name)).collect();
+        let mut needed: Vec<_> =
+            needed.flat_map(|name| self.executor.registry.fitting(name)).collect();
         needed.retain(|other| !other.retired.get());
         let likely = match &instance.body {
             Body::Child(child) => child.identity(),
@@ -51,21 +52,21 @@ impl Deployment {
         };
         let ready = tokio::select! {
             biased;
-            ready = readiness.wait(&self.actor, limit) => ready,
+            ready = readiness.wait(&self.executor, limit) => ready,
             error = first_loss(&needed), if !needed.is_empty() => Err(error),
             error = usurped => return Err(error),
         };
         // If it is not ready, this is the likelier cause; if it is, another may have answered.
         self.check_ports(likely.as_slice()).and(ready)?;
         instance.body.adopt().await;
-        self.journal.record(Event::InstanceReady { instance: instance.name.clone() });
+        self.events.record(Event::InstanceReady { instance: instance.name.clone() });
         Ok(())
     }
 }
 
 impl Readiness {
     pub(super) fn new(
-        actor: &Actor,
+        executor: &Executor,
         instance: Rc<Instance>,
         actions: &[Action],
         scope: &Scope,
@@ -73,8 +74,8 @@ impl Readiness {
         let errand = |action: &Action| {
             let other = action.on.as_ref().filter(|on| on.value != *instance.component);
             let addressee =
-                other.map_or_else(|| Ok(instance.clone()), |on| actor.roster.find(on))?;
-            Errand::new(action, Some(addressee), scope)
+                other.map_or_else(|| Ok(instance.clone()), |on| executor.registry.find(on))?;
+            PreparedAction::new(action, Some(addressee), scope)
         };
         let errands = actions
             .iter()
@@ -84,13 +85,13 @@ impl Readiness {
     }
 
     /// `limit` replaces each action's own `timeout`.
-    async fn wait(mut self, actor: &Actor, limit: Option<Duration>) -> Result<(), RunError> {
+    async fn wait(mut self, executor: &Executor, limit: Option<Duration>) -> Result<(), RunError> {
         for errand in &mut self.errands {
             let own = errand.call.timeout.take();
             let limit = limit.or(own).unwrap_or(ACTION_TIME);
             let tried = tokio::select! {
                 biased;
-                tried = try_until(actor, errand, limit) => tried,
+                tried = try_until(executor, errand, limit) => tried,
                 exit = self.instance.ended(), if !matches!(errand.call.work, Work::Log) => {
                     return Err(ended_early(&self.instance, &exit));
                 }
@@ -116,13 +117,18 @@ fn ended_early(instance: &Instance, exit: &Exit) -> RunError {
     error.with_detail(instance.log.first_and_last_lines())
 }
 
-async fn try_until(actor: &Actor, errand: &Errand, limit: Duration) -> Result<(), RunError> {
+async fn try_until(
+    executor: &Executor,
+    errand: &PreparedAction,
+    limit: Duration,
+) -> Result<(), RunError> {
     let began = Instant::now();
     let waits_by_itself = matches!(errand.call.work, Work::Log);
     loop {
         let is_last = waits_by_itself || clock::elapsed(began) >= limit;
-        let reply =
-            actor.perform(errand, if waits_by_itself { limit } else { TRY_TIME.min(limit) }).await;
+        let reply = executor
+            .perform(errand, if waits_by_itself { limit } else { TRY_TIME.min(limit) })
+            .await;
         match reply.meaning(&errand.call.patterns) {
             Meaning::Good => return Ok(()),
             meaning @ Meaning::Fatal(_) => return Err(reply.error(&errand.call, &meaning)),
@@ -130,7 +136,7 @@ async fn try_until(actor: &Actor, errand: &Errand, limit: Duration) -> Result<()
                 let waited = format!("not ready within {}", humantime::format_duration(limit));
                 return Err(reply.error(&errand.call, &meaning).during(waited));
             }
-            _ => Pace::Eager.sleep(began).await,
+            _ => Backoff::Eager.sleep(began).await,
         }
     }
 }

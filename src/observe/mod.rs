@@ -9,9 +9,9 @@ pub(crate) mod tally;
 use indexmap::IndexMap;
 use indexmap::map::Entry;
 
-use crate::spec::extract::Fact;
-use crate::spec::layer::Layer;
-use crate::spec::plan::Plan;
+use crate::config::extract::Fact;
+use crate::config::layer::Layer;
+use crate::plan::Plan;
 use crate::verdict::Text;
 use crate::verdict::event::Shown;
 

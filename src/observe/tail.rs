@@ -8,13 +8,13 @@ use indexmap::IndexMap;
 use super::nearest::Recent;
 use super::order::LastWords;
 use super::{Shows, add, is_news, resource_of, worker_of};
-use crate::action::Journal;
+use crate::action::EventSink;
 use crate::action::reply::clip;
+use crate::config::extract::Chain;
+use crate::config::layer::{Layer, Observer};
 use crate::follow::{Block, Found, Pass, Reader};
-use crate::spec::extract::Chain;
-use crate::spec::layer::{Layer, Observer};
-use crate::spec::plan::Plan;
-use crate::verdict::event::{Event, Evidence, Look, Shown, Sighting};
+use crate::plan::Plan;
+use crate::verdict::event::{Event, Evidence, Observation, Shown, Sighting};
 use crate::verdict::{Micros, Text};
 
 /// How many sightings may wait for the end of a pass.
@@ -24,7 +24,7 @@ pub(crate) struct Tail {
     plan: Rc<Plan>,
     layer: usize,
     instance: Text,
-    journal: Rc<dyn Journal>,
+    events: Rc<dyn EventSink>,
     /// What has been reported since the last mark, by worker.
     reported: HashMap<Text, Shows>,
     last_words: LastWords,
@@ -43,13 +43,13 @@ impl Tail {
         plan: Rc<Plan>,
         layer: usize,
         instance: Text,
-        journal: Rc<dyn Journal>,
+        events: Rc<dyn EventSink>,
     ) -> Self {
         Self {
             plan,
             layer,
             instance,
-            journal,
+            events,
             reported: HashMap::new(),
             last_words: LastWords::default(),
             sightings: Vec::new(),
@@ -98,7 +98,7 @@ impl Tail {
                     }
                 }
                 Err(why) if !std::mem::replace(&mut self.complained, true) => {
-                    self.journal.note(format!(
+                    self.events.note(format!(
                         "the layer {} cannot read {file}:{number}: {why}",
                         layer.name
                     ));
@@ -134,8 +134,8 @@ impl Tail {
     }
 
     /// `look` gives the times. One that began at 0 lets no deadline pass.
-    fn report(&mut self, look: Look) {
-        self.journal.record(Event::Looked(Look {
+    fn report(&mut self, look: Observation) {
+        self.events.record(Event::Looked(Observation {
             layer: self.plan.layers[self.layer].name.clone(),
             instance: Some(self.instance.clone()),
             quiet_until: self.read_until.filter(|_| !self.sightings.is_empty()),
@@ -156,18 +156,18 @@ impl Reader for Tail {
             self.recent.keep(block);
         }
         if self.sightings.len() >= BATCH_LIMIT {
-            self.report(Look::default());
+            self.report(Observation::default());
         }
     }
 
     fn passed(&mut self, pass: Pass) {
         self.last_words = LastWords::default();
         let (began, read_until) =
-            (self.journal.time(pass.began), self.journal.time(pass.whole_until));
+            (self.events.time(pass.began), self.events.time(pass.whole_until));
         if !self.sightings.is_empty() || self.look_wanted {
             let whole_until = (pass.whole_until < pass.began).then_some(read_until);
             self.look_wanted = whole_until.is_some();
-            self.report(Look { began, whole_until, ..Look::default() });
+            self.report(Observation { began, whole_until, ..Observation::default() });
         }
         self.read_until = Some(read_until);
     }

@@ -7,7 +7,7 @@ use regex::Regex;
 
 use crate::action::reply::clip;
 use crate::follow::{Found, Pass, Reader};
-use crate::verdict::condition::Try;
+use crate::verdict::condition::Attempt;
 
 pub(crate) struct Tally {
     patterns: Vec<Rc<Regex>>,
@@ -47,13 +47,13 @@ impl Tally {
     }
 
     /// The counts, and as evidence the lines that matched, or `otherwise` if none did.
-    pub(crate) fn to_try(&self, otherwise: impl FnOnce() -> String) -> Try {
+    pub(crate) fn to_try(&self, otherwise: impl FnOnce() -> String) -> Attempt {
         let examples: Vec<_> = self.examples.iter().flatten().map(String::as_str).collect();
-        let mut seen = Try {
+        let mut seen = Attempt {
             counts: self.counts.clone(),
             empty: self.empty,
             lossy: self.lossy,
-            ..Try::default()
+            ..Attempt::default()
         };
         seen.evidence.text =
             if examples.is_empty() { otherwise() } else { examples.join("\n") }.into();

@@ -15,7 +15,7 @@ use nix::unistd::{self, ForkResult, Pid};
 use serde::de::DeserializeOwned;
 
 use super::children::{Ending, wait_for};
-use super::lifeline::{Lifeline, Message};
+use super::guardian_link::{GuardianLink, Message};
 use super::tree;
 
 pub(super) const INTERRUPTS: [Signal; 4] =
@@ -23,16 +23,18 @@ pub(super) const INTERRUPTS: [Signal; 4] =
 
 /// Which process this is after [`split`].
 pub(crate) enum Role {
-    Orchestrator(Lifeline),
+    Orchestrator(GuardianLink),
     /// The orchestrator has finished, with this exit code.
     Finished(u8),
     /// The orchestrator died in this way, and its processes have been ended.
-    Bereaved(Ending),
+    OrchestratorDied(Ending),
 }
 
 /// Forks. The process must have one thread. The guardian returns when the run is over, and
 /// meanwhile gives each of the orchestrator's wills to `take`.
-pub(crate) fn split<Will: DeserializeOwned>(mut take: impl FnMut(Will)) -> io::Result<Role> {
+pub(crate) fn split<RecoveryTask: DeserializeOwned>(
+    mut take: impl FnMut(RecoveryTask),
+) -> io::Result<Role> {
     let me = unistd::getpid();
     if !fs::read_link("/proc/self").is_ok_and(|link| link == Path::new(&me.to_string())) {
         return Err(io::Error::other("its processes could not be found: mount /proc"));
@@ -73,13 +75,13 @@ pub(crate) fn split<Will: DeserializeOwned>(mut take: impl FnMut(Will)) -> io::R
         prctl::set_pdeathsig(Signal::SIGCONT)?;
         close_inherited(&orchestrator_end);
         die_of_any_panic();
-        return Ok(Role::Orchestrator(Lifeline::new(orchestrator_end)));
+        return Ok(Role::Orchestrator(GuardianLink::new(orchestrator_end)));
     };
     drop(orchestrator_end);
 
     let mut finished = None;
     listen(&guardian_end, orchestrator, &arrivals, |line| match serde_json::from_slice(line) {
-        Ok(Message::Will(will)) => take(will),
+        Ok(Message::RecoveryTask(will)) => take(will),
         Ok(Message::Finished { code, stays }) => finished = Some((code, stays)),
         Err(_) => {}
     });
@@ -97,7 +99,7 @@ pub(crate) fn split<Will: DeserializeOwned>(mut take: impl FnMut(Will)) -> io::R
     // What remains to be done may block, and has no processes to leave.
     while let Ok(Some(_)) = arrivals.read_signal() {}
     signals.thread_unblock()?;
-    Ok(Role::Bereaved(ending.map_or_else(Ending::killed, |(_, ending)| ending)))
+    Ok(Role::OrchestratorDied(ending.map_or_else(Ending::killed, |(_, ending)| ending)))
 }
 
 /// Returns the child's id, or in the child, which gets a session of its own, `None`.

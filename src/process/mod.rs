@@ -6,9 +6,9 @@
 
 pub(crate) mod children;
 pub(crate) mod guardian;
+pub(crate) mod guardian_link;
 pub(crate) mod identity;
 pub(crate) mod keeper;
-pub(crate) mod lifeline;
 pub(crate) mod listener;
 pub(crate) mod network;
 pub(crate) mod terminal;

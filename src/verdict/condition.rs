@@ -26,7 +26,7 @@ pub(crate) struct Condition {
 /// What one try of an `expect` saw.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Try {
+pub(crate) struct Attempt {
     pub(crate) began: Micros,
     pub(crate) evidence: Evidence,
     /// Why the try has no answer to judge.
@@ -51,7 +51,7 @@ pub(crate) struct Try {
 
 impl Condition {
     /// Why `seen` does not meet the condition; `None` if it does.
-    pub(crate) fn unmet(&self, seen: &Try) -> Option<String> {
+    pub(crate) fn unmet(&self, seen: &Attempt) -> Option<String> {
         if let Some(failure) = &seen.failed {
             return Some(failure.clone());
         }
@@ -81,7 +81,7 @@ impl Condition {
     }
 
     /// Whether no later try can meet the condition, given that `seen` does not.
-    pub(crate) fn is_hopeless(&self, seen: &Try) -> bool {
+    pub(crate) fn is_hopeless(&self, seen: &Attempt) -> bool {
         let spoilt = |count| seen.lossy || seen.counts.iter().any(|found| *found > count);
         seen.last || (seen.growing && self.count.is_some_and(spoilt))
     }

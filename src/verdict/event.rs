@@ -10,7 +10,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::compare::Comparison;
-use super::condition::{Condition, Try};
+use super::condition::{Attempt, Condition};
 use super::names::Names;
 use super::sweep::SweepTerms;
 use super::{Micros, Text, wire};
@@ -89,13 +89,13 @@ pub(crate) enum Event {
     },
 
     CheckStarted(CheckTerms),
-    Looked(Look),
+    Looked(Observation),
     CheckEnded {},
     /// Helps to explain a cell of the check that has just ended, and decides nothing.
     CameNearest(Nearest),
 
     ExpectStarted(Condition),
-    Tried(Try),
+    Tried(Attempt),
     ExpectEnded {},
 
     /// Something that a reader should know, and that decides nothing.
@@ -213,7 +213,7 @@ pub(crate) struct CheckTerms {
 /// One round of queries, or a log read to its end. It lists only what has changed since
 /// the look before, in the same check.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Look {
+pub(crate) struct Observation {
     pub(crate) layer: Text,
     /// Whose log was read.
     #[serde(default, skip_serializing_if = "Option::is_none")]

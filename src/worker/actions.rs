@@ -7,9 +7,9 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::Workers;
 use crate::action::reply::Meaning;
-use crate::action::{Errand, TRY_TIME};
-use crate::spec::action::{Action, Kind, Reach};
-use crate::spec::scope::{Holders, Holdings, Scope};
+use crate::action::{PreparedAction, TRY_TIME};
+use crate::config::action::{Action, Kind, Reach};
+use crate::template::scope::{Holders, Holdings, Scope};
 use crate::verdict::Text;
 use crate::verdict::event::RunError;
 
@@ -55,7 +55,7 @@ impl Workers {
         let mut listening = Vec::new();
         for action in actions {
             listening.push(if matches!(action.kind, Kind::Log) {
-                self.actor.catch_up().await;
+                self.executor.catch_up().await;
                 Some(self.errands(action, scope, &names).collect::<Vec<_>>())
             } else {
                 None
@@ -66,12 +66,12 @@ impl Workers {
                 Some(errands) => Box::new(errands.into_iter()),
                 None => Box::new(self.errands(action, scope, &names)),
             };
-            let succeed = async |errand: Result<Errand, RunError>| {
+            let succeed = async |errand: Result<PreparedAction, RunError>| {
                 let errand = match errand {
                     Ok(errand) => errand,
                     Err(error) => return failed(error, false),
                 };
-                let reply = self.actor.perform(&errand, usual).await;
+                let reply = self.executor.perform(&errand, usual).await;
                 match reply.meaning(&errand.call.patterns) {
                     Meaning::Good => Ok(()),
                     bad => {
@@ -81,7 +81,7 @@ impl Workers {
             };
             stream::iter(errands)
                 .map(Ok)
-                .try_for_each_concurrent(self.actor.target.concurrency(), &succeed)
+                .try_for_each_concurrent(self.executor.target.concurrency(), &succeed)
                 .await?;
         }
         Ok(())
@@ -92,7 +92,7 @@ impl Workers {
         &self,
         action: &Action,
         scope: &Scope,
-    ) -> Result<Option<Errand>, RunError> {
+    ) -> Result<Option<PreparedAction>, RunError> {
         let names = self.names();
         self.errands(action, scope, &names[..names.len().min(1)]).next().transpose()
     }
@@ -103,7 +103,7 @@ impl Workers {
         action: &'a Action,
         scope: &'a Scope,
         names: &'a [Text],
-    ) -> impl Iterator<Item = Result<Errand, RunError>> {
+    ) -> impl Iterator<Item = Result<PreparedAction, RunError>> {
         let is_once = action.reach == Reach::Once;
         let once = is_once.then(|| {
             let errand = self.errand(action, scope, None)?;
@@ -121,10 +121,10 @@ impl Workers {
         action: &Action,
         scope: &Scope,
         worker: Option<&Text>,
-    ) -> Result<Option<Errand>, RunError> {
+    ) -> Result<Option<PreparedAction>, RunError> {
         let worker = worker.filter(|_| matches!(action.kind, Kind::Send { to: None, .. }));
         let console = worker.map(|worker| self.console(worker)).transpose()?.flatten();
-        Ok(self.actor.errand(action, scope)?.map(|errand| errand.on_console(console)))
+        Ok(self.executor.errand(action, scope)?.map(|errand| errand.on_console(console)))
     }
 }
 

@@ -7,8 +7,8 @@ use indexmap::IndexMap;
 use regex::Regex;
 
 use crate::action::reply::{Meaning, Reply, holds, reason};
-use crate::spec::action::Patterns;
-use crate::spec::extract::has_group;
+use crate::config::action::Patterns;
+use crate::config::extract::has_group;
 use crate::verdict::Text;
 
 type Compiled = Patterns<Rc<Regex>>;

@@ -8,14 +8,14 @@ use super::Workers;
 use super::actions::calls;
 use super::answers::{Answers, completion};
 use crate::action::reply::Meaning;
-use crate::action::{ACTION_TIME, Errand};
-use crate::spec::action::{Action, Kind};
-use crate::spec::scope::{Holdings, Scope};
+use crate::action::{ACTION_TIME, PreparedAction};
+use crate::config::action::{Action, Kind};
+use crate::template::scope::{Holdings, Scope};
 use crate::verdict::Text;
 use crate::verdict::event::{Change, Event, RunError};
 
 /// The errands of a `log` action, by what each waits for.
-type Listening = HashMap<String, Errand>;
+type Listening = HashMap<String, PreparedAction>;
 
 impl Workers {
     /// Injects `changes` and records each answer. Nothing is ever sent twice.
@@ -25,7 +25,7 @@ impl Workers {
         must_refuse: &[Text],
         scope: &Scope,
     ) -> Result<(), RunError> {
-        let at_once = self.actor.target.concurrency();
+        let at_once = self.executor.target.concurrency();
         stream::iter(changes)
             .map(Ok)
             .try_for_each_concurrent(at_once, |change| self.inject_one(change, must_refuse, scope))
@@ -51,7 +51,7 @@ impl Workers {
             member.refused.extend(refused.cloned());
         }
         let Answers { rejected, unanswered } = answers;
-        self.journal.record(Event::Answered { worker: worker.clone(), rejected, unanswered });
+        self.events.record(Event::Answered { worker: worker.clone(), rejected, unanswered });
         sent
     }
 
@@ -64,7 +64,7 @@ impl Workers {
         scope: &Scope,
         answers: &mut Answers,
     ) -> Result<(), RunError> {
-        let actions = &self.actor.target.worker.inject;
+        let actions = &self.executor.target.worker.inject;
         // A line may be written as soon as the action before it starts, so all listen from here.
         let mut listening = Vec::new();
         for action in actions.iter() {
@@ -92,7 +92,7 @@ impl Workers {
     ) -> Result<Listening, RunError> {
         let mut listening = Listening::new();
         if matches!(action.kind, Kind::Log) {
-            self.actor.catch_up().await;
+            self.executor.catch_up().await;
             for (scope, _) in calls(action, scope, worker, holdings) {
                 let errand = self.errand(action, &scope, Some(worker))?;
                 listening.extend(errand.map(|errand| (errand.call.to_string(), errand)));
@@ -124,7 +124,7 @@ impl Workers {
             };
             let patterns = &errand.call.patterns;
             let reply = self
-                .actor
+                .executor
                 .perform_until(errand, ACTION_TIME, &mut completion(patterns, &names))
                 .await;
             let Answers { rejected, unanswered } = Answers::read(&reply, patterns, &names);

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::Workers;
 use crate::action::TRY_TIME;
-use crate::spec::scope::Scope;
+use crate::template::scope::Scope;
 use crate::verdict::event::RunError;
 
 /// The time between two rounds of keep-alives, unless the target gives one.
@@ -16,7 +16,7 @@ impl Workers {
     /// Starts the keep-alives; `at_once` does not wait for the first round.
     pub(crate) fn keep_alive(self: &Rc<Self>, scope: Scope, at_once: bool) {
         self.silence();
-        let spec = &self.actor.target.worker;
+        let spec = &self.executor.target.worker;
         if spec.keepalive.is_empty() {
             return;
         }
@@ -30,7 +30,7 @@ impl Workers {
                 // A scenario may have stopped the very component that takes them.
                 let failure = workers.keepalive_round(&scope).await;
                 if let Some(error) = failure.as_ref().filter(|_| !was_failing) {
-                    workers.journal.note(format!("a keep-alive failed: {error}"));
+                    workers.events.note(format!("a keep-alive failed: {error}"));
                 }
                 was_failing = failure.is_some();
             }
@@ -45,7 +45,7 @@ impl Workers {
             first.borrow_mut().get_or_insert(error);
             Ok(())
         };
-        let _ = self.act_or(&self.actor.target.worker.keepalive, scope, TRY_TIME, go_on).await;
+        let _ = self.act_or(&self.executor.target.worker.keepalive, scope, TRY_TIME, go_on).await;
         first.into_inner()
     }
 

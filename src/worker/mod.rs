@@ -14,9 +14,9 @@ use indexmap::{IndexMap, IndexSet};
 use tokio::task::AbortHandle;
 
 use crate::action::console::Console;
-use crate::action::{ACTION_TIME, Actor, Journal};
-use crate::spec::action::Kind;
-use crate::spec::scope::{Holders, Holdings, Scope};
+use crate::action::{ACTION_TIME, EventSink, Executor};
+use crate::config::action::Kind;
+use crate::template::scope::{Holders, Holdings, Scope};
 use crate::verdict::Text;
 use crate::verdict::event::{Change, RunError, Values};
 
@@ -24,8 +24,8 @@ use crate::verdict::event::{Change, RunError, Values};
 const EXIT_TIME: Duration = Duration::from_secs(5);
 
 pub(crate) struct Workers {
-    actor: Rc<Actor>,
-    journal: Rc<dyn Journal>,
+    executor: Rc<Executor>,
+    events: Rc<dyn EventSink>,
     members: RefCell<IndexMap<Text, Member>>,
     /// The variables of the terminals' command.
     early: Scope,
@@ -44,22 +44,22 @@ struct Member {
 impl Workers {
     /// Starts the first workers' terminals, so that they load while the system does.
     pub(crate) fn new<'a>(
-        actor: Rc<Actor>,
-        journal: Rc<dyn Journal>,
+        executor: Rc<Executor>,
+        events: Rc<dyn EventSink>,
         names: impl IntoIterator<Item = &'a Text>,
         early: Scope,
     ) -> Rc<Self> {
         let members =
             RefCell::new(names.into_iter().map(|name| (name.clone(), Member::default())).collect());
         let workers = Self {
-            actor,
-            journal,
+            executor,
+            events,
             members,
             early,
             joined: Default::default(),
             keepalive: RefCell::default(),
         };
-        for name in workers.names().iter().take(workers.actor.target.concurrency()) {
+        for name in workers.names().iter().take(workers.executor.target.concurrency()) {
             // If this fails, it fails again and is reported when the worker joins.
             let _ = workers.console(name);
         }
@@ -68,7 +68,7 @@ impl Workers {
 
     pub(crate) async fn join(self: &Rc<Self>, scope: &Scope) -> Result<(), RunError> {
         let joined = async {
-            self.act(&self.actor.target.worker.join, scope, ACTION_TIME).await?;
+            self.act(&self.executor.target.worker.join, scope, ACTION_TIME).await?;
             // A terminal that no action writes to may itself be the worker.
             self.names().iter().try_for_each(|name| self.console(name).map(drop))
         };
@@ -98,7 +98,7 @@ impl Workers {
     pub(crate) async fn leave(&self, scope: &Scope) -> Result<(), RunError> {
         self.joined.send_replace(false);
         self.silence();
-        let leave = &self.actor.target.worker.leave;
+        let leave = &self.executor.target.worker.leave;
         self.act(leave, scope, ACTION_TIME)
             .await
             .map_err(|error| error.during("worker leave failed"))?;

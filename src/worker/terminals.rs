@@ -8,7 +8,7 @@ use futures_util::{StreamExt, stream};
 
 use super::{Member, Workers};
 use crate::action::console::Console;
-use crate::spec::call::Program;
+use crate::plan::call::Program;
 use crate::verdict::Text;
 use crate::verdict::event::RunError;
 
@@ -52,7 +52,7 @@ impl Workers {
     pub(super) fn console(&self, worker: &Text) -> Result<Option<Rc<Console>>, RunError> {
         let mut members = self.members.borrow_mut();
         let (Some(argv), Some(member)) =
-            (&self.actor.target.worker.terminal, members.get_mut(worker))
+            (&self.executor.target.worker.terminal, members.get_mut(worker))
         else {
             return Ok(None);
         };
@@ -60,7 +60,7 @@ impl Workers {
             let program =
                 Program::new(argv, &Default::default(), &self.early.with("worker", worker))?;
             member.console =
-                Some(Console::start(&self.actor.launcher, &program).map_err(RunError::new)?);
+                Some(Console::start(&self.executor.launcher, &program).map_err(RunError::new)?);
         }
         Ok(member.console.clone())
     }

@@ -10,11 +10,11 @@ use indexmap::IndexMap;
 use self::rounds::Rounds;
 use super::args::SweepArgs;
 use super::{again, jobs, run};
-use crate::spec::catalog::{self, DEFAULT_SCENARIO};
-use crate::spec::plan::Wishes;
-use crate::spec::source::SpecError;
-use crate::spec::target::Target;
-use crate::spec::values::{Collector, Given, WORKER_LIMIT};
+use crate::config::catalog::{self, DEFAULT_SCENARIO};
+use crate::config::target::Target;
+use crate::plan::RunOptions;
+use crate::source::InputError;
+use crate::values::{Collector, Given, WORKER_LIMIT};
 use crate::verdict::Text;
 use crate::verdict::event::{About, Values};
 
@@ -23,7 +23,7 @@ const WORKERS: usize = 64;
 /// The ordinary value of a resource that the target gives none. No first candidate rounds to it.
 const ORDINARY: &str = "12";
 
-pub(super) fn main(args: &SweepArgs) -> Result<u8, SpecError> {
+pub(super) fn main(args: &SweepArgs) -> Result<u8, InputError> {
     let system = &args.system;
     let target = Rc::new(catalog::target(&system.target)?);
     let ordinary = ordinary_values(&target, &args.names)?;
@@ -40,16 +40,16 @@ pub(super) fn main(args: &SweepArgs) -> Result<u8, SpecError> {
             (1..=count.min(WORKER_LIMIT + 1)).map(|number| format!("sweep-{number}").into());
         Given::PerWorker(names.map(|name| (name, values.clone())).collect())
     };
-    let wishes = Wishes {
+    let options = RunOptions {
         values: Some(given),
         workers: None,
         set: system.set.clone(),
         times: system.times(),
     };
     let scenario = Rc::new(catalog::scenario(&target, DEFAULT_SCENARIO)?);
-    let (mut job, _) = jobs::rehearse(&target, &scenario, &wishes)?;
+    let (mut job, _) = jobs::rehearse(&target, &scenario, &options)?;
     if !job.plan.takes_values() || !scenario.deploy {
-        return Err(SpecError::new(
+        return Err(InputError::new(
             "a sweep needs a default scenario that deploys the target and injects the given values",
         ));
     }
@@ -67,7 +67,7 @@ pub(super) fn main(args: &SweepArgs) -> Result<u8, SpecError> {
 }
 
 /// For each resource to sweep, a whole number that the system can be expected to hold.
-fn ordinary_values(target: &Target, names: &[String]) -> Result<IndexMap<Text, Text>, SpecError> {
+fn ordinary_values(target: &Target, names: &[String]) -> Result<IndexMap<Text, Text>, InputError> {
     let (collector, comparison) = (Collector::new(target), target.comparison());
     let defaults = target.values.iter().filter_map(|pair| pair.split_once('='));
     let numbers: IndexMap<_, _> = defaults
@@ -78,17 +78,17 @@ fn ordinary_values(target: &Target, names: &[String]) -> Result<IndexMap<Text, T
         names => names.iter().map(String::as_str).collect(),
     };
     if names.is_empty() {
-        return Err(SpecError::new("none of the target's values is a number")
+        return Err(InputError::new("none of the target's values is a number")
             .hint("name the resources to sweep"));
     }
     let mut ordinary = Values::new();
     for name in names {
         if name.contains('=') {
-            return Err(SpecError::new(format!("`{name}` is not a resource's name"))
+            return Err(InputError::new(format!("`{name}` is not a resource's name"))
                 .hint("give names alone: a sweep chooses the values"));
         }
         if comparison.injected(name, ORDINARY).is_err() {
-            return Err(SpecError::new(format!(
+            return Err(InputError::new(format!(
                 "`{name}` is text, and a sweep tries only numbers"
             )));
         }

@@ -9,10 +9,10 @@ use std::collections::{HashMap, HashSet};
 use indexmap::IndexMap;
 
 use super::candidates;
-use crate::action::Journal;
-use crate::run::Run;
-use crate::spec::scenario::Check;
-use crate::spec::values::Collector;
+use crate::action::EventSink;
+use crate::config::scenario::Check;
+use crate::engine::Run;
+use crate::values::Collector;
 use crate::verdict::event::{Change, Event, LayerRules, RunError, Values};
 use crate::verdict::findings::Answer;
 use crate::verdict::sweep::{Edge, MOST_TRIES, SweepTerms, Trials};

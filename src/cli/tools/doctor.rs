@@ -6,13 +6,13 @@ use std::process::{Command, Stdio};
 
 use crate::cli::FAILED;
 use crate::cli::output::show_lines;
+use crate::config::catalog;
+use crate::config::target::{Network, Target};
+use crate::plan::variables::Assignment;
 use crate::process::network;
-use crate::spec::catalog;
-use crate::spec::source::SpecError;
-use crate::spec::target::{Network, Target};
-use crate::spec::variables::Assignment;
+use crate::source::InputError;
 
-pub(super) fn main(named: Option<&str>, set: &[Assignment]) -> Result<u8, SpecError> {
+pub(super) fn main(named: Option<&str>, set: &[Assignment]) -> Result<u8, InputError> {
     let names = named.map_or_else(|| catalog::built_in_targets().collect(), |name| vec![name]);
     let mut lines = Vec::new();
     let mut lacks_something = false;
@@ -39,7 +39,7 @@ struct Findings {
     needs: Vec<String>,
 }
 
-fn examine(target: &Target, set: &[Assignment]) -> Result<Findings, SpecError> {
+fn examine(target: &Target, set: &[Assignment]) -> Result<Findings, InputError> {
     let scope = target.known_variables(set)?;
     let mut lacks = Vec::new();
     for programs in target.all_missing_programs(&scope).chunk_by(|a, b| a.remedy == b.remedy) {

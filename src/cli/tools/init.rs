@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use crate::cli::output::show_lines;
-use crate::spec::catalog;
-use crate::spec::source::SpecError;
+use crate::config::catalog;
+use crate::source::InputError;
 use crate::verdict::lines::shell_words;
 
 const STARTER: [(&str, &[u8]); 3] = [
@@ -15,14 +15,14 @@ const STARTER: [(&str, &[u8]); 3] = [
     ("scenarios/restart.toml", include_bytes!("starter/scenarios/restart.toml")),
 ];
 
-pub(super) fn main(dir: &Path, from: Option<&str>) -> Result<u8, SpecError> {
+pub(super) fn main(dir: &Path, from: Option<&str>) -> Result<u8, InputError> {
     let files = match from {
         Some(name) => catalog::built_in_files(name)?,
         None => STARTER.map(|(name, contents)| (Path::new(name), contents)).into(),
     };
     let files: Vec<_> = files.iter().map(|(name, contents)| (dir.join(name), *contents)).collect();
     if let Some((path, _)) = files.iter().find(|(path, _)| path.symlink_metadata().is_ok()) {
-        let error = SpecError::new(format!("{} exists already", path.display()));
+        let error = InputError::new(format!("{} exists already", path.display()));
         return Err(error.hint("nothing was written; choose another folder"));
     }
     write_all(&files)?;
@@ -57,7 +57,7 @@ pub(super) fn main(dir: &Path, from: Option<&str>) -> Result<u8, SpecError> {
 }
 
 /// Writes all of the files, or leaves none of them.
-fn write_all(files: &[(PathBuf, &[u8])]) -> Result<(), SpecError> {
+fn write_all(files: &[(PathBuf, &[u8])]) -> Result<(), InputError> {
     let mut made = Vec::new();
     for (path, contents) in files {
         let mut write = || -> io::Result<()> {
@@ -68,7 +68,7 @@ fn write_all(files: &[(PathBuf, &[u8])]) -> Result<(), SpecError> {
         };
         if let Err(error) = write() {
             made.iter().for_each(|path| drop(fs::remove_file(path)));
-            let error = SpecError::new(format!("cannot write {}: {error}", path.display()));
+            let error = InputError::new(format!("cannot write {}: {error}", path.display()));
             return Err(error.hint("choose another folder"));
         }
     }

@@ -1,17 +1,17 @@
 //! `resverify list`.
 
 use crate::cli::output::show_lines;
-use crate::spec::catalog;
-use crate::spec::layer::{Layer, Observer};
-use crate::spec::source::SpecError;
-use crate::spec::target::{Target, Variable};
+use crate::config::catalog;
+use crate::config::layer::{Layer, Observer};
+use crate::config::target::{Target, Variable};
+use crate::source::InputError;
 
 /// Longer lines are folded.
 const WIDTH: usize = 100;
 
 type Row = (String, Vec<String>);
 
-pub(super) fn main(target: Option<&str>) -> Result<u8, SpecError> {
+pub(super) fn main(target: Option<&str>) -> Result<u8, InputError> {
     let lines = match target {
         Some(target) => details(&catalog::target(target)?)?,
         None => overview()?,
@@ -19,7 +19,7 @@ pub(super) fn main(target: Option<&str>) -> Result<u8, SpecError> {
     Ok(show_lines(&lines))
 }
 
-fn overview() -> Result<Vec<String>, SpecError> {
+fn overview() -> Result<Vec<String>, InputError> {
     let mut lines = Vec::new();
     for name in catalog::built_in_targets() {
         let target = catalog::target(name)?;
@@ -39,7 +39,7 @@ fn overview() -> Result<Vec<String>, SpecError> {
     Ok(lines)
 }
 
-fn details(target: &Target) -> Result<Vec<String>, SpecError> {
+fn details(target: &Target) -> Result<Vec<String>, InputError> {
     let value = |pair: &str| {
         let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
         (name.into(), vec![value.into()])
@@ -60,7 +60,7 @@ fn details(target: &Target) -> Result<Vec<String>, SpecError> {
             "Variables, for --set VAR=VALUE",
             target.vars.iter().map(|(name, it)| variable(name, it)).collect(),
         ),
-        ("Scenarios, for -s NAME", scenarios.collect::<Result<_, SpecError>>()?),
+        ("Scenarios, for -s NAME", scenarios.collect::<Result<_, InputError>>()?),
     ];
     let mut lines = vec![title(target)];
     for (heading, rows) in sections.into_iter().filter(|(_, rows)| !rows.is_empty()) {

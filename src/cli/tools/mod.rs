@@ -12,8 +12,8 @@ use std::path::PathBuf;
 use clap::Subcommand;
 
 use super::output::show;
-use crate::spec::source::SpecError;
-use crate::spec::variables::Assignment;
+use crate::plan::variables::Assignment;
+use crate::source::InputError;
 
 #[derive(Subcommand)]
 pub(super) enum Tool {
@@ -57,7 +57,7 @@ pub(super) enum Tool {
 }
 
 impl Tool {
-    pub(super) fn main(self) -> Result<u8, SpecError> {
+    pub(super) fn main(self) -> Result<u8, InputError> {
         match self {
             Self::List { target } => list::main(target.as_deref()),
             Self::Doctor { target, set } => doctor::main(target.as_deref(), &set),

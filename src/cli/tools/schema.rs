@@ -3,8 +3,8 @@
 use clap::ValueEnum;
 use schemars::generate::SchemaSettings;
 
-use crate::spec::scenario::Scenario;
-use crate::spec::target::Target;
+use crate::config::scenario::Scenario;
+use crate::config::target::Target;
 
 #[derive(Clone, Copy, Default, ValueEnum)]
 pub(in crate::cli) enum Kind {

@@ -15,14 +15,14 @@ use minijinja::Value;
 use super::{Shows, is_news};
 use crate::action::instance::Instance;
 use crate::action::reply::{Meaning, Reply, clip};
-use crate::action::{Actor, Errand, Journal, TRY_TIME};
-use crate::spec::action::{Action, Kind, Reach};
-use crate::spec::layer::{Layer, Observer};
-use crate::spec::plan::Plan;
-use crate::spec::scope::{Holders, Scope};
+use crate::action::{EventSink, Executor, PreparedAction, TRY_TIME};
+use crate::config::action::{Action, Kind, Reach};
+use crate::config::layer::{Layer, Observer};
+use crate::plan::Plan;
+use crate::template::scope::{Holders, Scope};
 use crate::verdict::Text;
 use crate::verdict::checker::Question;
-use crate::verdict::event::{Evidence, Look, RunError, Shown, Sighting};
+use crate::verdict::event::{Evidence, Observation, RunError, Shown, Sighting};
 use crate::verdict::number::Number;
 
 /// One layer's queries in one check, or before one injection.
@@ -49,7 +49,7 @@ pub(crate) struct Asker<'a> {
     pub(crate) plan: &'a Plan,
     pub(crate) layer: usize,
     pub(crate) instance: Option<Rc<Instance>>,
-    pub(crate) actor: &'a Actor,
+    pub(crate) executor: &'a Executor,
     pub(crate) holders: &'a dyn Holders,
     pub(crate) scope: Scope,
 }
@@ -87,7 +87,14 @@ impl<'a> Query<'a> {
             Some(size) => batches(groups.into_values().flatten(), size.get()),
             None => groups.into_values().collect(),
         };
-        Self { asker, groups, reported: HashMap::new(), unvouched: HashSet::new(), made: Instant::now(), has_noted_429: false }
+        Self {
+            asker,
+            groups,
+            reported: HashMap::new(),
+            unvouched: HashSet::new(),
+            made: Instant::now(),
+            has_noted_429: false,
+        }
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -101,17 +108,17 @@ impl<'a> Query<'a> {
     }
 
     /// Asks every question once. An error is a reply that the target calls fatal.
-    pub(crate) async fn look(&mut self, journal: &dyn Journal) -> Result<Look, RunError> {
+    pub(crate) async fn look(&mut self, events: &dyn EventSink) -> Result<Observation, RunError> {
         self.await_return().await;
         let (begun, sending) = (Instant::now(), Sending::default());
         let look = self.ask_all(&sending).await?;
         if sending.was_held.get() && !std::mem::replace(&mut self.has_noted_429, true) {
-            journal.note(format!(
+            events.note(format!(
                 "{} asked for a wait with HTTP status 429, and was not seen meanwhile",
                 look.layer
             ));
         }
-        Ok(Look { began: journal.time(sending.first.get().unwrap_or(begun)), ..look })
+        Ok(Observation { began: events.time(sending.first.get().unwrap_or(begun)), ..look })
     }
 
     /// Waits as a 503 has asked. That is only the server's guess, so it must neither put off
@@ -133,9 +140,9 @@ impl<'a> Query<'a> {
         tokio::time::sleep(back_at.saturating_duration_since(Instant::now()).min(left)).await;
     }
 
-    async fn ask_all(&mut self, sending: &Sending) -> Result<Look, RunError> {
+    async fn ask_all(&mut self, sending: &Sending) -> Result<Observation, RunError> {
         let asker = &self.asker;
-        let mut look = Look { layer: asker.layer().name.clone(), ..Look::default() };
+        let mut look = Observation { layer: asker.layer().name.clone(), ..Observation::default() };
         let at_once = asker.plan.target.concurrency();
         let mut answers = stream::iter(&self.groups)
             .map(async |group| (group, asker.answer(group, sending).await))
@@ -227,10 +234,10 @@ impl Asker<'_> {
         };
         let scope = scope.with_cell(&question.resource, value.as_ref());
         let step = || format!("{} check failed", self.layer().name);
-        let errand = Errand::new(action, self.instance.clone(), &scope)?;
+        let errand = PreparedAction::new(action, self.instance.clone(), &scope)?;
         let errand = errand.ok_or_else(|| RunError::new("its `when` is false").during(step()))?;
         let begun = Instant::now();
-        let reply = self.actor.perform(&errand, TRY_TIME).await;
+        let reply = self.executor.perform(&errand, TRY_TIME).await;
         sending.add(begun, errand.held_until.get());
         match reply.meaning(&errand.call.patterns) {
             meaning @ Meaning::Fatal(_) => Err(reply.error(&errand.call, &meaning).during(step())),

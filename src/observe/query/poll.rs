@@ -5,9 +5,9 @@ use std::rc::Rc;
 
 use super::{Answer, Asked, Asker};
 use crate::action::reply::{Meaning, clip};
+use crate::config::action::Reach;
+use crate::config::extract::{Chain, Fact};
 use crate::observe::{Shows, add, resource_of, worker_of};
-use crate::spec::action::Reach;
-use crate::spec::extract::{Chain, Fact};
 use crate::verdict::Text;
 use crate::verdict::checker::Question;
 use crate::verdict::event::{Evidence, Shown, Sighting};

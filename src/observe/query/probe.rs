@@ -2,7 +2,7 @@
 
 use super::{Answer, Asked, Asker, Sending, sighting};
 use crate::action::reply::Meaning;
-use crate::spec::action::Action;
+use crate::config::action::Action;
 use crate::verdict::checker::Question;
 use crate::verdict::event::{Evidence, RunError, Shown};
 use crate::verdict::number::{Number, Units};

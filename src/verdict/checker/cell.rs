@@ -3,7 +3,7 @@
 //! No deadline here depends on `settle`, and a failure is never taken back. That is why a longer
 //! `settle`, or a check that other cells keep open, cannot turn a failure into a match.
 
-use super::ledger::{Goal, SlotId, Want};
+use super::expected::{Expectation, Goal, SlotId};
 use super::order::Order;
 use super::view::{Progress, Seen};
 use crate::verdict::Micros;
@@ -74,7 +74,7 @@ pub(super) struct Terms {
 impl Reading {
     pub(super) fn of(
         seen: &Seen,
-        want: &Want,
+        want: &Expectation,
         layer: usize,
         resource: &str,
         comparison: &Comparison,

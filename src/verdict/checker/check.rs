@@ -1,7 +1,7 @@
 //! One layer's share of the check that is going on.
 
 use super::cell::{Failure, OpenCell, Reading, Standing, Terms};
-use super::ledger::{Goal, Ledger, Slot, SlotId, Want};
+use super::expected::{Expectation, ExpectedState, Goal, Slot, SlotId};
 use super::view::{Line, Progress, Seen, View};
 use crate::verdict::event::{Evidence, LayerRules, Watch};
 use crate::verdict::findings::Status;
@@ -41,8 +41,8 @@ impl LayerCheck {
         (layer, rules): (usize, &LayerRules),
         instance: Option<Text>,
         terms: Terms,
-        ledger: &Ledger,
-        origin: impl Fn(&Want) -> Micros,
+        expected: &ExpectedState,
+        origin: impl Fn(&Expectation) -> Micros,
     ) -> Self {
         let open = |(id, slot): (SlotId, &Slot)| {
             let want = slot.want.as_ref()?;
@@ -54,7 +54,7 @@ impl LayerCheck {
             (visible && rules.can_show(&slot.resource, value))
                 .then(|| OpenCell::new(id, origin(want)))
         };
-        let cells = ledger.slots.iter().enumerate().map(open).collect();
+        let cells = expected.slots.iter().enumerate().map(open).collect();
         Self { layer, instance, terms, cells }
     }
 
@@ -68,11 +68,11 @@ impl LayerCheck {
 
     /// Judges the lines that were read between the mark and the start of the check, as if the
     /// check had been open then.
-    pub(super) fn replay(&mut self, lines: &[Line], ledger: &Ledger, rules: &LayerRules) {
+    pub(super) fn replay(&mut self, lines: &[Line], expected: &ExpectedState, rules: &LayerRules) {
         let mut view = View::default();
         for Line { slot, seen, after } in lines {
             self.keep_failure(*slot, &view, *after, None);
-            self.follow(*slot, seen, ledger, rules);
+            self.follow(*slot, seen, expected, rules);
             view.see(*slot, seen.clone());
         }
     }
@@ -112,8 +112,14 @@ impl LayerCheck {
     }
 
     /// Gives the slot's cell the latest evidence.
-    pub(super) fn follow(&mut self, id: SlotId, seen: &Seen, ledger: &Ledger, rules: &LayerRules) {
-        let slot = &ledger.slots[id];
+    pub(super) fn follow(
+        &mut self,
+        id: SlotId,
+        seen: &Seen,
+        expected: &ExpectedState,
+        rules: &LayerRules,
+    ) {
+        let slot = &expected.slots[id];
         let (Some(Some(cell)), Some(want)) = (self.cells.get_mut(id), &slot.want) else {
             return;
         };
@@ -128,8 +134,8 @@ impl LayerCheck {
             && want.past[self.layer].news
             && cell.sibling_arrived.is_none()
         {
-            for sibling in ledger.resources_of(&slot.worker) {
-                let together = ledger.slots[sibling]
+            for sibling in expected.resources_of(&slot.worker) {
+                let together = expected.slots[sibling]
                     .want
                     .as_ref()
                     .is_some_and(|other| other.epoch == want.epoch);

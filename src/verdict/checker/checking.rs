@@ -3,10 +3,10 @@
 use super::cell::Terms;
 use super::check::{LayerCheck, Pending};
 use super::closing::Closing;
-use super::ledger::{Goal, Proof};
+use super::expected::{Goal, Proof};
 use super::view::{Line, Seen, View};
 use super::{Checker, Claim};
-use crate::verdict::event::{CheckTerms, LayerRules, Look, RULES, Shown, Times};
+use crate::verdict::event::{CheckTerms, LayerRules, Observation, RULES, Shown, Times};
 use crate::verdict::findings::{Cell, Problem, Status, mark_loss};
 use crate::verdict::result::Outcome;
 use crate::verdict::{Micros, Text};
@@ -42,7 +42,7 @@ impl Checker {
     pub(crate) fn questions(&self, layer: &str) -> Vec<Question> {
         let slots = self.layer_check(layer).into_iter().flat_map(LayerCheck::slots);
         let ask = |id: usize| {
-            let slot = &self.ledger.slots[id];
+            let slot = &self.expected.slots[id];
             let value = slot.want.as_ref().and_then(|want| want.goal.value().cloned());
             Question { worker: slot.worker.clone(), resource: slot.resource.clone(), value }
         };
@@ -50,7 +50,7 @@ impl Checker {
     }
 
     /// Whether `look` can change anything. The history keeps only those that can.
-    pub(super) fn is_news(&self, look: &Look) -> bool {
+    pub(super) fn is_news(&self, look: &Observation) -> bool {
         let view = self.layer_index(&look.layer).and_then(|layer| self.view(layer, &look.instance));
         let Some(view) = view.filter(|view| look.sightings.is_empty() && !view.turns(look)) else {
             return true;
@@ -85,7 +85,7 @@ impl Checker {
             let down = self.exit_of(instance.as_deref()).is_some();
             let shared = Terms { times, is_tailed: rules.is_tailed(), down };
             let mut check =
-                LayerCheck::new((index, rules), instance.clone(), shared, &self.ledger, |want| {
+                LayerCheck::new((index, rules), instance.clone(), shared, &self.expected, |want| {
                     if terms.follows_injection && want.epoch == self.epoch {
                         want.answered
                     } else {
@@ -102,11 +102,11 @@ impl Checker {
                 view.forget_positions();
             }
             if terms.follows_injection {
-                check.replay(&view.backlog, &self.ledger, rules);
+                check.replay(&view.backlog, &self.expected, rules);
             }
-            for id in 0..self.ledger.slots.len() {
+            for id in 0..self.expected.slots.len() {
                 if let Some(seen) = view.track(id).and_then(|track| track.seen.as_ref()) {
-                    check.follow(id, seen, &self.ledger, rules);
+                    check.follow(id, seen, &self.expected, rules);
                 }
             }
             layers.push(check);
@@ -116,7 +116,7 @@ impl Checker {
         Ok(())
     }
 
-    pub(super) fn look(&mut self, at: Micros, look: Look) -> Result<(), &'static str> {
+    pub(super) fn look(&mut self, at: Micros, look: Observation) -> Result<(), &'static str> {
         let index = self.layer_index(&look.layer).ok_or("a look names an unknown layer")?;
         let rules = &self.layers[index];
         let mut check = None;
@@ -144,7 +144,7 @@ impl Checker {
         let mut ids = Vec::new();
         for sighting in look.sightings {
             let epoch = self.epoch.saturating_sub(sighting.before_mark.into());
-            let mut slots = self.ledger.worker(&sighting.worker);
+            let mut slots = self.expected.worker(&sighting.worker);
             ids.extend(sighting.shows.iter().map(|(name, _)| slots.slot(name)));
             for (id, (_, shown)) in ids.drain(..).zip(sighting.shows) {
                 if view.has_later_line(id, epoch) {
@@ -157,12 +157,12 @@ impl Checker {
                 if shown == Shown::Unknown {
                     view.query_failed(id, evidence);
                 } else {
-                    let slot = &self.ledger.slots[id];
+                    let slot = &self.expected.slots[id];
                     let order = view.position(id).advance(&shown, slot, &rules.comparison);
                     let unvouched = sighting.unvouched;
                     let seen = Seen { shown, at, epoch, order, unvouched, evidence };
                     if let Some(check) = &mut check {
-                        check.follow(id, &seen, &self.ledger, rules);
+                        check.follow(id, &seen, &self.expected, rules);
                     } else if self.is_injecting && rules.is_tailed() && !sighting.before_mark {
                         view.backlog.push(Line { slot: id, seen: seen.clone(), after: before });
                     }
@@ -174,7 +174,7 @@ impl Checker {
             }
         }
         if let Some(check) = check.filter(|_| bears_on_all) {
-            (0..self.ledger.slots.len()).for_each(|id| check.queried(id, view, look.began));
+            (0..self.expected.slots.len()).for_each(|id| check.queried(id, view, look.began));
         }
         Ok(())
     }
@@ -208,7 +208,7 @@ impl Checker {
         let mut cells = std::mem::take(&mut self.findings.cells);
         let mut claims = std::mem::take(&mut self.claims);
         let first = cells.len();
-        cells.reserve(self.ledger.order.len() * layers.len());
+        cells.reserve(self.expected.order.len() * layers.len());
 
         let watched: Vec<_> = layers
             .iter()
@@ -223,8 +223,8 @@ impl Checker {
             })
             .collect();
         let mut failed_at = vec![false; watched.len()];
-        for &id in &self.ledger.order {
-            let slot = &self.ledger.slots[id];
+        for &id in &self.expected.order {
+            let slot = &self.expected.slots[id];
             while let Some((_, cell)) = answers.next_if(|(rank, _)| *rank == slot.rank) {
                 cells.push(cell);
             }

@@ -2,7 +2,7 @@
 
 use super::cell::{Failure, OpenCell, Reading, Standing};
 use super::check::LayerCheck;
-use super::ledger::{Goal, Proof, Slot, SlotId, Want};
+use super::expected::{Expectation, Goal, Proof, Slot, SlotId};
 use super::legacy;
 use super::view::{Seen, View};
 use crate::verdict::Text;
@@ -21,7 +21,7 @@ pub(super) struct Closing<'a> {
 }
 
 impl Closing<'_> {
-    pub(super) fn cell(&self, id: SlotId, slot: &Slot, want: &Want) -> Cell {
+    pub(super) fn cell(&self, id: SlotId, slot: &Slot, want: &Expectation) -> Cell {
         let mut cell = Cell {
             worker: slot.worker.clone(),
             resource: slot.resource.clone(),
@@ -88,7 +88,7 @@ impl Closing<'_> {
         }
     }
 
-    fn quote(&self, cell: &mut Cell, id: SlotId, seen: &Seen, want: &Want) {
+    fn quote(&self, cell: &mut Cell, id: SlotId, seen: &Seen, want: &Expectation) {
         cell.observed = observed(&seen.shown);
         cell.evidence = Some(seen.evidence.clone());
         let is_goal = |shown: &str| {
@@ -105,7 +105,7 @@ impl Closing<'_> {
     }
 
     /// Why a match is unproven, if it is.
-    fn doubt(&self, want: &Want, seen: Option<&Seen>) -> Option<&'static str> {
+    fn doubt(&self, want: &Expectation, seen: Option<&Seen>) -> Option<&'static str> {
         let past = &want.past[self.check.layer];
         if past.proof < Proof::Full && want.goal != Goal::AsBefore {
             return Some(if past.shown.is_some() { HELD_BEFORE } else { NO_BASELINE });

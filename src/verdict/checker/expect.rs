@@ -1,7 +1,7 @@
 //! The rules for an `expect` step: when it can end, and as what.
 
 use crate::verdict::Micros;
-use crate::verdict::condition::{Condition, Try};
+use crate::verdict::condition::{Attempt, Condition};
 use crate::verdict::event::{Evidence, RULES};
 
 pub(super) struct OpenExpect {
@@ -12,7 +12,7 @@ pub(super) struct OpenExpect {
     /// When the first of the tries began that have had no answer since.
     failing_since: Option<Micros>,
     /// The last try, and the last that had an answer.
-    last: Option<Try>,
+    last: Option<Attempt>,
     last_answer: Option<Evidence>,
 }
 
@@ -40,7 +40,7 @@ impl OpenExpect {
         }
     }
 
-    pub(super) fn tried(&mut self, seen: Try, at: Micros) {
+    pub(super) fn tried(&mut self, seen: Attempt, at: Micros) {
         if seen.failed.is_some() {
             self.failing_since.get_or_insert(seen.began);
         } else {
@@ -56,11 +56,11 @@ impl OpenExpect {
     }
 
     /// Whether `seen` could change anything.
-    pub(super) fn is_news(&self, seen: &Try) -> bool {
+    pub(super) fn is_news(&self, seen: &Attempt) -> bool {
         let same = self
             .last
             .as_ref()
-            .is_some_and(|last| *last == Try { began: last.began, ..seen.clone() });
+            .is_some_and(|last| *last == Attempt { began: last.began, ..seen.clone() });
         !same || matches!(self.standing(), Expecting::Until(due) if seen.began >= due)
     }
 

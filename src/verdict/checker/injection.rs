@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::ledger::{Goal, Past, SlotId, Want};
+use super::expected::{Baseline, Expectation, Goal, SlotId};
 use super::{Checker, Claim};
 use crate::verdict::event::{Change, Shown};
 use crate::verdict::findings::{Answer, Cell, INJECTION, Injection, Status};
@@ -41,15 +41,15 @@ impl Checker {
         }
         self.forget_queries();
         if self.sweep.is_some() {
-            self.ledger.slots.iter_mut().for_each(|slot| slot.want = None);
+            self.expected.slots.iter_mut().for_each(|slot| slot.want = None);
         }
         self.prepared = Prepared { must_refuse, ..Prepared::default() };
         for change in changes {
-            let mut slots = self.ledger.worker(&change.worker);
+            let mut slots = self.expected.worker(&change.worker);
             let send =
                 |(resource, value)| Sent { slot: slots.slot(&resource), value, before: Vec::new() };
             let sent: Vec<_> = change.values.into_iter().map(send).collect();
-            sent.iter().for_each(|sent| self.ledger.rank(sent.slot));
+            sent.iter().for_each(|sent| self.expected.rank(sent.slot));
             self.prepared.unanswered.insert(change.worker, sent);
         }
         Ok(())
@@ -68,7 +68,7 @@ impl Checker {
             sent.before = self.views.iter().map(shown).collect();
 
             // A layer can show the value before the answer is recorded, so it counts as sent now.
-            let slot = &mut self.ledger.slots[sent.slot];
+            let slot = &mut self.expected.slots[sent.slot];
             for (views, rules) in self.views.iter_mut().zip(&self.layers) {
                 for view in views.values_mut() {
                     view.position(sent.slot).before_sending(slot, &rules.comparison);
@@ -87,7 +87,7 @@ impl Checker {
     ) -> Result<(), &'static str> {
         let sent = self.prepared.unanswered.swap_remove(worker).filter(|_| self.prepared.marked);
         for sent in sent.ok_or("an answer has no injection")? {
-            let slot = &mut self.ledger.slots[sent.slot];
+            let slot = &mut self.expected.slots[sent.slot];
             let answer = match rejected.get(&slot.resource) {
                 _ if unanswered.contains(&slot.resource) => Answer::Unanswered,
                 Some(reason) => Answer::Rejected(rejection(reason)),
@@ -96,7 +96,7 @@ impl Checker {
             if let Answer::Rejected(_) = answer {
                 slot.sent.pop();
             }
-            let slot = &self.ledger.slots[sent.slot];
+            let slot = &self.expected.slots[sent.slot];
             let must_refuse = self.prepared.must_refuse.contains(&slot.resource);
             let (status, detail) = match (&answer, must_refuse) {
                 (Answer::Accepted, false) => (None, None),
@@ -132,15 +132,16 @@ impl Checker {
     }
 
     fn want(&mut self, sent: Sent, goal: Goal, answered: Micros) {
-        let slot = &mut self.ledger.slots[sent.slot];
+        let slot = &mut self.expected.slots[sent.slot];
         let layers = sent.before.into_iter().zip(&self.layers);
-        let mut past: Vec<_> =
-            layers.map(|(shown, layer)| Past::new(shown, &goal, &slot.resource, layer)).collect();
+        let mut past: Vec<_> = layers
+            .map(|(shown, layer)| Baseline::new(shown, &goal, &slot.resource, layer))
+            .collect();
         // A sweep puts an ordinary value there first, so a zero is the layer's answer to this one.
         for past in past.iter_mut().filter(|_| self.sweep.is_some()) {
             past.zero_is_final = matches!(past.shown, Some(Shown::Value(_)));
         }
-        let same = |old: &Want| match (&old.goal, &goal, self.layers.first()) {
+        let same = |old: &Expectation| match (&old.goal, &goal, self.layers.first()) {
             (Goal::Value(old), Goal::Value(new), Some(layer)) => {
                 layer.comparison.same(&slot.resource, old, new)
             }
@@ -162,7 +163,7 @@ impl Checker {
                 (self.claims.len() - 1, old.and_then(|old| old.goal.value().cloned()))
             }
         };
-        slot.want = Some(Want { goal, previous, epoch: self.epoch, answered, claim, past });
+        slot.want = Some(Expectation { goal, previous, epoch: self.epoch, answered, claim, past });
     }
 }
 

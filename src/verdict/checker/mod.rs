@@ -8,8 +8,8 @@ mod check;
 mod checking;
 mod closing;
 mod expect;
+mod expected;
 mod injection;
-mod ledger;
 mod legacy;
 mod order;
 mod several;
@@ -22,8 +22,8 @@ use indexmap::IndexMap;
 use self::checking::OpenCheck;
 pub(crate) use self::expect::Expecting;
 use self::expect::OpenExpect;
+use self::expected::{Epoch, ExpectedState};
 use self::injection::Prepared;
-use self::ledger::{Epoch, Ledger};
 use self::several::Planned;
 use self::view::View;
 #[cfg(feature = "cli")]
@@ -45,7 +45,7 @@ pub(crate) struct Checker {
     planned: Planned,
     sweep: Option<SweepTerms>,
 
-    ledger: Ledger,
+    expected: ExpectedState,
     epoch: Epoch,
     prepared: Prepared,
     claims: Vec<Claim>,

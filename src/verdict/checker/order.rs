@@ -1,6 +1,6 @@
 //! Tells whether a layer shows the values of one slot in the order in which they were sent.
 
-use super::ledger::Slot;
+use super::expected::Slot;
 use crate::verdict::Text;
 use crate::verdict::compare::Comparison;
 use crate::verdict::event::Shown;

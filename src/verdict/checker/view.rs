@@ -1,8 +1,8 @@
 //! The latest evidence from one log, or from one layer's queries.
 
-use super::ledger::{Epoch, SlotId};
+use super::expected::{Epoch, SlotId};
 use super::order::{Order, Position};
-use crate::verdict::event::{Evidence, Look, Shown};
+use crate::verdict::event::{Evidence, Observation, Shown};
 use crate::verdict::{Micros, Text};
 
 /// How many earlier values a cell remembers.
@@ -96,7 +96,7 @@ impl View {
     }
 
     /// Whether `look` differs from the last in how it ended.
-    pub(super) fn turns(&self, look: &Look) -> bool {
+    pub(super) fn turns(&self, look: &Observation) -> bool {
         look.failed.is_some() != self.progress.failed
             || look.whole_until.is_some() != self.progress.unfinished
     }
@@ -108,7 +108,7 @@ impl View {
     }
 
     /// Takes the times and the end of `look`; its sightings go through [`View::see`].
-    pub(super) fn look(&mut self, look: &Look) {
+    pub(super) fn look(&mut self, look: &Observation) {
         self.failed.clone_from(&look.failed);
         let confirmed = look.failed.is_none().then(|| look.whole_until.unwrap_or(look.began));
         self.progress = Progress {

@@ -7,8 +7,8 @@ use indexmap::IndexMap;
 
 use crate::verdict::checker::Checker;
 use crate::verdict::event::{
-    About, Change, CheckTerms, Entry, Event, Evidence, LayerRules, Look, RULES, Shown, Sighting,
-    Times, Watch,
+    About, Change, CheckTerms, Entry, Event, Evidence, LayerRules, Observation, RULES, Shown,
+    Sighting, Times, Watch,
 };
 use crate::verdict::findings::Cell;
 use crate::verdict::names::Names;
@@ -237,7 +237,7 @@ impl Run {
         at: Micros,
         layer: &str,
         values: &str,
-        change: impl FnOnce(&mut Look),
+        change: impl FnOnce(&mut Observation),
     ) -> &mut Self {
         let tailed = self.layers.iter().any(|rules| &*rules.name == layer && rules.is_tailed());
         let sighting = |(worker, name, value): (&str, &str, &str)| Sighting {
@@ -247,12 +247,12 @@ impl Run {
             before_mark: false,
             unvouched: false,
         };
-        let mut look = Look {
+        let mut look = Observation {
             layer: layer.into(),
             instance: self.instances.get(layer).cloned().flatten().filter(|_| tailed),
             began: at,
             sightings: triples(values).map(sighting).collect(),
-            ..Look::default()
+            ..Observation::default()
         };
         change(&mut look);
         self.at(at).push(Event::Looked(look))

@@ -2,7 +2,7 @@
 
 use super::builder::{Run, evidence};
 use crate::verdict::checker::Expecting;
-use crate::verdict::condition::{Condition, Try};
+use crate::verdict::condition::{Attempt, Condition};
 use crate::verdict::event::{Event, RULES};
 use crate::verdict::findings::Problem;
 use crate::verdict::{Micros, Outcome};
@@ -11,12 +11,16 @@ fn matching(count: Option<u64>, hold: Micros) -> Condition {
     Condition { matches: vec!["x".into()], count, hold, timeout: 1000, ..Condition::default() }
 }
 
-fn found(count: u64) -> Try {
-    Try { counts: vec![count], evidence: evidence("log", "answer"), ..Try::default() }
+fn found(count: u64) -> Attempt {
+    Attempt { counts: vec![count], evidence: evidence("log", "answer"), ..Attempt::default() }
 }
 
-fn failed() -> Try {
-    Try { failed: Some("timed out".into()), evidence: evidence("log", ""), ..Try::default() }
+fn failed() -> Attempt {
+    Attempt {
+        failed: Some("timed out".into()),
+        evidence: evidence("log", ""),
+        ..Attempt::default()
+    }
 }
 
 fn unmet(reason: &str) -> Expecting {
@@ -30,8 +34,8 @@ fn expecting(condition: Condition) -> Run {
     run
 }
 
-fn tried(run: &mut Run, began: Micros, seen: Try) -> Expecting {
-    run.at(began).push(Event::Tried(Try { began, ..seen })).checker.expecting().unwrap()
+fn tried(run: &mut Run, began: Micros, seen: Attempt) -> Expecting {
+    run.at(began).push(Event::Tried(Attempt { began, ..seen })).checker.expecting().unwrap()
 }
 
 #[test]
@@ -40,26 +44,30 @@ fn each_part_of_a_condition_gives_its_own_reason() {
     let equals = Condition { equals: Some("ok".into()), ..Condition::default() };
     let both = Condition { matches: vec!["x".into(), "y".into()], ..Condition::default() };
     let (any, two, never) = (matching(None, 0), matching(Some(2), 0), matching(Some(0), 0));
-    let says = |text| Try { evidence: evidence("", text), ..Try::default() };
+    let says = |text| Attempt { evidence: evidence("", text), ..Attempt::default() };
     let cases = [
-        (&status, Try { status: Some(200), ..found(0) }, None),
-        (&status, Try { status: Some(503), ..found(0) }, Some("the status is 503, not 200")),
+        (&status, Attempt { status: Some(200), ..found(0) }, None),
+        (&status, Attempt { status: Some(503), ..found(0) }, Some("the status is 503, not 200")),
         (&status, found(0), Some("the status is none, not 200")),
         (&equals, says(" ok\n"), None),
         (&equals, says("not ok"), Some("the answer is not `ok`")),
-        (&equals, Try { masked: true, ..says("ok") }, Some("the answer is not `ok`")),
-        (&both, Try { counts: vec![1, 5], ..found(0) }, None),
-        (&both, Try { counts: vec![1, 0], ..found(0) }, Some("nothing matches `y`")),
+        (&equals, Attempt { masked: true, ..says("ok") }, Some("the answer is not `ok`")),
+        (&both, Attempt { counts: vec![1, 5], ..found(0) }, None),
+        (&both, Attempt { counts: vec![1, 0], ..found(0) }, Some("nothing matches `y`")),
         (&both, found(1), Some("nothing matches `y`")),
-        (&any, Try { lossy: true, ..found(1) }, None),
-        (&any, Try { empty: true, ..found(0) }, Some("nothing matches `x`")),
+        (&any, Attempt { lossy: true, ..found(1) }, None),
+        (&any, Attempt { empty: true, ..found(0) }, Some("nothing matches `x`")),
         (&two, found(2), None),
         (&two, found(1), Some("saw 1 of 2 for `x`")),
         (&two, found(3), Some("saw 3 of 2 for `x`")),
         (&never, found(0), None),
-        (&never, Try { empty: true, ..found(0) }, Some("there was nothing to read")),
-        (&never, Try { lossy: true, ..found(0) }, Some("lines were lost, so no count is certain")),
-        (&never, Try { counts: vec![0], ..failed() }, Some("timed out")),
+        (&never, Attempt { empty: true, ..found(0) }, Some("there was nothing to read")),
+        (
+            &never,
+            Attempt { lossy: true, ..found(0) },
+            Some("lines were lost, so no count is certain"),
+        ),
+        (&never, Attempt { counts: vec![0], ..failed() }, Some("timed out")),
     ];
     for (condition, seen, reason) in cases {
         assert_eq!(condition.unmet(&seen).as_deref(), reason, "{condition:?} {seen:?}");
@@ -71,7 +79,7 @@ fn a_met_expect_is_enough_for_a_pass() {
     let mut run = expecting(matching(None, 0));
     assert_eq!(run.checker.expecting(), Some(Expecting::Until(1100)));
     assert_eq!(tried(&mut run, 200, found(0)), Expecting::Until(1100));
-    run.at(400).push(Event::Tried(Try { began: 300, ..found(1) }));
+    run.at(400).push(Event::Tried(Attempt { began: 300, ..found(1) }));
     assert_eq!(run.end().outcome(), Outcome::Pass);
 }
 
@@ -116,21 +124,24 @@ fn time_in_which_tries_fail_does_not_count_towards_hold() {
 #[test]
 fn it_ends_at_once_when_no_later_try_can_differ() {
     let first = |count, seen| tried(&mut expecting(matching(count, 500)), 200, seen);
-    let growing = |count| Try { growing: true, ..found(count) };
+    let growing = |count| Attempt { growing: true, ..found(count) };
     assert_eq!(first(Some(1), growing(2)), unmet("saw 2 of 1 for `x`"));
     assert_eq!(first(Some(2), growing(1)), Expecting::Until(1100));
-    assert_eq!(first(Some(0), Try { empty: true, ..growing(0) }), Expecting::Until(1100));
-    assert!(matches!(first(Some(1), Try { lossy: true, ..growing(1) }), Expecting::Unmet { .. }));
-    assert_eq!(first(None, Try { lossy: true, ..growing(0) }), Expecting::Until(1100));
-    assert_eq!(first(None, Try { last: true, ..found(0) }), unmet("nothing matches `x`"));
-    assert_eq!(first(Some(0), Try { last: true, ..found(0) }), Expecting::Met);
+    assert_eq!(first(Some(0), Attempt { empty: true, ..growing(0) }), Expecting::Until(1100));
+    assert!(matches!(
+        first(Some(1), Attempt { lossy: true, ..growing(1) }),
+        Expecting::Unmet { .. }
+    ));
+    assert_eq!(first(None, Attempt { lossy: true, ..growing(0) }), Expecting::Until(1100));
+    assert_eq!(first(None, Attempt { last: true, ..found(0) }), unmet("nothing matches `x`"));
+    assert_eq!(first(Some(0), Attempt { last: true, ..found(0) }), Expecting::Met);
 }
 
 #[test]
 fn a_try_that_changes_nothing_is_not_stored() {
     let mut run = expecting(matching(None, 0));
     tried(&mut run, 200, found(0));
-    let needs = |began, seen| run.checker.needs(&Event::Tried(Try { began, ..seen }));
+    let needs = |began, seen| run.checker.needs(&Event::Tried(Attempt { began, ..seen }));
     assert!(!needs(1099, found(0)));
     assert!(needs(1100, found(0)) && needs(300, found(1)) && needs(300, failed()));
 }

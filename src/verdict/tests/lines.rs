@@ -1,7 +1,7 @@
 //! The exact lines that programs parse.
 
 use super::builder::{Run, db, evidence, log};
-use crate::verdict::condition::{Condition, Try};
+use crate::verdict::condition::{Attempt, Condition};
 use crate::verdict::event::{About, Event, RunError};
 use crate::verdict::lines::{find_word, shell_words};
 use crate::verdict::{Outcome, Record, Verdict};
@@ -54,7 +54,8 @@ fn every_other_failure_has_a_line_with_the_fields_that_tell_it_apart() {
     run.settle("db", "a=1 b=1 c=1").look(15_000, "db", "").start("db", "spare").exit("spare");
     run.step("expect").push(Event::ExpectStarted(Condition::default()));
     let failed = Some("no reply".into());
-    let seen = Try { failed, last: true, evidence: evidence("GET /a", ""), ..Try::default() };
+    let seen =
+        Attempt { failed, last: true, evidence: evidence("GET /a", ""), ..Attempt::default() };
     assert_eq!(
         failures(&run.push(Event::Tried(seen)).end()),
         [

@@ -1,9 +1,9 @@
 //! Which lines of a log count, and when a log confirms a value.
 
 use super::builder::{Run, TIMES, log};
-use crate::verdict::event::{LayerRules, Look, Times};
+use crate::verdict::event::{LayerRules, Observation, Times};
 
-fn begun_before_the_mark(look: &mut Look) {
+fn begun_before_the_mark(look: &mut Observation) {
     look.sightings.iter_mut().for_each(|sighting| sighting.before_mark = true);
 }
 

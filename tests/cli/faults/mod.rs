@@ -80,7 +80,7 @@ impl Rig {
 
     /// The default steps, and then `more`.
     fn steps(self, more: &str) -> Self {
-        let usual = fs::read_to_string(repository("src/spec/default_scenario.toml")).unwrap();
+        let usual = fs::read_to_string(repository("src/config/default_scenario.toml")).unwrap();
         self.sandbox.write("steps.toml", format!("{usual}\n{more}"));
         self.args("-s steps.toml")
     }

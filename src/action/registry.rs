@@ -1,0 +1,69 @@
+//! Finds the one instance that a name stands for.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use super::instance::Instance;
+use crate::verdict::event::RunError;
+
+#[derive(Default)]
+pub(crate) struct InstanceRegistry {
+    /// In the order of their starts.
+    instances: RefCell<Vec<Rc<Instance>>>,
+    aliases: RefCell<HashMap<String, Rc<Instance>>>,
+}
+
+impl InstanceRegistry {
+    pub(crate) fn add(&self, instance: Rc<Instance>) {
+        self.instances.borrow_mut().push(instance);
+    }
+
+    pub(crate) fn name(&self, alias: &str, instance: Rc<Instance>) {
+        self.aliases.borrow_mut().insert(alias.into(), instance);
+    }
+
+    pub(crate) fn all(&self) -> Vec<Rc<Instance>> {
+        self.instances.borrow().clone()
+    }
+
+    pub(crate) fn of(&self, component: &str) -> Vec<Rc<Instance>> {
+        self.instances
+            .borrow()
+            .iter()
+            .filter(|instance| &*instance.component == component)
+            .cloned()
+            .collect()
+    }
+
+    /// The instance with this alias, or those of this component that no step has seen end, or
+    /// else its last. Whether one has died meanwhile plays no part, so that no race decides.
+    pub(crate) fn fitting(&self, name: &str) -> Vec<Rc<Instance>> {
+        if let Some(instance) = self.aliases.borrow().get(name) {
+            return vec![instance.clone()];
+        }
+        let (mut retired, current): (Vec<_>, Vec<_>) =
+            self.of(name).into_iter().partition(|instance| instance.retired.get());
+        if current.is_empty() { retired.pop().into_iter().collect() } else { current }
+    }
+
+    pub(crate) fn find(&self, name: &str) -> Result<Rc<Instance>, RunError> {
+        the_one(name, self.fitting(name))
+    }
+}
+
+pub(crate) fn the_one(name: &str, fitting: Vec<Rc<Instance>>) -> Result<Rc<Instance>, RunError> {
+    match <[_; 1]>::try_from(fitting) {
+        Ok([instance]) => Ok(instance),
+        Err(none) if none.is_empty() => {
+            Err(RunError::new(format!("`{name}` has not been started")))
+        }
+        Err(several) => {
+            let names: Vec<_> = several.iter().map(|instance| &*instance.name).collect();
+            Err(RunError::new(format!(
+                "`{name}` fits several instances ({}): name one with `as`",
+                names.join(", ")
+            )))
+        }
+    }
+}

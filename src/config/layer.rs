@@ -1,0 +1,255 @@
+//! A layer as it is written: where to look, and how to read what is seen there.
+
+use std::num::NonZeroUsize;
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::config::action::{Action, REPORTED, Reach};
+use crate::config::extract::Chain;
+use crate::config::scalar::{Exact, Many, Time};
+use crate::config::target::{Target, units};
+use crate::config::validate::{is_word, refuse_wildcards};
+use crate::source::{At, InputError, mistake};
+use crate::verdict::Text;
+use crate::verdict::compare::Comparison;
+use crate::verdict::event::{LayerRules, Times, Watch};
+use crate::verdict::findings::INJECTION;
+use crate::verdict::names::Names;
+use crate::verdict::number::Units;
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(try_from = "Keys")]
+#[schemars(with = "Keys")]
+pub(crate) struct Layer {
+    pub(crate) name: Text,
+    pub(crate) observer: Observer,
+    /// The layer's name for a resource, to the user's.
+    pub(crate) rename: IndexMap<String, String>,
+    /// The most workers that one query is for.
+    pub(crate) batch: Option<NonZeroUsize>,
+    scale: Units,
+    units: Option<Units>,
+    only: Option<Names>,
+    skip: Names,
+    whole: bool,
+    times: TimeFlags,
+}
+
+#[derive(Debug)]
+pub(crate) enum Observer {
+    Tail { component: At<String>, read: Chain, removed: Chain },
+    Poll { action: Action, read: Chain },
+    Probe { action: Action, steps: Units },
+}
+
+/// Those of the three times that are given.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct TimeFlags {
+    pub(crate) settle: Option<Time>,
+    pub(crate) grace: Option<Time>,
+    pub(crate) timeout: Option<Time>,
+}
+
+/// A place where a value must show: exactly one of `tail`, `poll` and `probe`.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Layer")]
+struct Keys {
+    /// One word, which the reports use.
+    name: String,
+    /// Reads each new line of this component's log.
+    tail: Option<At<String>>,
+    /// Repeats this action, and reads its whole reply.
+    poll: Option<Many<Action>>,
+    /// Asks with this action whether `value` fits, and whether the next value up does.
+    probe: Option<Many<Action>>,
+    /// With `tail` or `poll`: the steps from text to worker, resource and value.
+    read: Option<Chain>,
+    /// With `tail`: the steps that find a removed resource, or a worker that is gone.
+    removed: Option<Chain>,
+    /// With `probe`: how far up the next value is, for each resource where that is not 1.
+    step: Option<IndexMap<String, Exact>>,
+    /// With a `poll` that names `workers`: the most workers that one query is for.
+    batch: Option<NonZeroUsize>,
+    /// The layer's name for a resource, to the user's.
+    #[serde(default)]
+    rename: IndexMap<String, String>,
+    /// What the layer's number must be multiplied by, for each resource.
+    #[serde(default)]
+    scale: IndexMap<String, Exact>,
+    /// The units that the layer prints, in place of the target's.
+    units: Option<IndexMap<String, Exact>>,
+    /// The only resources that the layer holds.
+    only: Option<Vec<String>>,
+    /// Resources that the layer does not hold.
+    #[serde(default)]
+    skip: Vec<String>,
+    /// The layer takes an injection in one piece: once one value shows, the rest have only `grace`.
+    #[serde(default)]
+    whole: bool,
+    /// How long a right value must last.
+    settle: Option<Time>,
+    /// How long after the injection a wrong value is forgiven.
+    grace: Option<Time>,
+    /// How long a value may take.
+    timeout: Option<Time>,
+}
+
+impl TryFrom<Keys> for Layer {
+    type Error = String;
+
+    fn try_from(mut keys: Keys) -> Result<Self, String> {
+        if !is_word(&keys.name) || [INJECTION, "all"].contains(&&*keys.name) {
+            return Err(format!(
+                "`{}` cannot name a layer: use another word of letters, digits, `-` and `_`",
+                keys.name
+            ));
+        }
+        let steps = keys.step.iter().flat_map(IndexMap::keys);
+        refuse_wildcards(keys.rename.keys().chain(keys.scale.keys()).chain(steps))
+            .map_err(InputError::raise)?;
+        let no_resource = || {
+            mistake(
+                "this layer does not say which resource a value is of",
+                "give it a `read` with a group `(?<resource>...)`, `members`, \
+                 or `json` and `resource`",
+            )
+        };
+        let observer = match (keys.tail, one(keys.poll)?, one(keys.probe)?) {
+            (Some(component), None, None) => {
+                let read = keys.read.take().filter(|read| read.sets("resource"));
+                let read = read.ok_or_else(no_resource)?;
+                Observer::Tail { component, read, removed: keys.removed.take().unwrap_or_default() }
+            }
+            (None, Some(action), None) => {
+                let read = keys.read.take().unwrap_or_default();
+                if action.reach != Reach::PerCell && !read.sets("resource") {
+                    return Err(no_resource());
+                }
+                if let Some(template) = action.user_of(&REPORTED) {
+                    let error = template.place().error(
+                        "a `poll` is not given the values, so that it can neither send \
+                         nor echo them",
+                    );
+                    return Err(error.hint("use `resource` or `resources`").raise());
+                }
+                Observer::Poll { action, read }
+            }
+            (None, None, Some(action)) => {
+                if !action.uses(&["value"]) || action.patterns.refused.is_none() {
+                    let error = action.place.error("this `probe` cannot tell whether a value fits");
+                    let hint = "ask for `{{ value }}`, and give `refused` the pattern of a no";
+                    return Err(error.hint(hint).raise());
+                }
+                Observer::Probe { action, steps: units(&keys.step.take().unwrap_or_default()) }
+            }
+            _ => {
+                return Err(mistake(
+                    "a layer is watched in exactly one way",
+                    "give it one of `tail`, `poll` and `probe`",
+                ));
+            }
+        };
+        if keys.read.is_some() || keys.removed.is_some() || keys.step.is_some() {
+            return Err(
+                "`read` goes with `tail` or `poll`, `removed` with `tail`, and `step` with `probe`"
+                    .into(),
+            );
+        }
+        let is_bulk = |action: &Action| action.reach == Reach::Once && action.uses(&["workers"]);
+        let can_batch = matches!(&observer, Observer::Poll { action, .. } if is_bulk(action));
+        if keys.batch.is_some() && !can_batch {
+            return Err("`batch` goes with a `poll` that names `workers`, and not `worker`".into());
+        }
+        Ok(Self {
+            name: keys.name.into(),
+            observer,
+            rename: keys.rename,
+            batch: keys.batch,
+            scale: units(&keys.scale),
+            units: keys.units.as_ref().map(units),
+            only: keys.only.map(Names),
+            skip: Names(keys.skip),
+            whole: keys.whole,
+            times: TimeFlags { settle: keys.settle, grace: keys.grace, timeout: keys.timeout },
+        })
+    }
+}
+
+fn one(actions: Option<Many<Action>>) -> Result<Option<Action>, String> {
+    let only = |Many(actions)| match <[_; 1]>::try_from(actions) {
+        Ok([action]) => Ok(action),
+        Err(_) => Err(mistake(
+            "a layer is asked with exactly one action",
+            "for more, put them in a script",
+        )),
+    };
+    actions.map(only).transpose()
+}
+
+impl Observer {
+    /// The action that asks the layer, unless it is tailed.
+    pub(crate) fn query(&self) -> Option<&Action> {
+        match self {
+            Self::Poll { action, .. } | Self::Probe { action, .. } => Some(action),
+            Self::Tail { .. } => None,
+        }
+    }
+}
+
+impl TimeFlags {
+    /// `times`, with those replaced that are given here.
+    pub(crate) fn over(self, times: Times) -> Times {
+        Times {
+            settle: self.settle.map_or(times.settle, Time::micros),
+            grace: self.grace.map_or(times.grace, Time::micros),
+            timeout: self.timeout.map_or(times.timeout, Time::micros),
+        }
+    }
+}
+
+impl Layer {
+    pub(crate) fn rules(&self, target: &Target, flags: TimeFlags) -> LayerRules {
+        LayerRules {
+            name: self.name.clone(),
+            watch: match &self.observer {
+                Observer::Tail { removed, .. } => Watch::Tail { removals: !removed.is_empty() },
+                Observer::Poll { .. } => Watch::Poll,
+                Observer::Probe { .. } => Watch::Probe,
+            },
+            times: flags.over(self.times.over(Times::default())),
+            whole: self.whole,
+            only: self.only.clone(),
+            skip: self.skip.clone(),
+            comparison: Comparison {
+                layer_units: self.units.clone(),
+                scale: self.scale.clone(),
+                ..target.comparison()
+            },
+        }
+    }
+
+    /// The component whose death makes the layer unreachable.
+    pub(crate) fn component<'a>(&'a self, target: &'a Target) -> Option<&'a str> {
+        match &self.observer {
+            Observer::Tail { component, .. } => Some(component),
+            Observer::Poll { action, .. } | Observer::Probe { action, .. } => {
+                target.addressee(action, Some(&self.name))
+            }
+        }
+    }
+
+    /// Whether it can tell one worker's values from another's.
+    pub(crate) fn tells_workers_apart(&self) -> bool {
+        let names_worker = |action: &Action| action.uses(&["worker"]);
+        match &self.observer {
+            Observer::Tail { read, removed, .. } => {
+                read.sets("worker") && (removed.is_empty() || removed.sets("worker"))
+            }
+            Observer::Poll { action, read } => names_worker(action) || read.sets("worker"),
+            Observer::Probe { action, .. } => names_worker(action),
+        }
+    }
+}

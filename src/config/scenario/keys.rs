@@ -1,0 +1,218 @@
+//! A step as it is written, and which of its keys go together.
+//!
+//! The comments on keys are the descriptions in the JSON Schema.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{
+    Actions, Check, Expect, Inject, Injected, Kind, Launch, Settings, Step, Subject, WorkerMove,
+};
+use crate::config::scalar::{SignalName, Time, WordOr};
+use crate::source::{At, mistake};
+use crate::template::{PatternTemplate, TextTemplate};
+
+/// Exactly one of `worker`, `inject` (or `remove`), `check`, `start`, `stop`, `restart`, `do`
+/// and `expect`.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Step")]
+pub(super) struct Keys {
+    /// What all workers do.
+    worker: Option<WorkerMove>,
+    /// Injects once: `given` (the run's values), `next` (those, changed), or `NAME=VALUE` pairs.
+    inject: Option<At<WordOr<At<String>>>>,
+    /// Resources to remove, in the same injection.
+    remove: Option<Vec<At<String>>>,
+    /// With `inject`: the names that the system must refuse.
+    rejected: Option<Vec<At<String>>>,
+    /// `true`: judges all that was injected so far.
+    check: Option<bool>,
+    /// With `check`: only these layers.
+    layers: Option<Vec<At<String>>>,
+    /// With `check`: the instances to watch, where a component has several.
+    instances: Option<Vec<At<String>>>,
+    /// With `check` or `expect`: how long what is right must stay so.
+    hold: Option<Time>,
+    /// With `check` or `expect`: an action to run before every try.
+    each: Option<Actions>,
+    /// Starts a new instance of this component.
+    start: Option<At<String>>,
+    /// Ends this instance, and waits for it.
+    stop: Option<At<String>>,
+    /// Stops this instance and starts another.
+    restart: Option<At<String>>,
+    /// With `stop` or `restart`: the signal, if not TERM.
+    signal: Option<SignalName>,
+    /// With `start` or `restart`: variables for the new instance.
+    set: Option<Settings>,
+    /// With `start` or `restart`: whether to wait until it is ready.
+    ready: Option<bool>,
+    /// A name for the instance that the step starts, or whose log it matches.
+    #[serde(rename = "as")]
+    alias: Option<At<String>>,
+    /// An action that must succeed.
+    #[serde(rename = "do")]
+    action: Option<Actions>,
+    /// Waits until a condition is met.
+    expect: Option<ExpectKeys>,
+    /// What the reports call the step.
+    name: Option<String>,
+    /// A delay before the step.
+    after: Option<Time>,
+    /// How long the step may take.
+    timeout: Option<Time>,
+}
+
+/// Exactly one of `reply`, `log`, `files` and `exit`, and what must be true of it.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Expect")]
+struct ExpectKeys {
+    /// This action's reply.
+    reply: Option<Actions>,
+    /// This instance's log, from its start.
+    log: Option<At<String>>,
+    /// The lines of the files that match this, in the run directory.
+    files: Option<TextTemplate>,
+    /// This instance's exit, and its log.
+    exit: Option<At<String>>,
+    /// The exit code or HTTP status.
+    status: Option<i32>,
+    /// Patterns that must all be found.
+    #[serde(default)]
+    matches: Vec<PatternTemplate>,
+    /// The whole reply, but for space around it.
+    equals: Option<TextTemplate>,
+    /// How often each pattern must be found. 0 means never.
+    count: Option<u64>,
+}
+
+impl TryFrom<Keys> for Step {
+    type Error = String;
+
+    fn try_from(mut keys: Keys) -> Result<Self, String> {
+        let kinds = keys.take_kinds()?;
+        let Ok([kind]) = <[_; 1]>::try_from(kinds) else {
+            return Err(mistake(
+                "a step does exactly one thing",
+                "give each `[[steps]]` one of `worker`, `inject` (or `remove`), `check = true`, \
+                 `start`, `stop`, `restart`, `do` and `expect`",
+            ));
+        };
+        let left_over = [
+            ("rejected", keys.rejected.is_some()),
+            ("layers", keys.layers.is_some()),
+            ("instances", keys.instances.is_some()),
+            ("hold", keys.hold.is_some()),
+            ("each", keys.each.is_some()),
+            ("signal", keys.signal.is_some()),
+            ("set", keys.set.is_some()),
+            ("ready", keys.ready.is_some()),
+            ("as", keys.alias.is_some()),
+        ];
+        if let Some((key, _)) = left_over.iter().find(|(_, given)| *given) {
+            return Err(mistake(
+                format!("`{key}` has no meaning in this `{}` step", kind.name()),
+                "remove it, or move it to the step that it is for",
+            ));
+        }
+        Ok(Self { kind, name: keys.name, after: keys.after, timeout: keys.timeout })
+    }
+}
+
+impl Keys {
+    fn take_kinds(&mut self) -> Result<Vec<Kind>, String> {
+        let mut kinds: Vec<_> = self
+            .worker
+            .map(Kind::Worker)
+            .into_iter()
+            .chain(self.action.take().map(Kind::Do))
+            .collect();
+        if self.inject.is_some() || self.remove.is_some() {
+            let values = match self.inject.take().map(|inject| inject.value) {
+                Some(WordOr::Word(word)) if word == "given" => Injected::Given,
+                Some(WordOr::Word(word)) if word == "next" => Injected::Next,
+                Some(WordOr::Word(_)) => {
+                    return Err(mistake(
+                        "this is nothing to inject",
+                        "write \"given\", \"next\" or a list such as [\"mem=4\"]",
+                    ));
+                }
+                Some(WordOr::Items(pairs)) => Injected::Pairs(pairs),
+                None => Injected::Pairs(Vec::new()),
+            };
+            let (remove, rejected) =
+                (self.remove.take().unwrap_or_default(), self.rejected.take().unwrap_or_default());
+            kinds.push(Kind::Inject(Inject { values, remove, rejected }));
+        }
+        if self.check == Some(true) {
+            if self.layers.as_ref().is_some_and(Vec::is_empty) {
+                return Err("`layers` is empty, so this step would check nothing".into());
+            }
+            let instances = self.instances.take().unwrap_or_default();
+            kinds.push(Kind::Check(Check {
+                hold: self.hold.take(),
+                layers: self.layers.take(),
+                instances,
+                each: self.each.take(),
+            }));
+        }
+        if let Some(component) = self.start.take() {
+            kinds.push(Kind::Start { component, launch: self.take_launch() });
+        }
+        if let Some(instance) = self.stop.take() {
+            kinds.push(Kind::Stop { instance, signal: self.signal.take() });
+        }
+        if let Some(instance) = self.restart.take() {
+            kinds.push(Kind::Restart {
+                instance,
+                signal: self.signal.take(),
+                launch: self.take_launch(),
+            });
+        }
+        if let Some(expect) = self.expect.take() {
+            kinds.push(Kind::Expect(Box::new(self.take_expect(expect)?)));
+        }
+        Ok(kinds)
+    }
+
+    fn take_launch(&mut self) -> Launch {
+        Launch {
+            set: self.set.take().unwrap_or_default(),
+            ready: self.ready.take().unwrap_or(true),
+            alias: self.alias.take(),
+        }
+    }
+
+    fn take_expect(&mut self, keys: ExpectKeys) -> Result<Expect, &'static str> {
+        let ExpectKeys { status, matches, equals, count, .. } = keys;
+        let subject = match (keys.reply, keys.log, keys.files, keys.exit) {
+            (Some(action), None, None, None) => Subject::Reply(action),
+            (None, Some(instance), None, None) => Subject::Log(instance),
+            (None, None, Some(files), None) => Subject::Files(files),
+            (None, None, None, Some(instance)) => Subject::Exit(instance),
+            _ => return Err("`expect` needs exactly one of `reply`, `log`, `files` and `exit`"),
+        };
+        let is_lines = matches!(subject, Subject::Log(_) | Subject::Files(_));
+        if matches.is_empty() && (is_lines || count.is_some()) {
+            return Err("this `expect` needs `matches`");
+        }
+        if (status.is_some() && is_lines)
+            || (equals.is_some() && !matches!(subject, Subject::Reply(_)))
+        {
+            return Err("`status` goes with `reply` or `exit`, and `equals` with `reply`");
+        }
+        let alias = self.alias.take_if(|_| matches!(subject, Subject::Log(_)));
+        Ok(Expect {
+            subject,
+            status,
+            matches,
+            equals,
+            count,
+            hold: self.hold.take(),
+            each: self.each.take(),
+            alias,
+        })
+    }
+}

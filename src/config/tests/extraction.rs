@@ -1,0 +1,97 @@
+//! The steps of `read`.
+
+use super::parse;
+use crate::config::extract::Chain;
+
+/// Each fact as `WORKER/RESOURCE=VALUE`.
+fn read(steps: &str, text: &str) -> Result<Vec<String>, String> {
+    let mut facts = Vec::new();
+    parse::<Chain>(steps).read(text, &mut |fact| {
+        let (worker, resource) = (fact.worker.unwrap_or("?"), fact.resource.unwrap_or("?"));
+        facts.push(format!("{worker}/{resource}={}", fact.value));
+    })?;
+    Ok(facts)
+}
+
+#[test]
+fn each_step_reads_the_value_of_the_last_and_keeps_its_names() {
+    let steps = r"[
+        { regex = '^node (?<worker>\S+)(?<value>.*)$' },
+        { regex = ' (?<resource>\w+)=(?<value>\S*)' },
+        { regex = '(?<resource>[^,]+):(?<value>[^,]+)', only = 'gres' },
+    ]";
+    let facts = read(steps, "node a cpu=4 gres=gpu:2,nic:1\nnoise x=1\nnode b time=1:2 tag=");
+    assert_eq!(facts.unwrap(), ["a/cpu=4", "a/gpu=2", "a/nic=1", "b/time=1:2", "b/tag="]);
+}
+
+#[test]
+fn the_value_is_the_whole_match_only_where_there_is_no_group_for_it() {
+    assert_eq!(read(r"{ regex = '\d+' }", "a 12").unwrap(), ["?/?=12"]);
+    let optional = r"{ regex = '(?<resource>[a-z]+)(?:=(?<value>\d))?' }";
+    assert_eq!(read(optional, "a b=1").unwrap(), ["?/b=1"]);
+    assert_eq!(read("[]", "8.5").unwrap(), ["?/?=8.5"]);
+}
+
+#[test]
+fn json_values_keep_their_digits_and_null_is_none() {
+    let text =
+        r#"{"a": 9007199254740993, "b": 0.10, "c": "007", "d": ["x", 1], "e": null, "f": ""}"#;
+    let facts = read("{ members = '$' }", text).unwrap();
+    assert_eq!(facts, ["?/a=9007199254740993", "?/b=0.10", "?/c=007", "?/d=x,1", "?/f="]);
+}
+
+#[test]
+fn names_come_from_within_each_node() {
+    let steps = "{ json = '$[*]', worker = '$.w', resource = '$.r', value = '$.v' }";
+    let text =
+        r#"[{"w": "a", "r": "cpu", "v": 1}, {"w": "b", "r": "cpu"}, {"w": 3, "r": "m", "v": 2}]"#;
+    assert_eq!(read(steps, text).unwrap(), ["a/cpu=1", "3/m=2"]);
+}
+
+#[test]
+fn json_may_hold_encoded_json() {
+    let steps =
+        "[{ json = '$.kvs[*]' }, { decode = 'base64' }, { members = '$.r', worker = '$.w' }]";
+    let text = r#"{"kvs": ["eyJ3IjoiYSIsInIiOnsiY3B1Ijo0fX0="]}"#;
+    assert_eq!(read(steps, text).unwrap(), ["a/cpu=4"]);
+}
+
+#[test]
+fn what_cannot_be_parsed_is_an_error_and_what_is_not_there_is_not() {
+    for (steps, text, why) in [
+        ("{ members = '$' }", r#"{"a": 1"#, "it is not JSON"),
+        ("{ members = '$' }", "", "it is not JSON"),
+        ("{ members = '$.r' }", r#"{"r": [1]}"#, "is not an object"),
+        ("{ members = '$.r', worker = '$.w' }", r#"{"r": {}}"#, "exactly one name"),
+        ("{ json = '$', resource = '$.*' }", r#"{"a": 1, "b": 2}"#, "exactly one name"),
+        ("{ decode = 'base64' }", "!", "it is not base64"),
+    ] {
+        assert!(read(steps, text).unwrap_err().contains(why), "{steps} on {text}");
+    }
+    for text in ["{}", r#"{"r": null}"#, r#"{"r": {}}"#] {
+        assert_eq!(read("{ members = '$.r' }", text).unwrap(), [""; 0]);
+    }
+}
+
+#[test]
+fn a_repeated_key_gives_every_value_that_it_has() {
+    let nested = r#"{"r": {"a": 8, "a": 9}, "r": {"a": 8}}"#;
+    for (steps, text, facts) in [
+        ("{ members = '$' }", r#"{"a": 9, "b": 1, "a": 8}"#, &["?/a=9", "?/b=1", "?/a=8"][..]),
+        ("{ members = '$' }", r#"{"a": 8, "\u0061": 9, "a": 8}"#, &["?/a=8", "?/a=9"]),
+        ("{ members = '$.r' }", nested, &["?/a=8", "?/a=9"]),
+        ("{ json = '$[*].v' }", r#"[{"v": 1, "v": 0.10}]"#, &["?/?=1", "?/?=0.10"]),
+        ("{ members = '$.r' }", r#"{"t": "\":", "t": 2, "r": {"a": 8}}"#, &["?/a=8"]),
+    ] {
+        assert_eq!(read(steps, text).unwrap(), facts, "{text}");
+    }
+}
+
+#[test]
+fn a_value_that_a_repeated_key_takes_away_is_also_empty() {
+    for text in [r#"{"r": {"a": 8}, "r": {}}"#, r#"{"r": {"a": null, "a": 8}}"#] {
+        assert_eq!(read("{ members = '$.r' }", text).unwrap(), ["?/a=8", "?/a="], "{text}");
+    }
+    let flood = format!("{{{}}}", [r#""a": 8"#; 65].join(","));
+    assert!(read("{ members = '$' }", &flood).unwrap_err().contains("repeats its keys"));
+}

@@ -1,0 +1,267 @@
+//! Checks that the names in a target fit together.
+
+use crate::config::action::{Action, Kind, REPORTED, Reach};
+use crate::config::layer::Observer;
+use crate::config::target::{Component, Target};
+use crate::source::{At, InputError};
+use crate::template::scope::RESERVED;
+
+/// The variables that only a target's own reports get.
+const OF_REPORTS: [&str; 5] = ["report", "result", "layers", "cells", "injections"];
+
+/// Whether `name` can stand in a line of output and in a file's name.
+pub(crate) fn is_word(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+}
+
+/// A key is one name. With a `*` it would fit none, and what it sets would silently not hold.
+pub(crate) fn refuse_wildcards<'a>(
+    mut keys: impl Iterator<Item = &'a String>,
+) -> Result<(), InputError> {
+    keys.find(|key| key.contains('*')).map_or(Ok(()), |key| {
+        let error =
+            InputError::new(format!("`{key}` is the key of a table, where `*` has no meaning"));
+        Err(error.hint("give each resource a key of its own"))
+    })
+}
+
+impl Target {
+    pub(crate) fn validate(&self) -> Result<(), InputError> {
+        for (name, variable) in &self.vars {
+            let is_hidden = !self.reports.is_empty() && OF_REPORTS.contains(&name.as_str());
+            if is_hidden || RESERVED.iter().any(|(reserved, _)| reserved == name) {
+                let error =
+                    variable.place.error(format!("`{name}` is a variable of resverify's own"));
+                return Err(error.hint("choose another name"));
+            }
+            if !is_word(name) || name.contains('-') || name.starts_with(|c: char| c.is_numeric()) {
+                let error = variable.place.error(format!("no template could use `{name}`"));
+                return Err(error.hint("name it with letters, digits and `_`, and no digit first"));
+            }
+        }
+        for (path, file) in self.files.iter().chain(&self.reports) {
+            file.check_path(path)?;
+        }
+        for (name, component) in &self.components {
+            self.validate_component(name, component)?;
+        }
+        refuse_wildcards(self.allow.value_of.keys())
+            .map_err(|error| error.at(&self.allow.place))?;
+        self.validate_tolerance()?;
+        self.validate_worker()?;
+        self.validate_layers()?;
+        for action in self.cleanup.iter() {
+            if !matches!(action.kind, Kind::Run { .. }) || action.reach != Reach::Once {
+                let error =
+                    action.place.error("a `cleanup` action must be one `run` for all workers");
+                return Err(error.hint("it may have to run when nothing else of the run is left"));
+            }
+            if let Some(pattern) = action.patterns.all().next() {
+                let error = pattern.place().error("the reply of a `cleanup` action is not read");
+                return Err(error.hint("remove the pattern: only the exit status counts"));
+            }
+        }
+        // An `on` that is no component may be an instance that a scenario names.
+        let is_addressed = |action: &&Action| {
+            action.on.as_ref().is_none_or(|on| self.components.contains_key(&on.value))
+        };
+        for action in self.actions.values().flat_map(|all| all.iter()).filter(is_addressed) {
+            self.validate_action(action, None, &[])?;
+        }
+        self.setup.iter().try_for_each(|action| self.validate_setup(action))
+    }
+
+    fn validate_tolerance(&self) -> Result<(), InputError> {
+        let Some((keys, tolerance)) = self.tolerance.as_ref().zip(self.comparison().tolerance)
+        else {
+            return Ok(());
+        };
+        let (message, hint) = match (&tolerance.least, &tolerance.greatest) {
+            (_, None) if tolerance.fraction >= 1.into() => (
+                "with a `fraction` of 1 or more, a number would match its own tenth",
+                "write 5 % as 0.05, or set `greatest`",
+            ),
+            (Some(least), Some(greatest)) if least > greatest => {
+                ("`least` is more than `greatest`", "swap them")
+            }
+            _ => return Ok(()),
+        };
+        Err(keys.place.error(message).hint(hint))
+    }
+
+    fn validate_setup(&self, action: &Action) -> Result<(), InputError> {
+        let on = action.on.as_ref().map(|on| self.component(on)).transpose()?;
+        if action.needs_component() || on.is_some_and(|component| component.run.is_some()) {
+            let error = action.place.error("`setup` comes before the components start");
+            return Err(error.hint("put this action at the end of the component's `ready`"));
+        }
+        self.validate_own_action(action, None)
+    }
+
+    /// For an action that no worker carries out.
+    fn validate_own_action(&self, action: &Action, owner: Option<&str>) -> Result<(), InputError> {
+        if matches!(action.kind, Kind::Send { to: None, .. }) {
+            let error = action.place.error("this `send` cannot use a worker's terminal");
+            return Err(error.hint("declare one in `terminals`, and name it with `to`"));
+        }
+        self.validate_action(action, owner, &[])
+    }
+
+    fn validate_component(&self, name: &str, component: &At<Component>) -> Result<(), InputError> {
+        if !is_word(name) {
+            return Err(component
+                .place
+                .error("a component's name must be letters, digits, `-` and `_`"));
+        }
+        component.files.iter().try_for_each(|(path, file)| file.check_path(path))?;
+        component
+            .ready
+            .iter()
+            .try_for_each(|action| self.validate_own_action(action, Some(name)))?;
+        let mut needed: Vec<_> = component.depends_on.iter().collect();
+        let mut seen = Vec::new();
+        while let Some(other) = needed.pop() {
+            if other.value == name {
+                let error = other.place.error(format!("`{name}` would wait for itself"));
+                return Err(error.hint("take one name out of this circle of `depends_on`"));
+            }
+            if !seen.contains(&&other.value) {
+                seen.push(&other.value);
+                needed.extend(&self.component(other)?.depends_on);
+            }
+        }
+        for on in component.ready.iter().filter_map(|action| action.on.as_ref()) {
+            if on.value != name && !seen.contains(&&on.value) && self.component(on)?.run.is_some() {
+                let error = on.place.error(format!("`{}` may not have started by then", on.value));
+                return Err(error.hint(format!("add it to the `depends_on` of `{name}`")));
+            }
+        }
+        Ok(())
+    }
+
+    fn validate_worker(&self) -> Result<(), InputError> {
+        let worker = &self.worker;
+        worker.on.iter().try_for_each(|on| self.component(on).map(drop))?;
+        if worker.inject.is_empty() {
+            return Err(worker.place.error("`inject` needs an action"));
+        }
+        if let Some(action) = worker.keepalive.iter().find(|action| action.uses(&REPORTED)) {
+            let error =
+                action.place.error("a `keepalive` that sends the values would hide their loss");
+            return Err(error.hint("send only what keeps the worker alive"));
+        }
+        worker.actions().try_for_each(|action| self.validate_action(action, None, &[]))
+    }
+
+    fn validate_layers(&self) -> Result<(), InputError> {
+        if self.layers.is_empty() {
+            return Err(self.place.error("a target needs at least one of `[[layers]]`"));
+        }
+        for (index, layer) in self.layers.iter().enumerate() {
+            if self.layers[..index].iter().any(|other| other.name == layer.name) {
+                return Err(layer
+                    .place
+                    .error(format!("there are two layers named `{}`", layer.name))
+                    .hint("rename one"));
+            }
+            match &layer.observer {
+                Observer::Tail { component, .. } => {
+                    let tailed = self.component(component)?;
+                    if tailed.run.is_none() && tailed.logs.is_empty() {
+                        return Err(component
+                            .place
+                            .error("this component has no log: give it `run` or `logs`"));
+                    }
+                }
+                Observer::Poll { action, .. } | Observer::Probe { action, .. } => {
+                    self.validate_own_action(action, Some(&layer.name))?;
+                    let waits = matches!(action.kind, Kind::Send { .. } | Kind::Signal(_));
+                    if matches!(action.kind, Kind::Log | Kind::Write { .. })
+                        || (waits && action.patterns.ok.is_none())
+                    {
+                        let error = action.place.error("this action has no reply to read");
+                        let hint = "use `run` or `http`, or `send` or `signal` with an `ok` \
+                                    that ends the reply";
+                        return Err(error.hint(hint));
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// `instances` are a scenario's names for instances, each with its component.
+    pub(crate) fn validate_action(
+        &self,
+        action: &Action,
+        owner: Option<&str>,
+        instances: &[(&str, &str)],
+    ) -> Result<(), InputError> {
+        if let Some(on) = &action.on {
+            self.component_of(on, instances)?;
+        }
+        let addressee = self.addressee(action, owner).map(|name| {
+            instances
+                .iter()
+                .find(|(instance, _)| *instance == name)
+                .map_or(name, |(_, component)| component)
+        });
+        let component = addressee.and_then(|name| self.components.get(name));
+        let name = addressee.unwrap_or_default();
+        let (message, hint) = match (&action.kind, component) {
+            (_, None) if action.needs_component() => {
+                ("this action needs a component".into(), "name it with `on`, here or in `[worker]`")
+            }
+            (Kind::Http { .. }, Some(component)) if component.url.is_none() => (
+                format!("this request is for `{name}`, which has no `url`"),
+                "give it one, or name another component with `on`",
+            ),
+            (Kind::Signal(_), Some(component))
+                if component.run.is_none() && component.adopt.is_none() =>
+            {
+                (format!("`{name}` has no process to signal"), "give it `run` or `adopt`")
+            }
+            (Kind::Log, Some(component))
+                if component.run.is_none() && component.logs.is_empty() =>
+            {
+                (format!("`{name}` has no log"), "give it `run` or `logs`")
+            }
+            (Kind::Send { to: Some(to), .. }, _) if !self.terminals.contains_key(&to.value) => {
+                return Err(
+                    InputError::unknown("terminal", to, self.terminals.keys()).at(&to.place)
+                );
+            }
+            (Kind::Send { to: None, .. }, _) if self.worker.terminal.is_none() => (
+                "there is no terminal to send this to".into(),
+                "give `[worker]` a `terminal`, or name one of `terminals` with `to`",
+            ),
+            _ => return Ok(()),
+        };
+        Err(action.place.error(message).hint(hint))
+    }
+
+    pub(crate) fn component(&self, name: &At<String>) -> Result<&Component, InputError> {
+        let component = self.components.get(&name.value).map(|component| &component.value);
+        component.ok_or_else(|| {
+            InputError::unknown("component", name, self.components.keys()).at(&name.place)
+        })
+    }
+
+    /// The component that `name` stands for: its own, or that of one of `instances`.
+    pub(crate) fn component_of<'a>(
+        &'a self,
+        name: &At<String>,
+        instances: &[(&'a str, &'a str)],
+    ) -> Result<&'a str, InputError> {
+        let all = || {
+            self.components
+                .keys()
+                .map(|name| (name.as_str(), name.as_str()))
+                .chain(instances.iter().copied())
+        };
+        let found = all().find(|(known, _)| *known == name.value).map(|(_, component)| component);
+        found.ok_or_else(|| {
+            InputError::unknown("component", name, all().map(|(known, _)| known)).at(&name.place)
+        })
+    }
+}

@@ -1,0 +1,51 @@
+//! What a run needs before anything is generated or started.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use tempfile::TempDir;
+
+use super::ports::Port;
+use super::{directory, keys};
+use crate::plan::{Plan, Site};
+use crate::template::scope::Scope;
+use crate::verdict::event::RunError;
+
+/// The run's ports, keys and scratch folder: all that its templates need.
+pub(crate) struct RunResources {
+    pub(crate) scope: Scope,
+    /// Texts that no history or report may hold.
+    pub(crate) secrets: Vec<String>,
+    /// For state that is of no use once the run has passed. It is removed unless it is kept.
+    pub(crate) scratch: Option<TempDir>,
+    pub(super) dir: PathBuf,
+    pub(super) ports: Vec<Port>,
+}
+
+impl RunResources {
+    pub(crate) fn prepare(plan: &Plan, dir: &Path) -> Result<Self, RunError> {
+        let cannot = |error| RunError::new(format!("cannot write in {}: {error}", dir.display()));
+        fs::create_dir_all(dir.join(directory::LOGS)).map_err(cannot)?;
+        let reads = |name| plan.target.reads(name) || plan.scenario.place.source().reads(name);
+        let scratch =
+            (reads("scratch") || reads("tls")).then(|| directory::private_folder("scratch-", dir));
+        let scratch = scratch.transpose().map_err(cannot)?;
+        let ports =
+            plan.target.ports.iter().map(|_| Port::reserve()).collect::<Result<Vec<_>, _>>()?;
+        let site = Site {
+            dir: dir.to_string_lossy().into(),
+            scratch: scratch.as_ref().map_or(dir, TempDir::path).to_string_lossy().into(),
+            ports: plan
+                .target
+                .ports
+                .iter()
+                .cloned()
+                .zip(ports.iter().map(|port| port.number))
+                .collect(),
+            token: keys::random(16)?,
+        };
+        let mut secrets = if reads("tls") { keys::write_certificate(&site)? } else { Vec::new() };
+        secrets.push(site.token.clone());
+        Ok(Self { scope: plan.scope_at(&site), secrets, scratch, dir: dir.into(), ports })
+    }
+}

@@ -1,0 +1,101 @@
+//! Rehearses what brings the system up and takes it down.
+
+use super::{ANY_PORT, DryRunner};
+use crate::config::file::Files;
+use crate::config::target::Target;
+use crate::plan::call::{Program, header_pairs, pairs};
+use crate::source::InputError;
+use crate::template::scope::Scope;
+
+impl DryRunner<'_> {
+    pub(super) fn deployment(&mut self) -> Result<(), InputError> {
+        let target = &*self.plan.target;
+        let early = self.early.clone();
+        target.dir.iter().try_for_each(|dir| dir.render(&self.plan.scope).map(drop))?;
+        pairs(&target.env, &early)?;
+        self.section("files", |this| this.files(&target.files, &early))?;
+        self.section("terminals", |this| {
+            let first = this.plan.for_first_worker(&early);
+            let own = target.worker.terminal.iter().map(|argv| ("worker", argv, &first));
+            let shared = target.terminals.iter().map(|(name, argv)| (name.as_str(), argv, &early));
+            for (name, argv, scope) in shared.chain(own) {
+                let program = Program::new(argv, &Default::default(), scope)?;
+                this.need(&program);
+                this.say(format!("  {name}: {program}"));
+            }
+            Ok(())
+        })?;
+        self.section("setup", |this| {
+            for action in target.setup.iter() {
+                let call = this.action(action, &this.scope.clone(), true)?;
+                let ok = call.and_then(|call| call.patterns.ok);
+                for name in ok.iter().flat_map(|ok| ok.capture_names().flatten()) {
+                    this.scope = this.scope.with_stand_in(name);
+                }
+            }
+            Ok(())
+        })?;
+        for (name, component) in &target.components {
+            self.say(format!("component {name}"));
+            let scope = if component.run.is_some() { &self.scope } else { &early };
+            self.component(name, &scope.clone())?;
+        }
+        self.section("cleanup", |this| {
+            target.cleanup.iter().try_for_each(|action| this.action(action, &early, true).map(drop))
+        })?;
+        let lists = ["cells", "injections", "layers"].map(|name| (name, Vec::<u8>::new()));
+        let no_verdict = self.plan.scope.with_all(lists).with("result", "PASS");
+        target
+            .reports
+            .iter()
+            .try_for_each(|(path, file)| file.render_report(path, &no_verdict).map(drop))
+    }
+
+    pub(super) fn component(&mut self, name: &str, scope: &Scope) -> Result<(), InputError> {
+        let component = &self.plan.target.components[name];
+        let scope = &scope
+            .with("instance", name)
+            .with_ports(component.ports.iter().map(|name| (name.as_str(), ANY_PORT)));
+        self.files(&component.files, scope)?;
+        if let Some(argv) = &component.run {
+            let program = Program::new(argv, &component.env, scope)?;
+            self.need(&program);
+            self.say(format!("  {program}"));
+        }
+        if let Some(adopt) = &component.adopt {
+            self.say(format!("  adopt the daemon that matches `{}`", adopt.compile(scope)?));
+        }
+        if let Some(url) = &component.url {
+            let text = url.render(scope)?;
+            let mut schemes = ["http://", "https://", "unix:"].into_iter();
+            if !schemes.any(|scheme| text.starts_with(scheme)) && !url.uses_stand_in(scope) {
+                let error = url.place().error("this `url` has no scheme that resverify knows");
+                return Err(error.hint("start it with http://, https:// or unix:"));
+            }
+        }
+        header_pairs(&component.headers, scope)?;
+        for text in component.logs.iter().chain(&component.ca) {
+            text.render(scope)?;
+        }
+        component.ready.iter().try_for_each(|action| self.action(action, scope, true).map(drop))
+    }
+
+    fn files(&mut self, files: &Files, scope: &Scope) -> Result<(), InputError> {
+        for (path, file) in files {
+            self.say(format!("  file {path}"));
+            self.quote(&file.render(scope)?);
+        }
+        Ok(())
+    }
+}
+
+impl Target {
+    /// The names of the groups in the `ok` patterns of `setup`, whatever their `when` says.
+    pub(super) fn found_by_setup(&self) -> impl Iterator<Item = &str> {
+        let patterns = self.setup.iter().filter_map(|action| action.patterns.ok.as_ref());
+        let groups = patterns.flat_map(|ok| ok.source().split("(?").skip(1));
+        groups.filter_map(|group| {
+            Some(group.trim_start_matches('P').strip_prefix('<')?.split_once('>')?.0)
+        })
+    }
+}

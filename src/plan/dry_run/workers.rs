@@ -1,0 +1,137 @@
+//! Rehearses what is done for workers and their values: their actions, and the layers' queries.
+
+use indexmap::IndexMap;
+use minijinja::Value;
+
+use super::{DryRunner, required};
+use crate::config::action::{Action, REPORTED, Reach};
+use crate::config::layer::Observer;
+use crate::source::{InputError, Place};
+use crate::template::scope::Holdings;
+use crate::verdict::Text;
+use crate::verdict::event::{Change, Values};
+
+impl DryRunner<'_> {
+    pub(super) fn inject(&mut self, changes: &[Change], step: &Place) -> Result<(), InputError> {
+        let target = &*self.plan.target;
+        // Each layer is asked before an injection, whether or not a check covers it.
+        let all: IndexMap<_, _> = changes.iter().flat_map(|change| &change.values).collect();
+        let all = all.into_iter().map(|(name, value)| (name.clone(), value.clone())).collect();
+        (0..target.layers.len()).try_for_each(|layer| self.query(layer, &all, false))?;
+
+        for (index, Change { worker, values }) in changes.iter().enumerate() {
+            let held = self.held.get_or_insert_default().entry(worker.clone()).or_default();
+            let holdings = Holdings { values: values.clone(), before: held.clone() };
+            *held = holdings.after();
+            let mut is_sent = false;
+            for action in target.worker.inject.iter() {
+                is_sent |= self.for_worker(action, worker, &holdings, index == 0)?;
+            }
+            if !is_sent {
+                let error = step.error("this target cannot send this injection");
+                return Err(error.hint("the `when` of each of its `inject` actions is false"));
+            }
+        }
+        self.injected.extend(changes.first().into_iter().flat_map(|first| first.values.clone()));
+        Ok(())
+    }
+
+    /// Asks a layer, if it is not tailed, about those of `values` that it can show.
+    pub(super) fn query(
+        &mut self,
+        layer: usize,
+        values: &Values,
+        say: bool,
+    ) -> Result<(), InputError> {
+        let (rules, observer) =
+            (&self.plan.layers[layer], &self.plan.target.layers[layer].observer);
+        let Some(action) = observer.query() else {
+            return Ok(());
+        };
+        let asked: Vec<_> =
+            values.iter().filter(|(name, value)| rules.can_show(name, value.as_deref())).collect();
+        let resources = Value::from_iter(asked.iter().map(|(name, _)| *name));
+        let scope = match (observer, self.plan.workers.first()) {
+            (Observer::Probe { .. }, Some(worker)) => {
+                self.scope.with_worker(worker, &self.holdings(worker))
+            }
+            _ => self.plan.for_first_worker(&self.scope),
+        };
+        let scope = scope.with("resources", resources);
+        let calls = if action.reach == Reach::PerCell { asked.len() } else { 1 };
+        for (name, value) in asked.into_iter().take(calls) {
+            // A probe asks with a plain number, and for what is removed with the one above zero.
+            let number = value.as_ref().and_then(|text| rules.comparison.injected(name, text).ok());
+            let value = Text::from(number.map_or("1".into(), |number| number.to_string()));
+            let call = self.action(action, &scope.with_cell(name, Some(&value)), say)?;
+            required(action, call, "a layer's query")?;
+        }
+        Ok(())
+    }
+
+    /// With `say`, writes down what is done for the first worker.
+    pub(super) fn for_workers(&mut self, actions: &[Action], say: bool) -> Result<(), InputError> {
+        for action in actions {
+            // Workers' names are all plain, so only their values can set one apart.
+            let differs = action.reach == Reach::PerCell || action.uses(&REPORTED);
+            let count = if differs { self.plan.workers.len() } else { 1 };
+            for (index, worker) in self.plan.workers.iter().take(count).enumerate() {
+                self.for_worker(action, worker, &self.holdings(worker), say && index == 0)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The action of an `expect`, which is for the first worker.
+    pub(super) fn reply(&mut self, action: &Action) -> Result<(), InputError> {
+        let Some(worker) = self.plan.workers.first() else {
+            return Ok(());
+        };
+        let call =
+            self.action(action, &self.scope.with_worker(worker, &self.holdings(worker)), true)?;
+        required(action, call, "the action of an `expect`")
+    }
+
+    /// Checks the variables and patterns of the actions that this plan may not have reached.
+    pub(super) fn all_actions(&self) -> Result<(), InputError> {
+        let target = &*self.plan.target;
+        let any = Text::from("any");
+        let scope = target
+            .found_by_setup()
+            .fold(self.scope.clone(), |scope, name| scope.with_stand_in(name));
+        let scope =
+            scope.with_worker(&any, &Holdings::default()).with_cell(&any, None).with_moment();
+        let named = target.actions.values().flat_map(|list| list.iter());
+        for action in target.worker.actions().chain(named) {
+            action.templates().iter().try_for_each(|template| template.check(&scope))?;
+            for pattern in action.patterns.all().filter(|pattern| pattern.is_literal()) {
+                pattern.compile(&scope)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn holdings(&self, worker: &Text) -> Holdings {
+        let held = self.held.as_ref().and_then(|held| held.get(worker));
+        Holdings::at_rest(held.cloned().unwrap_or_default())
+    }
+
+    /// Says whether anything would be done.
+    fn for_worker(
+        &mut self,
+        action: &Action,
+        worker: &Text,
+        holdings: &Holdings,
+        say: bool,
+    ) -> Result<bool, InputError> {
+        let scope = self.scope.with_worker(worker, holdings);
+        if action.reach != Reach::PerCell {
+            return Ok(self.action(action, &scope, say)?.is_some());
+        }
+        let mut is_done = false;
+        for (name, value) in &holdings.values {
+            is_done |= self.action(action, &scope.with_cell(name, value.as_ref()), say)?.is_some();
+        }
+        Ok(is_done)
+    }
+}

@@ -1,0 +1,306 @@
+//! Everything that one run needs, put together and checked.
+
+pub(crate) mod call;
+pub(crate) mod dry_run;
+#[cfg(test)]
+mod fuzz_tests;
+pub(crate) mod programs;
+pub(crate) mod variables;
+
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+
+use indexmap::{IndexMap, IndexSet};
+use minijinja::Value;
+
+use crate::config::layer::TimeFlags;
+use crate::config::scenario::{Inject, Injected, Kind, Scenario, Settings};
+use crate::config::target::Target;
+use crate::plan::variables::{Assignment, Overrides};
+use crate::source::{At, InputError};
+use crate::template::scope::Scope;
+use crate::values::{Collector, Given, TOTAL_LIMIT, WORKER_LIMIT, check_worker};
+use crate::verdict::Text;
+use crate::verdict::event::{Change, LayerRules, Times, Values};
+use crate::verdict::names::Names;
+
+const WORKER_NAME: &str = "resverify-worker";
+
+/// Stands for a port that has not been chosen.
+pub(crate) const ANY_PORT: u16 = 0;
+
+/// What the command line says about a run.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct RunOptions {
+    pub(crate) values: Option<Given>,
+    pub(crate) workers: Option<usize>,
+    pub(crate) set: Vec<Assignment>,
+    pub(crate) times: TimeFlags,
+}
+
+pub(crate) struct Plan {
+    pub(crate) target: Rc<Target>,
+    pub(crate) scenario: Rc<Scenario>,
+    pub(crate) layers: Vec<LayerRules>,
+    /// For what is no layer's, such as an `expect`.
+    pub(crate) times: Times,
+    pub(crate) workers: IndexSet<Text>,
+    /// Every resource that a step injects.
+    pub(crate) resources: IndexSet<Text>,
+    /// What each `inject` step sends, by the step's number.
+    pub(crate) injections: HashMap<usize, Vec<Change>>,
+    /// The variables that do not depend on the run directory.
+    pub(crate) scope: Scope,
+    set: Vec<Assignment>,
+}
+
+/// What a deployment adds to the variables.
+#[derive(Default)]
+pub(crate) struct Site {
+    pub(crate) dir: String,
+    pub(crate) scratch: String,
+    pub(crate) ports: IndexMap<String, u16>,
+    pub(crate) token: String,
+}
+
+impl Site {
+    /// For a run that is not made.
+    pub(crate) fn stand_in(target: &Target) -> Self {
+        Self {
+            dir: "/DIR".into(),
+            scratch: "/DIR/scratch".into(),
+            token: "TOKEN".into(),
+            ports: target.ports.iter().map(|name| (name.clone(), ANY_PORT)).collect(),
+        }
+    }
+
+    pub(crate) fn certificate(&self) -> String {
+        format!("{}/tls.crt", self.scratch)
+    }
+
+    pub(crate) fn key(&self) -> String {
+        format!("{}/tls.key", self.scratch)
+    }
+}
+
+impl Plan {
+    /// `id` tells this run from every other.
+    pub(crate) fn new(
+        target: Rc<Target>,
+        scenario: Rc<Scenario>,
+        options: &RunOptions,
+        id: &str,
+    ) -> Result<Self, InputError> {
+        let overrides =
+            Overrides { scenario: Some(&scenario.set), flags: &options.set, step: None };
+        let scope = target.with_variables(&target.outer_scope(id), overrides)?;
+        let given = match &options.values {
+            Some(given) => given.clone(),
+            None => Given::Shared(
+                Collector::new(&target)
+                    .pairs(scenario.values.as_ref().unwrap_or(&target.values))?,
+            ),
+        };
+        let workers = worker_names(&target, &scope, &given, options.workers)?;
+        let layers =
+            target.layers.iter().map(|layer| layer.rules(&target, options.times)).collect();
+        let mut plan = Self {
+            target,
+            scenario: scenario.clone(),
+            layers,
+            times: options.times.over(Times::default()),
+            workers,
+            resources: IndexSet::new(),
+            injections: HashMap::new(),
+            scope,
+            set: options.set.clone(),
+        };
+
+        let mut round = 0;
+        let mut option_like = HashSet::new();
+        for (number, step) in scenario.numbered() {
+            let Kind::Inject(inject) = &step.kind else {
+                continue;
+            };
+            round += usize::from(matches!(inject.values, Injected::Next));
+            let changes = plan.changes(inject, &given, round)?;
+            if changes.iter().any(|change| change.values.is_empty()) {
+                return Err(InputError::new("there are no values to inject")
+                    .hint("give some as NAME=VALUE, or in `values`"));
+            }
+            for (name, value) in changes.iter().flat_map(|change| &change.values) {
+                plan.resources.insert(name.clone());
+                let texts = value.iter().chain([name]);
+                option_like.extend(texts.filter(|text| is_option_like(text)).cloned());
+            }
+            plan.injections.insert(number, changes);
+        }
+        plan.scope = plan
+            .scope
+            .with("workers", Value::from_iter(&plan.workers))
+            .with("resources", Value::from_iter(&plan.resources));
+        plan.scope.option_like = option_like.into_iter().collect();
+        Ok(plan)
+    }
+
+    /// Whether a step injects the run's values, and not only values of its own.
+    pub(crate) fn takes_values(&self) -> bool {
+        let takes = |kind: &Kind| {
+            matches!(kind, Kind::Inject(Inject { values: Injected::Given | Injected::Next, .. }))
+        };
+        self.scenario.numbered().any(|(_, step)| takes(&step.kind))
+    }
+
+    /// The values of the secret variables, with those that steps give them.
+    pub(crate) fn secrets(&self) -> Vec<String> {
+        let mut secrets = self.target.secrets(&self.scope);
+        let scope = self.scope_at(&Site::stand_in(&self.target));
+        // A restart adds its settings to the earlier ones, and one secret may follow from several.
+        let mut so_far = Settings::new();
+        for (_, step) in self.scenario.numbered() {
+            if let Kind::Start { launch, .. } | Kind::Restart { launch, .. } = &step.kind {
+                so_far.extend(launch.set.clone());
+                let scopes = [&launch.set, &so_far].map(|set| self.scope_with(&scope, set));
+                secrets.extend(scopes.iter().flatten().flat_map(|it| self.target.secrets(it)));
+            }
+        }
+        secrets
+    }
+
+    pub(crate) fn scope_at(&self, site: &Site) -> Scope {
+        let tls = Value::from_pairs([("cert", site.certificate()), ("key", site.key())]);
+        let scope = self.scope.with_all([
+            ("dir", &site.dir),
+            ("scratch", &site.scratch),
+            ("token", &site.token),
+        ]);
+        scope
+            .with("tls", tls)
+            .with_ports(site.ports.iter().map(|(name, port)| (name.as_str(), *port)))
+    }
+
+    pub(crate) fn for_first_worker(&self, scope: &Scope) -> Scope {
+        scope.with("worker", self.workers.first().cloned())
+    }
+
+    /// `scope` with the variables as a step sets them, and those that follow from them.
+    pub(crate) fn scope_with(&self, scope: &Scope, step: &Settings) -> Result<Scope, InputError> {
+        if step.is_empty() {
+            return Ok(scope.clone());
+        }
+        let overrides =
+            Overrides { scenario: Some(&self.scenario.set), flags: &self.set, step: Some(step) };
+        self.target.with_variables(scope, overrides)
+    }
+
+    /// `round` counts the steps so far that inject the `next` values.
+    fn changes(
+        &self,
+        inject: &Inject,
+        given: &Given,
+        round: usize,
+    ) -> Result<Vec<Change>, InputError> {
+        let collector = Collector::new(&self.target);
+        let own;
+        let (given, round) = match &inject.values {
+            Injected::Given => (given, 0),
+            Injected::Next => (given, round),
+            Injected::Pairs(pairs) => {
+                own = Given::Shared(collector.pairs(pairs)?);
+                (&own, 0)
+            }
+        };
+        let count = self.workers.len();
+        let bases: Vec<(&Values, usize)> = match given {
+            Given::Shared(values) => {
+                (0..count).map(|index| (values, round * count + index)).collect()
+            }
+            Given::PerWorker(workers) => workers.values().map(|values| (values, round)).collect(),
+        };
+        if bases.iter().map(|(values, _)| values.len()).sum::<usize>() > TOTAL_LIMIT {
+            return Err(InputError::new(format!(
+                "the workers have more than the limit of {TOTAL_LIMIT} values together"
+            )));
+        }
+        let change = |(worker, (base, offset)): (&Text, (&Values, usize))| {
+            let mut values = collector.vary(base, offset, &self.same(base, &inject.rejected)?)?;
+            if offset > 0 && values == *base && inject.rejected.len() < base.len() {
+                let error = InputError::new(
+                    "none of these values can be varied, so a mix-up or a stale one would pass",
+                );
+                return Err(
+                    error.hint("add another resource, or give values per worker with `--from`")
+                );
+            }
+            for name in &inject.remove {
+                collector.add(&mut values, name, None).map_err(|error| error.at(&name.place))?;
+            }
+            if let Some(name) =
+                inject.rejected.iter().find(|name| !values.contains_key(name.as_str()))
+            {
+                return Err(InputError::unknown("resource", name, values.keys()).at(&name.place));
+            }
+            Ok(Change { worker: worker.clone(), values })
+        };
+        self.workers.iter().zip(bases).map(change).collect()
+    }
+
+    /// The resources that are not varied. What must be refused could become acceptable.
+    fn same(&self, values: &Values, rejected: &[At<String>]) -> Result<Names, InputError> {
+        let mut names: Vec<_> = rejected.iter().map(|name| name.value.clone()).collect();
+        for template in &self.target.worker.same {
+            let values =
+                Value::from_pairs(values.iter().map(|(name, value)| (name, value.clone())));
+            names.extend(template.words(&self.scope.with("values", values))?);
+        }
+        Ok(Names(names))
+    }
+}
+
+/// Whether a program would take `text` for an option. A negative number is none.
+fn is_option_like(text: &str) -> bool {
+    let starts_number = |c: char| c.is_ascii_digit() || c == '.';
+    text.strip_prefix('-').is_some_and(|rest| !rest.starts_with(starts_number))
+}
+
+fn worker_names(
+    target: &Target,
+    scope: &Scope,
+    given: &Given,
+    wished: Option<usize>,
+) -> Result<IndexSet<Text>, InputError> {
+    let own = target.worker.name.as_ref().map(|name| name.render(scope)).transpose()?;
+    let base = own.as_deref().unwrap_or(WORKER_NAME);
+    check_worker(base)?;
+    let count = match (given, wished) {
+        (Given::PerWorker(workers), Some(count)) if count != workers.len() => {
+            let message = format!(
+                "`--workers {count}` does not fit the {} workers in the values file",
+                workers.len()
+            );
+            return Err(InputError::new(message).hint("leave `--workers` out"));
+        }
+        (Given::PerWorker(workers), _) => workers.len(),
+        (Given::Shared(_), count) => count.unwrap_or(1),
+    };
+    if !(1..=WORKER_LIMIT).contains(&count) {
+        return Err(InputError::new(format!(
+            "there must be at least one worker, and no more than the limit of {WORKER_LIMIT}"
+        )));
+    }
+    if let Some(layer) =
+        target.layers.iter().find(|layer| count > 1 && !layer.tells_workers_apart())
+    {
+        let error = layer.place.error("this layer cannot tell one worker from another");
+        return Err(error.hint("name `worker` in its action, or set it in `read`"));
+    }
+    Ok(match given {
+        // A target that names its workers may rely on that name, for example to be unique.
+        Given::PerWorker(workers) if own.is_some() => {
+            workers.keys().map(|name| format!("{base}-{name}").into()).collect()
+        }
+        Given::PerWorker(workers) => workers.keys().cloned().collect(),
+        Given::Shared(_) if count == 1 => [base.into()].into(),
+        Given::Shared(_) => (1..=count).map(|number| format!("{base}-{number}").into()).collect(),
+    })
+}

@@ -1,0 +1,211 @@
+//! The variables that a template can see.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::SystemTime;
+
+use minijinja::value::{Object, Value};
+
+use crate::source::{InputError, nearest};
+use crate::verdict::Text;
+use crate::verdict::event::Values;
+
+const IN_A_RUN: &str = "only once the run has its directory, so not in a variable, `dir`, \
+                        `worker.name`, `worker.same` or `reports`";
+const IN_AN_ACTION: &str = "only in an action";
+const FOR_WORKERS: &str = "only in the worker's actions, a layer's and a scenario's";
+const FOR_HOLDERS: &str = "only in the worker's actions, a `probe` and a scenario's actions";
+const ONCE_PLANNED: &str = "only once the variables and the workers are known";
+
+/// The names that the engine gives values to, which a target cannot declare, and where it does.
+pub(crate) const RESERVED: [(&str, &str); 20] = [
+    ("cwd", ""),
+    ("dir", IN_A_RUN),
+    ("held", FOR_HOLDERS),
+    ("here", ""),
+    ("instance", "only in a component's own keys"),
+    ("now", IN_AN_ACTION),
+    ("port", IN_A_RUN),
+    ("resource", FOR_WORKERS),
+    ("resources", ONCE_PLANNED),
+    ("resverify", ""),
+    ("run", ""),
+    ("scratch", IN_A_RUN),
+    ("serial", IN_AN_ACTION),
+    ("tls", IN_A_RUN),
+    ("token", IN_A_RUN),
+    ("user", ""),
+    ("value", FOR_HOLDERS),
+    ("values", FOR_HOLDERS),
+    ("worker", FOR_WORKERS),
+    ("workers", ONCE_PLANNED),
+];
+
+/// A chain of variables, in which a later one hides an earlier one of its name.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Scope {
+    link: Option<Arc<Link>>,
+    /// Users' names and values that a program would take for an option.
+    pub(crate) option_like: Arc<[Text]>,
+}
+
+#[derive(Debug)]
+struct Link {
+    name: Text,
+    binding: Binding,
+    outer: Option<Arc<Link>>,
+}
+
+#[derive(Debug)]
+enum Binding {
+    Known(Value),
+    StandIn(Value),
+    /// With the reason.
+    Withheld(&'static str),
+}
+
+/// One worker's part in an injection.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Holdings {
+    /// What is being injected.
+    pub(crate) values: Values,
+    /// What the worker held before that.
+    pub(crate) before: Values,
+}
+
+/// Knows what each worker holds now.
+pub(crate) trait Holders {
+    fn holdings(&self, worker: &str) -> Holdings;
+}
+
+impl Scope {
+    pub(crate) fn with(&self, name: &str, value: impl Into<Value>) -> Self {
+        self.binding(name, Binding::Known(value.into()))
+    }
+
+    /// Adds a variable whose value only a real run would tell.
+    pub(crate) fn with_stand_in(&self, name: &str) -> Self {
+        self.binding(name, Binding::StandIn(format!("/{}", name.to_uppercase()).into()))
+    }
+
+    /// Says `why` to a template that uses `name`, unless that has a value already.
+    pub(crate) fn withholding(&self, name: &str, why: &'static str) -> Self {
+        match self.get(name) {
+            Some(_) => self.clone(),
+            None => self.binding(name, Binding::Withheld(why)),
+        }
+    }
+
+    fn binding(&self, name: &str, binding: Binding) -> Self {
+        let link = Link { name: name.into(), binding, outer: self.link.clone() };
+        Self { link: Some(Arc::new(link)), option_like: self.option_like.clone() }
+    }
+
+    pub(crate) fn with_all<N: AsRef<str>, V: Into<Value>>(
+        &self,
+        all: impl IntoIterator<Item = (N, V)>,
+    ) -> Self {
+        all.into_iter().fold(self.clone(), |scope, (name, value)| scope.with(name.as_ref(), value))
+    }
+
+    /// Adds `ports` to those in `port`.
+    pub(crate) fn with_ports<'a>(&self, ports: impl IntoIterator<Item = (&'a str, u16)>) -> Self {
+        let new = Value::from_pairs(ports);
+        self.with(
+            "port",
+            minijinja::value::merge_maps(
+                self.get("port").into_iter().chain([new]).collect::<Vec<_>>(),
+            ),
+        )
+    }
+
+    pub(crate) fn with_worker(&self, worker: &Text, holdings: &Holdings) -> Self {
+        let map = |values: &Values| {
+            Value::from_pairs(values.iter().map(|(name, value)| (name, value.clone())))
+        };
+        self.with_all([
+            ("worker", Value::from(worker)),
+            ("values", map(&holdings.values)),
+            ("held", map(&holdings.after())),
+        ])
+    }
+
+    pub(crate) fn with_cell(&self, resource: &Text, value: Option<&Text>) -> Self {
+        self.with("resource", resource).with("value", value.cloned())
+    }
+
+    /// Adds the variables that differ from one action to the next.
+    pub(crate) fn with_moment(&self) -> Self {
+        static SERIAL: AtomicU64 = AtomicU64::new(1);
+        self.with("now", humantime::format_rfc3339_micros(SystemTime::now()).to_string())
+            .with("serial", SERIAL.fetch_add(1, Ordering::Relaxed))
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Option<Value> {
+        self.link.as_ref()?.find(name)?.value()
+    }
+
+    pub(crate) fn is_stand_in(&self, name: &str) -> bool {
+        matches!(self.link.as_ref().and_then(|link| link.find(name)), Some(Binding::StandIn(_)))
+    }
+
+    /// The error for a template that uses `name`, which has no value here.
+    pub(crate) fn lacks(&self, name: &str) -> InputError {
+        let unknown_here = InputError::new(format!("`{name}` is not known here"));
+        if let Some(Binding::Withheld(why)) = self.link.as_ref().and_then(|link| link.find(name)) {
+            return unknown_here.hint(*why);
+        }
+        if let Some((_, known)) = RESERVED.iter().find(|(reserved, _)| *reserved == name) {
+            return unknown_here.hint(format!("it is known {known}"));
+        }
+        let links = std::iter::successors(self.link.as_deref(), |link| link.outer.as_deref());
+        let hint = match nearest(name, links.map(|link| &*link.name)) {
+            _ if name == "vars" => "a variable goes by its name alone: leave `vars.` out".into(),
+            _ if name == "env" => "declare a variable, and give it `env = \"NAME\"`".into(),
+            Some(nearest) => format!("did you mean `{nearest}`?"),
+            None => format!("declare it as `[vars.{name}]`"),
+        };
+        InputError::new(format!("unknown variable `{name}`")).hint(hint)
+    }
+
+    pub(crate) fn context(&self) -> Value {
+        self.link.clone().map_or_else(Value::default, Value::from_dyn_object)
+    }
+}
+
+impl Link {
+    fn find(&self, name: &str) -> Option<&Binding> {
+        let mut links = std::iter::successors(Some(self), |link| link.outer.as_deref());
+        links.find(|link| &*link.name == name).map(|link| &link.binding)
+    }
+}
+
+impl Binding {
+    fn value(&self) -> Option<Value> {
+        match self {
+            Self::Known(value) | Self::StandIn(value) => Some(value.clone()),
+            Self::Withheld(_) => None,
+        }
+    }
+}
+
+impl Object for Link {
+    fn get_value(self: &Arc<Self>, name: &Value) -> Option<Value> {
+        self.find(name.as_str()?)?.value()
+    }
+}
+
+impl Holdings {
+    /// Between injections, where `values` and `held` are the same.
+    pub(crate) fn at_rest(held: Values) -> Self {
+        Self { values: held.clone(), before: held }
+    }
+
+    /// What the worker holds once the injection is accepted.
+    pub(crate) fn after(&self) -> Values {
+        let mut held = self.before.clone();
+        held.extend(self.values.clone());
+        held.retain(|_, value| value.is_some());
+        held
+    }
+}

@@ -1,0 +1,233 @@
+//! The values to inject: checks them, and gives each worker values of its own.
+
+pub(crate) mod file;
+mod spacing;
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::path::Path;
+
+use indexmap::IndexMap;
+
+use crate::config::target::Target;
+use crate::source::encoding;
+use crate::source::{At, InputError};
+use crate::values::spacing::Series;
+use crate::verdict::Text;
+use crate::verdict::compare::Comparison;
+use crate::verdict::event::Values;
+use crate::verdict::lines::is_unprintable;
+use crate::verdict::names::Names;
+use crate::verdict::number::{NoNumber, Number};
+
+pub(crate) const NAME_LIMIT: usize = 512;
+pub(crate) const VALUE_LIMIT: usize = 16 * 1024;
+pub(crate) const RESOURCE_LIMIT: usize = 10_000;
+pub(crate) const WORKER_LIMIT: usize = 50_000;
+/// Of all workers together, in one injection.
+pub(crate) const TOTAL_LIMIT: usize = 1_000_000;
+
+/// The values of a run.
+#[derive(Clone, Debug)]
+pub(crate) enum Given {
+    /// Each worker varies these.
+    Shared(Values),
+    PerWorker(IndexMap<Text, Values>),
+}
+
+/// Collects names and values that a target can carry.
+pub(crate) struct Collector<'a> {
+    target: &'a Target,
+    comparison: Comparison,
+    /// How far each value has been varied, so that the next worker takes one step only.
+    series: RefCell<HashMap<(String, String), Series>>,
+}
+
+impl<'a> Collector<'a> {
+    pub(crate) fn new(target: &'a Target) -> Self {
+        Self { target, comparison: target.comparison(), series: RefCell::default() }
+    }
+
+    /// Reads `NAME=VALUE` arguments, after the values in `file`.
+    pub(crate) fn given(
+        &self,
+        file: Option<&Path>,
+        pairs: &[String],
+    ) -> Result<Option<Given>, InputError> {
+        let mut given = match file {
+            Some(file) => self.read(file)?,
+            None if pairs.is_empty() => return Ok(None),
+            None => Given::Shared(Values::new()),
+        };
+        for pair in pairs {
+            match &mut given {
+                Given::Shared(values) => self.add_pair(values, pair)?,
+                Given::PerWorker(workers) => {
+                    workers.values_mut().try_for_each(|values| self.add_pair(values, pair))?
+                }
+            }
+        }
+        Ok(Some(given))
+    }
+
+    pub(crate) fn pairs(&self, pairs: &[At<String>]) -> Result<Values, InputError> {
+        let mut values = Values::new();
+        for pair in pairs {
+            self.add_pair(&mut values, pair).map_err(|error| error.at(&pair.place))?;
+        }
+        Ok(values)
+    }
+
+    /// `None` removes the resource.
+    pub(crate) fn add(
+        &self,
+        values: &mut Values,
+        name: &str,
+        value: Option<&str>,
+    ) -> Result<(), InputError> {
+        check_text("a resource's name", name, NAME_LIMIT)?;
+        let allow = &*self.target.allow;
+        if name.trim() != name {
+            return Err(InputError::new(format!("the name `{name}` starts or ends with a space")));
+        }
+        if let Some(pattern) = allow.resource.as_ref().filter(|pattern| !pattern.allows(name)) {
+            return Err(InputError::new(format!(
+                "this target cannot carry the name `{name}`: it must match `{}`",
+                pattern.source
+            )));
+        }
+        if let Some(value) = value {
+            check_text(&format!("the value of `{name}`"), value, VALUE_LIMIT)?;
+            if let Err(limit @ NoNumber::PastLimit) = self.comparison.injected(name, value) {
+                return Err(InputError::new(format!(
+                    "the value of `{name}` is past a limit: {limit}"
+                )));
+            }
+            let pattern = allow.value_of.get(name).or(allow.value.as_ref());
+            if let Some(pattern) = pattern.filter(|pattern| !pattern.allows(value)) {
+                let message = format!(
+                    "this target cannot carry `{name}={value}`: the value must match `{}`",
+                    pattern.source
+                );
+                return Err(InputError::new(message));
+            }
+        }
+        if values.len() >= RESOURCE_LIMIT {
+            return Err(InputError::new(format!(
+                "a worker has more than the limit of {RESOURCE_LIMIT} resources"
+            )));
+        }
+        match values.insert(name.into(), value.map(Text::from)) {
+            Some(_) => {
+                Err(InputError::new(format!("`{name}` is given twice")).hint("keep one of them"))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn add_pair(&self, values: &mut Values, pair: &str) -> Result<(), InputError> {
+        let (name, value) = pair.split_once('=').ok_or_else(|| {
+            InputError::new(format!("`{pair}` is not NAME=VALUE")).hint("write it like mem=8.5")
+        })?;
+        self.add(values, name, Some(value))
+    }
+
+    fn read(&self, file: &Path) -> Result<Given, InputError> {
+        let name = if file == Path::new("-") {
+            "standard input".into()
+        } else {
+            file.display().to_string()
+        };
+        let at_line = |line: usize, mut error: InputError| {
+            error.message.insert_str(0, &format!("{name}:{line}: "));
+            error
+        };
+        let text = encoding::read_text(file)?;
+        let rows = file::parse(&text)
+            .map_err(|error| at_line(error.line, InputError::new(error.message)))?;
+        let mut shared = Values::new();
+        let mut workers = IndexMap::<Text, Values>::new();
+        for row in rows {
+            let values = match &row.worker {
+                Some(worker) => {
+                    check_worker(worker).map_err(|error| at_line(row.line, error))?;
+                    workers.entry(worker.as_str().into()).or_default()
+                }
+                None => &mut shared,
+            };
+            self.add(values, &row.name, Some(&row.value))
+                .map_err(|error| at_line(row.line, error))?;
+        }
+        Ok(if workers.is_empty() { Given::Shared(shared) } else { Given::PerWorker(workers) })
+    }
+
+    /// `values`, each moved on by `offset` unless it is one of `same`: a number by that many
+    /// steps, which are 1 of its unit unless the tolerance needs more, and text by a suffix.
+    pub(crate) fn vary(
+        &self,
+        values: &Values,
+        offset: usize,
+        same: &Names,
+    ) -> Result<Values, InputError> {
+        if offset == 0 {
+            return Ok(values.clone());
+        }
+        let mut varied = Values::new();
+        for (name, value) in values {
+            let value = value.as_deref().map(|value| {
+                let (digits, unit) = Number::split(value);
+                match digits.parse::<Number>() {
+                    _ if same.contains(name) => value.to_owned(),
+                    Ok(number) if self.comparison.injected(name, value).is_ok() => {
+                        format!("{}{unit}", self.move_on(name, value, number, offset))
+                    }
+                    _ => format!("{value}-{offset}"),
+                }
+            });
+            self.add(&mut varied, name, value.as_deref())?;
+        }
+        Ok(varied)
+    }
+
+    /// `number` is `value` without its unit.
+    fn move_on(&self, name: &str, value: &str, number: Number, offset: usize) -> Number {
+        let Some(tolerance) = &self.comparison.tolerance else {
+            return &number + &Number::from(offset as u64);
+        };
+        let mut known = self.series.borrow_mut();
+        let key = (name.to_owned(), value.to_owned());
+        let mut series =
+            known.remove(&key).filter(|series| series.offset <= offset).unwrap_or_else(|| {
+                let unit = Number::split(value).1;
+                Series::new(number, self.comparison.units.get(unit).cloned().unwrap_or(1.into()))
+            });
+        let moved = series.advance(offset, tolerance);
+        known.insert(key, series);
+        moved
+    }
+}
+
+fn check_text(what: &str, text: &str, limit: usize) -> Result<(), InputError> {
+    let mistake = if text.is_empty() {
+        "is empty".into()
+    } else if text.len() > limit {
+        format!("is longer than the limit of {limit} bytes")
+    } else if text.contains(is_unprintable) {
+        "holds a line break or another control character".into()
+    } else {
+        return Ok(());
+    };
+    Err(InputError::new(format!("{what} {mistake}")))
+}
+
+pub(crate) fn check_worker(name: &str) -> Result<(), InputError> {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+    if name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.chars().all(is_plain)
+        && name.len() <= NAME_LIMIT
+    {
+        return Ok(());
+    }
+    Err(InputError::new(format!("`{name}` cannot name a worker"))
+        .hint("use letters, digits, `-`, `_` and `.`, a letter or digit first"))
+}

@@ -1,0 +1,156 @@
+//! What each worker should hold: the injections that the system has accepted so far.
+
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+
+use crate::verdict::event::{LayerRules, Shown};
+use crate::verdict::{Micros, Text};
+
+/// Stands for one resource of one worker.
+pub(super) type SlotId = usize;
+
+/// Looked into for every value that a layer shows.
+type ByName<T> = IndexMap<Text, T, RandomState>;
+
+/// How many marks have been set. A line counts for an injection of its own epoch or before.
+pub(super) type Epoch = u32;
+
+#[derive(Default)]
+pub(super) struct ExpectedState {
+    ids: ByName<ByName<SlotId>>,
+    pub(super) slots: Vec<Slot>,
+    /// The slots that were ever injected, in the order given.
+    pub(super) order: Vec<SlotId>,
+}
+
+pub(super) struct Slot {
+    pub(super) worker: Text,
+    pub(super) resource: Text,
+    /// Its place in [`ExpectedState::order`].
+    pub(super) rank: Option<usize>,
+    pub(super) want: Option<Expectation>,
+    /// The values that were sent and not refused, in order. `None` is a removal.
+    pub(super) sent: Vec<Option<Text>>,
+}
+
+/// What the layers should show for one slot.
+pub(super) struct Expectation {
+    pub(super) goal: Goal,
+    /// The value that was injected before this one.
+    pub(super) previous: Option<Text>,
+    pub(super) epoch: Epoch,
+    pub(super) answered: Micros,
+    /// Shared by the injections of one value in a row, which one proof serves.
+    pub(super) claim: usize,
+    /// One for each layer.
+    pub(super) past: Vec<Baseline>,
+}
+
+#[derive(Clone, PartialEq)]
+pub(super) enum Goal {
+    Value(Text),
+    Absent,
+    /// Whatever each layer held before a refused injection.
+    AsBefore,
+}
+
+/// What one layer held before an injection.
+pub(super) struct Baseline {
+    /// `None` if it did not say.
+    pub(super) shown: Option<Shown>,
+    /// Seeing the goal there shows that this very injection arrived.
+    pub(super) news: bool,
+    /// How well the goal there shows that this injection, or an equal one before it, arrived.
+    pub(super) proof: Proof,
+    /// A change to zero is a wrong value like any other, and no sign of one on its way.
+    pub(super) zero_is_final: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Proof {
+    None,
+    /// A new line of a log that showed the value before too. Only `--strict` asks for more.
+    Weak,
+    Full,
+}
+
+impl ExpectedState {
+    /// The slots of `worker`, to look many resources up in.
+    pub(super) fn worker(&mut self, worker: &Text) -> WorkerSlots<'_> {
+        let entry = self.ids.entry(worker.clone());
+        let name = entry.key().clone();
+        WorkerSlots { name, ids: entry.or_default(), slots: &mut self.slots }
+    }
+
+    pub(super) fn resources_of(&self, worker: &str) -> impl Iterator<Item = SlotId> {
+        self.ids.get(worker).into_iter().flat_map(|ids| ids.values().copied())
+    }
+
+    /// Gives the slot its place in the reports, unless it has one.
+    pub(super) fn rank(&mut self, id: SlotId) {
+        if self.slots[id].rank.is_none() {
+            self.slots[id].rank = Some(self.order.len());
+            self.order.push(id);
+        }
+    }
+}
+
+pub(super) struct WorkerSlots<'a> {
+    name: Text,
+    ids: &'a mut ByName<SlotId>,
+    slots: &'a mut Vec<Slot>,
+}
+
+impl WorkerSlots<'_> {
+    pub(super) fn slot(&mut self, resource: &Text) -> SlotId {
+        if let Some(id) = self.ids.get(resource) {
+            return *id;
+        }
+        self.ids.insert(resource.clone(), self.slots.len());
+        self.slots.push(Slot {
+            worker: self.name.clone(),
+            resource: resource.clone(),
+            rank: None,
+            want: None,
+            sent: Vec::new(),
+        });
+        self.slots.len() - 1
+    }
+}
+
+impl Goal {
+    pub(super) fn value(&self) -> Option<&Text> {
+        match self {
+            Self::Value(value) => Some(value),
+            Self::Absent | Self::AsBefore => None,
+        }
+    }
+}
+
+impl Baseline {
+    pub(super) fn new(
+        shown: Option<Shown>,
+        goal: &Goal,
+        resource: &str,
+        layer: &LayerRules,
+    ) -> Self {
+        let is_goal = |held: &Text| {
+            goal.value().is_some_and(|value| layer.comparison.matches(resource, value, held))
+        };
+        let news = match &shown {
+            // A layer that stays as it was shows nothing of the injection.
+            _ if *goal == Goal::AsBefore => false,
+            // A query that failed may have hidden the value. A log that is silent hides nothing.
+            None | Some(Shown::Unknown) => layer.is_tailed(),
+            Some(Shown::Absent) => *goal != Goal::Absent,
+            Some(Shown::Value(held)) => !is_goal(held),
+            Some(Shown::Conflict(held)) => !held.iter().any(is_goal),
+        };
+        let proof = match (news, layer.is_tailed()) {
+            (true, _) => Proof::Full,
+            (false, true) => Proof::Weak,
+            (false, false) => Proof::None,
+        };
+        Self { shown, news, proof, zero_is_final: false }
+    }
+}
