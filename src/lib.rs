@@ -49,6 +49,8 @@ mod process;
 #[cfg(feature = "cli")]
 mod report;
 #[cfg(feature = "cli")]
+mod search;
+#[cfg(feature = "cli")]
 mod secrets;
 #[cfg(feature = "cli")]
 mod sim;
@@ -68,9 +70,12 @@ mod worker;
 #[doc(hidden)]
 pub fn __main() -> std::process::ExitCode {
     let mut args = std::env::args_os().skip(1);
-    if args.next().is_some_and(|first| first == "__sim") {
-        let args: Vec<String> = args.map(|arg| arg.to_string_lossy().into()).collect();
-        return sim::main(&args);
+    match args.next().as_deref().and_then(|first| first.to_str()) {
+        Some("__sim") => {
+            let args: Vec<String> = args.map(|arg| arg.to_string_lossy().into()).collect();
+            sim::main(&args)
+        }
+        Some(engine::subprocess::ARGUMENT) => engine::subprocess::main().into(),
+        _ => cli::main(),
     }
-    cli::main()
 }

@@ -7,7 +7,7 @@ use crate::verdict::Micros;
 const SHORTEST_PAUSE: Micros = 1_000;
 pub(crate) const LONGEST_PAUSE: Micros = 250_000;
 
-/// Tries slow the system that they measure, so they thin out as a wait goes on.
+/// Each try slows the system that it measures, so the pauses grow as a wait goes on.
 #[derive(Clone, Copy)]
 pub(crate) enum Backoff {
     /// For a start, where each moment of delay is added to the run.

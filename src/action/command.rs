@@ -15,18 +15,22 @@ use tokio::net::unix::pipe;
 use super::REPLY_LIMIT;
 use super::reply::{End, Reply, timed_out, too_long};
 use crate::clock;
-use crate::follow::{clean, flush_relays};
+use crate::follow::{Relays, clean};
 use crate::plan::call::{Pairs, Program};
 use crate::process::children::{Child, Children};
+use crate::secrets::Secrets;
 use crate::verdict::names::Names;
 
 /// Where the output goes of processes that a command leaves behind.
 const BACKGROUND_LOG: &str = "logs/background.out";
 
+/// Starts the programs of one run.
 pub(crate) struct Launcher {
     pub(crate) children: Children,
     pub(crate) dir: PathBuf,
     pub(crate) environment: Environment,
+    pub(crate) relays: Relays,
+    pub(crate) secrets: Secrets,
 }
 
 /// How the environment of a run's programs differs from resverify's own.
@@ -92,12 +96,14 @@ impl Launcher {
         };
         drop(running);
         let log = self.dir.join(BACKGROUND_LOG);
-        Reply { text: out.finish(&log), errors: errors.finish(&log), end }
+        Reply::new(out.finish(&log), end)
+            .with_errors(errors.finish(&log))
+            .with_secrets(&self.secrets)
     }
 
     fn start(&self, program: &Program) -> io::Result<(Running, Output, Output)> {
         // The program may read a component's log.
-        flush_relays();
+        self.relays.flush();
         let ((out, out_writer), (errors, errors_writer)) = (Output::new()?, Output::new()?);
         let input = program.input.as_deref().map(memory_file).transpose()?;
         let mut command = self.command(program);
@@ -164,8 +170,8 @@ impl Output {
     }
 }
 
-/// Unlike a pipe, it needs no one to feed it.
-fn memory_file(text: &str) -> io::Result<File> {
+/// A file for a standard input. Unlike a pipe, it needs no task that writes to it.
+pub(crate) fn memory_file(text: &str) -> io::Result<File> {
     use std::os::unix::fs::FileExt;
 
     let file = File::from(memfd_create("stdin", MFdFlags::MFD_CLOEXEC)?);

@@ -15,6 +15,7 @@ use crate::follow::clean;
 use crate::plan::call::Program;
 use crate::process::children::Ending;
 use crate::process::terminal::Terminal;
+use crate::secrets::Secrets;
 
 /// How much is kept of what the program prints unasked, to show if it dies.
 const IDLE_OUTPUT: usize = 4096;
@@ -24,13 +25,14 @@ pub(crate) struct Console {
     output: RefCell<Vec<u8>>,
     /// Changes with `output`, and is set once the program has ended and all of that is read.
     ending: watch::Sender<Option<Ending>>,
-    /// Held from a `send` until its reply.
+    /// Locked from a `send` until its reply.
     turn: Mutex<()>,
     /// A reply is still due, and could be taken for that of the next `send`.
     owes_reply: Cell<bool>,
+    secrets: Secrets,
 }
 
-/// One of a target's `terminals`. It holds no state, so it is started again when it must be.
+/// One of a target's `terminals`. It is started again if it has ended or still owes a reply.
 pub(crate) struct SharedConsole {
     launcher: Rc<Launcher>,
     program: Program,
@@ -48,6 +50,7 @@ impl Console {
             ending: watch::Sender::new(None),
             turn: Mutex::new(()),
             owes_reply: Cell::new(false),
+            secrets: launcher.secrets.clone(),
         });
         tokio::task::spawn_local(console.clone().listen());
         Ok(console)
@@ -109,7 +112,7 @@ impl Console {
 
     /// What it printed last.
     pub(crate) fn last_lines(&self) -> Vec<String> {
-        Reply::done(self.text()).last_lines()
+        Reply::done(self.text()).with_secrets(&self.secrets).last_lines()
     }
 
     /// Gives the program `patience` to end by itself, and then kills it.

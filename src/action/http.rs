@@ -12,7 +12,7 @@ use reqwest::header::{ACCEPT_ENCODING, CONTENT_TYPE, HeaderMap, HeaderName, Head
 use reqwest::{Client, redirect};
 use tokio::net::UnixStream;
 
-use super::reply::{End, Meaning, Reply, timed_out, too_long};
+use super::reply::{End, Reply, ReplyKind, timed_out, too_long};
 use super::throttle::{Throttle, retry_after};
 use super::{PreparedAction, REPLY_LIMIT, trust};
 use crate::clock;
@@ -24,14 +24,14 @@ pub(crate) const TOO_MANY_REQUESTS: u16 = 429;
 const UNAVAILABLE: u16 = 503;
 
 pub(crate) struct Endpoint {
-    pub(super) address: Address,
+    pub(crate) address: Address,
     pub(crate) throttle: Throttle,
     headers: Pairs,
     /// Made at the first request, and kept for its open connections.
     connection: OnceCell<Connection>,
 }
 
-pub(super) enum Address {
+pub(crate) enum Address {
     Tcp { url: String, trusted: Option<PathBuf> },
     Unix(PathBuf),
 }
@@ -59,7 +59,7 @@ impl Endpoint {
     pub(super) async fn send(
         &self,
         request: &Request,
-        errand: &PreparedAction,
+        prepared: &PreparedAction,
         limit: Duration,
     ) -> Reply {
         let began = Instant::now();
@@ -67,7 +67,7 @@ impl Endpoint {
         let (mut refusals, mut last_text) = (0, String::new());
         let mut was_held = false;
         loop {
-            while let Some(until) = self.throttle.closed_until().filter(|_| !errand.wants_429) {
+            while let Some(until) = self.throttle.closed_until().filter(|_| !prepared.wants_429) {
                 if until >= Instant::now() + time_left() {
                     let limit = humantime::format_duration(limit);
                     let why = format!("HTTP status 429, and no time left to wait within {limit}");
@@ -83,19 +83,19 @@ impl Endpoint {
                 Ok(Err(error)) => return failure(&*error),
                 Err(_) => return Reply::failed(timed_out(limit)),
             };
-            let (End::Http(status), false) = (&reply.end, errand.wants_429) else {
+            let (End::Http(status), false) = (&reply.end, prepared.wants_429) else {
                 return reply;
             };
             // One that names no wait and that the action's patterns know, as for a full quota,
             // is the system's answer.
-            let is_unknown = || matches!(reply.meaning(&errand.call.patterns), Meaning::Bad(_));
+            let is_unknown = || matches!(reply.kind(&prepared.call.patterns), ReplyKind::Bad(_));
             let is_refusal = *status == TOO_MANY_REQUESTS && (wait.is_some() || is_unknown());
             if is_refusal {
                 self.throttle.close(wait, refusals);
             }
             self.throttle.expect_back(wait.filter(|_| *status == UNAVAILABLE));
             if !is_refusal {
-                errand.held_until.set(was_held.then_some(sent));
+                prepared.held_until.set(was_held.then_some(sent));
                 return reply;
             }
             (refusals, last_text) = (refusals + 1, reply.text);
@@ -103,7 +103,7 @@ impl Endpoint {
     }
 
     /// The process that listens on its unix socket.
-    pub(super) async fn socket_owner(&self) -> Option<i32> {
+    pub(crate) async fn socket_owner(&self) -> Option<i32> {
         let Address::Unix(socket) = &self.address else {
             return None;
         };
@@ -148,11 +148,10 @@ impl Endpoint {
                 return Ok((Reply::failed(too_long()), None));
             }
         }
-        let reply = Reply {
-            text: clean(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body)).into_owned(),
-            errors: String::new(),
-            end: End::Http(response.status().as_u16()),
-        };
+        let reply = Reply::new(
+            clean(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body)).into_owned(),
+            End::Http(response.status().as_u16()),
+        );
         Ok((reply, retry_after(response.headers())))
     }
 

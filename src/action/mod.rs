@@ -6,11 +6,8 @@ pub(crate) mod backoff;
 pub(crate) mod command;
 pub(crate) mod console;
 pub(crate) mod http;
-pub(crate) mod instance;
-mod listen;
-pub(crate) mod registry;
+mod log_reply;
 pub(crate) mod reply;
-mod shared_address;
 mod throttle;
 mod trust;
 
@@ -19,57 +16,64 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use futures_util::future::LocalBoxFuture;
+use nix::sys::signal::Signal;
+
 use self::command::Launcher;
 use self::console::{Console, SharedConsole};
-use self::instance::Instance;
-use self::listen::Listening;
-use self::registry::InstanceRegistry;
-use self::reply::{Meaning, Reply};
+use self::http::Endpoint;
+use self::log_reply::LineWait;
+use self::reply::{Reply, ReplyKind};
 use crate::config::action::Action;
 use crate::config::file::is_inside;
-use crate::config::target::Target;
+use crate::follow::Log;
 use crate::plan::call::{Call, Work};
 use crate::source::InputError;
 use crate::template::scope::Scope;
-use crate::verdict::event::{Event, RunError};
-use crate::verdict::{Micros, Text};
+use crate::verdict::Text;
+use crate::verdict::event::RunError;
 
 /// How long an action may take that gives no `timeout`.
 pub(crate) const ACTION_TIME: Duration = Duration::from_secs(60);
 
-/// The same for one that is tried again and again.
+/// The same for an action that is repeated, such as a poll.
 pub(crate) const TRY_TIME: Duration = Duration::from_secs(10);
 
 /// The most bytes in a reply.
 pub(crate) const REPLY_LIMIT: usize = 256 << 20;
 
-/// Where the parts of a run report what happens.
-pub(crate) trait EventSink {
-    fn record(&self, event: Event);
+/// What an action needs of the instance that it is for.
+pub(crate) trait Recipient {
+    fn name(&self) -> &str;
 
-    /// `moment` as the history counts it.
-    fn time(&self, moment: Instant) -> Micros;
+    fn log(&self) -> &Log;
 
-    fn note(&self, message: String) {
-        self.record(Event::Noted { message });
-    }
+    fn endpoint(&self) -> Option<&Endpoint>;
+
+    fn signal_for_action(&self, signal: Signal) -> Result<(), String>;
+
+    /// Waits for its end, and says how it ended.
+    fn exit_status(&self) -> LocalBoxFuture<'_, String>;
+
+    /// Call this before a request, and await it after the reply. It fails if another instance
+    /// at the same address may have answered.
+    fn confirm_reply(&self) -> LocalBoxFuture<'_, Result<(), String>>;
 }
 
-/// What actions need of a deployment.
+/// Carries out the actions of one run.
 pub(crate) struct Executor {
-    pub(crate) target: Rc<Target>,
     pub(crate) launcher: Rc<Launcher>,
-    pub(crate) registry: InstanceRegistry,
+    /// The target's `terminals`, by name.
     pub(crate) consoles: HashMap<String, SharedConsole>,
 }
 
 /// An action that is filled in and addressed. A `log` action is listening already.
 pub(crate) struct PreparedAction {
     pub(crate) call: Call,
-    instance: Option<Rc<Instance>>,
+    instance: Option<Rc<dyn Recipient>>,
     console: Option<Rc<Console>>,
-    listening: Option<Listening>,
-    /// A 429 is the very answer that is looked for, and no reason to wait.
+    listening: Option<LineWait>,
+    /// An `expect` asks for status 429, so that status is an answer and no reason to wait.
     pub(crate) wants_429: bool,
     /// When the request that got the reply was sent, if a 429 had held it back.
     pub(crate) held_until: Cell<Option<Instant>>,
@@ -79,21 +83,11 @@ pub(crate) struct PreparedAction {
 pub(crate) type Complete<'a> = &'a mut dyn FnMut(&str) -> bool;
 
 impl Executor {
-    /// Prepares `action` for the component that it names; `None` if its `when` is false.
-    pub(crate) fn errand(
-        &self,
-        action: &Action,
-        scope: &Scope,
-    ) -> Result<Option<PreparedAction>, RunError> {
-        let instance = self.target.addressee(action, None).map(|name| self.registry.find(name));
-        PreparedAction::new(action, instance.transpose()?, scope)
-    }
-
-    /// Carries `errand` out, within its own `timeout` or else `usual`.
-    pub(crate) async fn perform(&self, errand: &PreparedAction, usual: Duration) -> Reply {
-        let patterns = &errand.call.patterns;
-        self.perform_until(errand, usual, &mut |lines| {
-            patterns.all().any(|pattern| reply::holds(lines, pattern))
+    /// Carries `prepared` out, within its own `timeout` or else `usual`.
+    pub(crate) async fn perform(&self, prepared: &PreparedAction, usual: Duration) -> Reply {
+        let patterns = &prepared.call.patterns;
+        self.perform_until(prepared, usual, &mut |lines| {
+            patterns.all().any(|pattern| reply::has_match(lines, pattern))
         })
         .await
     }
@@ -101,17 +95,17 @@ impl Executor {
     /// As [`Executor::perform`], where `complete` says when a `send` or `signal` has its reply.
     pub(crate) async fn perform_until(
         &self,
-        errand: &PreparedAction,
+        prepared: &PreparedAction,
         usual: Duration,
         complete: Complete<'_>,
     ) -> Reply {
-        let call = &errand.call;
+        let call = &prepared.call;
         let limit = call.timeout.unwrap_or(usual);
         let complete = call.patterns.ok.is_some().then_some(complete);
-        match (&call.work, &errand.instance) {
+        let reply = match (&call.work, prepared.instance.as_deref()) {
             (Work::Run(program), _) => self.launcher.run(program, limit).await,
             (Work::Write { path, text }, _) => self.write(path, text),
-            (Work::Send { lines, to: None }, _) if let Some(console) = &errand.console => {
+            (Work::Send { lines, to: None }, _) if let Some(console) = &prepared.console => {
                 console.send(lines, complete, limit).await
             }
             (Work::Send { lines, to: Some(name) }, _)
@@ -119,42 +113,36 @@ impl Executor {
             {
                 console.send(lines, complete, limit).await
             }
-            (Work::Http(request), Some(instance)) if let Some(endpoint) = &instance.endpoint => {
-                let rivals = shared_address::rivals(&self.registry, instance, endpoint);
-                let reply = endpoint.send(request, errand, limit).await;
-                if !reply.is_complete() {
-                    return reply;
+            (Work::Http(request), Some(instance)) if let Some(endpoint) = instance.endpoint() => {
+                let confirmation = instance.confirm_reply();
+                match endpoint.send(request, prepared, limit).await {
+                    reply if reply.is_complete() => {
+                        confirmation.await.map_or_else(Reply::prevented, |()| reply)
+                    }
+                    reply => reply,
                 }
-                let checked = shared_address::check(instance, endpoint, &rivals).await;
-                checked.map_or_else(Reply::prevented, |()| reply)
             }
             (Work::Signal(signal), Some(instance)) => {
-                listen::signal(instance, *signal, complete, limit).await
+                log_reply::signal(instance, *signal, complete, limit).await
             }
-            (Work::Log, Some(instance)) if let Some(listening) = &errand.listening => {
+            (Work::Log, Some(instance)) if let Some(listening) = &prepared.listening => {
                 listening.reply(instance, limit).await
             }
             _ => Reply::failed("there is no component or terminal to take it"),
-        }
+        };
+        reply.with_secrets(&self.launcher.secrets)
     }
 
-    /// Carries out an errand that must succeed.
+    /// Carries out a prepared action that must succeed.
     pub(crate) async fn succeed(
         &self,
-        errand: &PreparedAction,
+        prepared: &PreparedAction,
         usual: Duration,
     ) -> Result<Reply, RunError> {
-        let reply = self.perform(errand, usual).await;
-        match reply.meaning(&errand.call.patterns) {
-            Meaning::Good => Ok(reply),
-            meaning => Err(reply.error(&errand.call, &meaning)),
-        }
-    }
-
-    /// Reads every log up to now.
-    pub(crate) async fn catch_up(&self) {
-        for instance in self.registry.all() {
-            instance.log.catch_up().await;
+        let reply = self.perform(prepared, usual).await;
+        match reply.kind(&prepared.call.patterns) {
+            ReplyKind::Good => Ok(reply),
+            kind => Err(reply.error(&prepared.call, &kind)),
         }
     }
 
@@ -170,9 +158,10 @@ impl Executor {
 }
 
 impl PreparedAction {
+    /// `None` if its `when` is false.
     pub(crate) fn new(
         action: &Action,
-        instance: Option<Rc<Instance>>,
+        instance: Option<Rc<dyn Recipient>>,
         scope: &Scope,
     ) -> Result<Option<Self>, RunError> {
         let Some(call) = action.fill(scope)? else {
@@ -180,7 +169,7 @@ impl PreparedAction {
         };
         let listening = match (&call.work, &instance) {
             (Work::Log, Some(instance)) => {
-                Some(Listening::new(&instance.log, call.patterns.clone()))
+                Some(LineWait::new(instance.log(), call.patterns.clone()))
             }
             _ => None,
         };

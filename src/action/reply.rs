@@ -12,11 +12,8 @@ use super::REPLY_LIMIT;
 use crate::config::action::Patterns;
 use crate::plan::call::Call;
 use crate::process::children::shortage;
-use crate::secrets::whole;
+use crate::secrets::Secrets;
 use crate::verdict::event::RunError;
-
-/// How much of a line or reply is kept as evidence.
-const EVIDENCE_LIMIT: usize = 1000;
 
 /// How many of a reply's last lines an error shows.
 const SHOWN_LINES: usize = 20;
@@ -25,8 +22,10 @@ pub(crate) struct Reply {
     /// Standard output, the body, or the lines that followed.
     pub(crate) text: String,
     /// A command's standard error. Patterns see it, `read` steps do not.
-    pub(super) errors: String,
+    errors: String,
     pub(super) end: End,
+    /// So that no excerpt cuts one in two.
+    secrets: Secrets,
 }
 
 pub(super) enum End {
@@ -39,8 +38,9 @@ pub(super) enum End {
     Prevented(String),
 }
 
+/// What a reply is, by its status and the action's patterns.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Meaning {
+pub(crate) enum ReplyKind {
     Good,
     /// With the system's reason.
     Refused(String),
@@ -51,8 +51,25 @@ pub(crate) enum Meaning {
 }
 
 impl Reply {
+    pub(super) fn new(text: String, end: End) -> Self {
+        Self { text, errors: String::new(), end, secrets: Secrets::default() }
+    }
+
+    pub(super) fn with_errors(self, errors: String) -> Self {
+        Self { errors, ..self }
+    }
+
+    pub(super) fn with_secrets(self, secrets: &Secrets) -> Self {
+        Self { secrets: secrets.clone(), ..self }
+    }
+
+    /// A part of `text` that is short enough for the history; see [`Secrets::excerpt`].
+    pub(crate) fn excerpt(&self, text: &str, focus: &str) -> String {
+        self.secrets.excerpt(text, focus)
+    }
+
     pub(super) fn done(text: String) -> Self {
-        Self { text, errors: String::new(), end: End::Done }
+        Self::new(text, End::Done)
     }
 
     pub(super) fn failed(why: impl Display) -> Self {
@@ -62,15 +79,15 @@ impl Reply {
     /// `what` failed with `error` before the system was reached.
     pub(super) fn not_started(what: &str, error: &io::Error) -> Self {
         let end = if shortage(error).is_some() { End::Prevented } else { End::Failed };
-        Self { text: String::new(), errors: String::new(), end: end(cannot(what, error)) }
+        Self::new(String::new(), end(cannot(what, error)))
     }
 
     pub(super) fn prevented(why: String) -> Self {
-        Self { text: String::new(), errors: String::new(), end: End::Prevented(why) }
+        Self::new(String::new(), End::Prevented(why))
     }
 
     pub(super) fn cut_short(text: String, why: impl Display) -> Self {
-        Self { text, errors: String::new(), end: End::Failed(why.to_string()) }
+        Self::new(text, End::Failed(why.to_string()))
     }
 
     /// The exit code or HTTP status.
@@ -110,48 +127,58 @@ impl Reply {
         }
     }
 
-    pub(crate) fn meaning(&self, patterns: &Patterns<Rc<Regex>>) -> Meaning {
+    pub(crate) fn kind(&self, patterns: &Patterns<Rc<Regex>>) -> ReplyKind {
         let all = self.all();
         if let Some(found) = patterns.fatal.as_ref().and_then(|it| matches(it, &all).next()) {
-            return Meaning::Fatal(clip(line_at(&all, found.start()), found.as_str()));
+            return ReplyKind::Fatal(self.excerpt(line_at(&all, found.start()), found.as_str()));
         }
         match &self.end {
-            End::Failed(why) => return Meaning::Bad(why.clone()),
-            End::Prevented(why) => return Meaning::Fatal(why.clone()),
+            End::Failed(why) => return ReplyKind::Bad(why.clone()),
+            End::Prevented(why) => return ReplyKind::Fatal(why.clone()),
             End::Done | End::Exited(_) | End::Http(_) => {}
         }
-        let refused = patterns.refused.as_ref().filter(|refused| holds(&all, refused));
+        let refused = patterns.refused.as_ref().filter(|refused| has_match(&all, refused));
         if let Some(groups) = refused.and_then(|refused| refused.captures(&all)) {
-            return Meaning::Refused(reason(&all, &groups));
+            return ReplyKind::Refused(self.reason(&all, &groups));
         }
-        if patterns.missing.as_ref().is_some_and(|missing| holds(&all, missing)) {
-            return Meaning::Missing;
+        if patterns.missing.as_ref().is_some_and(|missing| has_match(&all, missing)) {
+            return ReplyKind::Missing;
         }
         match (self.failure(), &patterns.ok) {
-            (Some(why), _) => Meaning::Bad(why),
-            (None, Some(ok)) if !holds(&all, ok) => {
-                Meaning::Bad(format!("the reply does not match `{}`", clip(ok.as_str(), "")))
-            }
-            (None, _) => Meaning::Good,
+            (Some(why), _) => ReplyKind::Bad(why),
+            (None, Some(ok)) if !has_match(&all, ok) => ReplyKind::Bad(format!(
+                "the reply does not match `{}`",
+                self.excerpt(ok.as_str(), "")
+            )),
+            (None, _) => ReplyKind::Good,
         }
     }
 
+    /// What a match of `refused` gives as the reason: its group `reason`, or else its line.
+    pub(crate) fn reason(&self, text: &str, groups: &regex::Captures<'_>) -> String {
+        let found = groups.get_match();
+        let reason = groups
+            .name("reason")
+            .map_or_else(|| line_at(text, found.start()), |reason| reason.as_str());
+        self.excerpt(reason.trim(), found.as_str())
+    }
+
     /// The error for a reply that should have been good, with its last lines.
-    pub(crate) fn error(&self, call: &Call, meaning: &Meaning) -> RunError {
-        RunError::new(format!("{}: {}", clip(&call.to_string(), ""), meaning.why()))
+    pub(crate) fn error(&self, call: &Call, kind: &ReplyKind) -> RunError {
+        RunError::new(format!("{}: {}", self.excerpt(&call.to_string(), ""), kind.why()))
             .with_detail(self.last_lines())
     }
 
     pub(crate) fn last_lines(&self) -> Vec<String> {
         let all = self.all();
         let lines = all.lines().rev().filter(|line| !line.trim().is_empty());
-        let mut last: Vec<_> = lines.take(SHOWN_LINES).map(|line| clip(line, "")).collect();
+        let mut last: Vec<_> = lines.take(SHOWN_LINES).map(|line| self.excerpt(line, "")).collect();
         last.reverse();
         last
     }
 }
 
-impl Meaning {
+impl ReplyKind {
     pub(crate) fn why(&self) -> &str {
         match self {
             Self::Good => "it succeeded",
@@ -166,41 +193,14 @@ pub(crate) fn matches<'t>(pattern: &Regex, text: &'t str) -> impl Iterator<Item 
     pattern.find_iter(text).filter(|found| found.start() < text.len() || !text.ends_with('\n'))
 }
 
-pub(crate) fn holds(text: &str, pattern: &Regex) -> bool {
+pub(crate) fn has_match(text: &str, pattern: &Regex) -> bool {
     // Asking only whether there is a match is faster, and most texts have none.
     pattern.is_match(text) && matches(pattern, text).next().is_some()
-}
-
-/// What a match of `refused` gives as the reason: its group `reason`, or else its line.
-pub(crate) fn reason(text: &str, groups: &regex::Captures<'_>) -> String {
-    let found = groups.get_match();
-    let reason = groups
-        .name("reason")
-        .map_or_else(|| line_at(text, found.start()), |reason| reason.as_str());
-    clip(reason.trim(), found.as_str())
 }
 
 fn line_at(text: &str, offset: usize) -> &str {
     let start = text[..offset].rfind('\n').map_or(0, |newline| newline + 1);
     text[start..].lines().next().unwrap_or_default()
-}
-
-/// `text`, or if it is long, its start and what is around the last `focus` in it.
-pub(crate) fn clip(text: &str, focus: &str) -> String {
-    if text.len() <= EVIDENCE_LIMIT {
-        return text.into();
-    }
-    let head = EVIDENCE_LIMIT / 4;
-    let room = EVIDENCE_LIMIT - head;
-    let centre = text.rfind(focus).unwrap_or(text.len());
-    let start = centre.saturating_sub(room / 3).min(text.len() - room).max(head);
-    let end = start + room;
-    let rest = if end < text.len() { " [...]" } else { "" };
-    if start == head {
-        [whole(text, 0..end), rest].concat()
-    } else {
-        [whole(text, 0..head), " [...] ", whole(text, start..end), rest].concat()
-    }
 }
 
 pub(crate) fn cannot(what: &str, error: &io::Error) -> String {

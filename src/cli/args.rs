@@ -5,15 +5,18 @@ use std::path::PathBuf;
 
 use clap::{Args, CommandFactory, Parser, Subcommand};
 
-use super::matrix::Axis;
 use super::output::OutputArgs;
 use super::tools::Tool;
+use crate::config::catalog::DEFAULT_SCENARIO;
 use crate::config::layer::TimeFlags;
 use crate::config::scalar::Time;
+use crate::engine::Request;
+use crate::plan::RunOptions;
 use crate::plan::variables::Assignment;
+use crate::search::command_line::DEFAULT_TARGET;
+use crate::search::several::{Axis, Variations};
 use crate::source::InputError;
-
-pub(super) const DEFAULT_TARGET: &str = "sim";
+use crate::values::Given;
 
 /// Checks that the values a worker reports arrive, unchanged, at every layer of a scheduler's
 /// control plane, and says where one was lost.
@@ -64,6 +67,9 @@ pub(super) struct RunArgs {
     /// Make each run this many times
     #[arg(long, value_name = "N", value_parser = count)]
     pub(super) repeat: Option<NonZeroUsize>,
+    /// Make this many of several runs at one time
+    #[arg(short = 'j', long, value_name = "N", value_parser = count, default_value = "1")]
+    parallel: NonZeroUsize,
     /// Read values from a file, or with `-` from standard input
     #[arg(long, value_name = "FILE")]
     pub(super) from: Option<PathBuf>,
@@ -154,6 +160,23 @@ fn count(text: &str) -> Result<NonZeroUsize, &'static str> {
 }
 
 impl RunArgs {
+    /// What all runs of the command have in common.
+    pub(super) fn request(&self, values: Option<Given>) -> Request {
+        let mut request = Request { keep_running: self.keep_running, ..self.system.request() };
+        (request.options.values, request.options.workers) = (values, self.workers);
+        request.about.strict = self.strict;
+        request
+    }
+
+    pub(super) fn variations(&self) -> Variations {
+        Variations {
+            scenarios: self.scenario.clone(),
+            matrix: self.matrix.clone(),
+            repeat: self.repeat,
+            parallel: self.parallel,
+        }
+    }
+
     /// Refuses a first word that has no `=` and looks like a subcommand.
     pub(super) fn check_for_subcommand(&self) -> Result<(), InputError> {
         let Some(word) = self.values.first().filter(|word| !word.contains('=')) else {
@@ -170,7 +193,14 @@ impl RunArgs {
 }
 
 impl SystemArgs {
-    pub(super) fn times(&self) -> TimeFlags {
-        TimeFlags { settle: self.settle, grace: self.grace, timeout: self.timeout }
+    /// A run of the default scenario, with the target's values.
+    pub(super) fn request(&self) -> Request {
+        let times = TimeFlags { settle: self.settle, grace: self.grace, timeout: self.timeout };
+        Request {
+            target: self.target.clone(),
+            scenario: DEFAULT_SCENARIO.into(),
+            options: RunOptions { set: self.set.clone(), times, ..RunOptions::default() },
+            ..Request::default()
+        }
     }
 }

@@ -1,15 +1,10 @@
-//! Arguments and subcommands.
+//! Turns arguments into requests, and prints the results.
 
-mod again;
 mod args;
 mod check;
-mod jobs;
-mod matrix;
 mod output;
 mod run;
-mod several;
 mod stop;
-mod sweep;
 mod tools;
 
 use std::process::ExitCode;
@@ -30,9 +25,9 @@ pub(crate) fn main() -> ExitCode {
         Err(message) => return output::show_usage(&message).into(),
     };
     let done = match cli.command.unwrap_or_else(|| Command::Run(Box::new(cli.run))) {
-        Command::Run(args) => args.check_for_subcommand().and_then(|()| run::main(&args)),
+        Command::Run(args) => args.check_for_subcommand().and_then(|()| run::run(&args)),
         Command::Check(args) => check::main(&args),
-        Command::Sweep(args) => sweep::main(&args),
+        Command::Sweep(args) => run::sweep(&args),
         Command::Stop { dir } => stop::main(&dir),
         Command::Tool(tool) => tool.main(),
     };

@@ -1,69 +1,84 @@
-//! `resverify run`.
+//! `resverify run` and `resverify sweep`.
 
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use super::args::{RunArgs, SystemArgs};
-use super::jobs::Jobs;
+use super::args::{RunArgs, SweepArgs};
 use super::output::{OutputArgs, show_lines};
-use super::several;
 use crate::config::catalog;
+use crate::config::target::Network;
 use crate::deploy::directory::Directory;
-use crate::engine::Kept;
-use crate::engine::host::{Ending, Host, orchestrate};
-use crate::plan::Plan;
+use crate::engine::orchestrator::{Finished, Orchestrator, orchestrate};
+use crate::engine::subprocess::error_verdict;
+use crate::engine::{KeptRun, PreparedRun};
+use crate::search::command_line::ValueArguments;
+use crate::search::several::Batch;
+use crate::search::sweep::Sweep;
 use crate::source::InputError;
+use crate::values::Collector;
 use crate::verdict::Verdict;
 use crate::verdict::event::{About, RunError};
 use crate::verdict::lines::shell_words;
 
-pub(super) fn main(args: &RunArgs) -> Result<u8, InputError> {
+pub(super) fn run(args: &RunArgs) -> Result<u8, InputError> {
     let target = Rc::new(catalog::target(&args.system.target)?);
-    let Jobs { mut jobs, script, values } = Jobs::plan(args, &target)?;
+    let given = Collector::new(&target).given(args.from.as_deref(), &args.values)?;
+    let values = ValueArguments::new(args.from.as_deref(), &args.values, given.as_ref());
+    let batch = Batch::plan(&args.request(given), &target, &args.variations(), args.dry_run)?;
     if args.dry_run {
-        return Ok(show_lines(&script));
+        return Ok(show_lines(&batch.script));
     }
-    let (plan, first) = (jobs[0].plan.clone(), &jobs[0].about);
-    let about = if args.makes_several_runs() { several::about(first) } else { first.clone() };
-    carry_out(&args.system, &args.output, &plan, &about, async |host, dir| {
-        let values = values.words(dir.path())?;
-        for job in jobs.iter_mut().filter(|job| job.plan.takes_values()) {
-            job.about.command.extend(values.clone());
-        }
-        if args.makes_several_runs() {
-            return Ok((several::run(host, dir.path(), about.clone(), jobs).await, None));
-        }
-        Ok(jobs[0].run(host, dir).await)
-    })
+    let command = Supervised::new(batch.first(), batch.about(), &args.system.dir, &args.output)?;
+    Ok(command.run(async |orchestrator, dir| batch.run(orchestrator, dir, &values).await))
 }
 
-/// Does `work` in an orchestrator and in the run directory, and prints its verdict.
-pub(super) fn carry_out(
-    system: &SystemArgs,
-    output: &OutputArgs,
-    plan: &Plan,
-    about: &About,
-    work: impl AsyncFnOnce(&Host, Directory) -> Result<(Verdict, Option<Kept>), RunError>,
-) -> Result<u8, InputError> {
-    let target = &plan.target;
-    let own = target.dir.as_ref().map(|dir| dir.render(&plan.scope)).transpose()?;
-    let dir = system.dir.clone().or(own.filter(|dir| !dir.is_empty()).map(PathBuf::from));
-    // Only a history hides secrets, and the command may hold one.
-    let about = About { command: Vec::new(), ..about.clone() };
-    let fail = |error| output.conclude(&Verdict::of_error(about.clone(), error));
-    let code =
-        orchestrate(target.network, output.progress(target.label().as_deref()), async |host| {
-            let done = async { work(host, Directory::claim(dir.as_deref())?).await };
+pub(super) fn sweep(args: &SweepArgs) -> Result<u8, InputError> {
+    let sweep = Sweep::plan(args.system.request(), &args.names, args.workers, args.samples)?;
+    let about = sweep.run.request.about.clone();
+    let command = Supervised::new(&sweep.run, about, &args.system.dir, &args.output)?;
+    Ok(command.run(async |orchestrator, dir| Ok((sweep.run(orchestrator, dir).await, None))))
+}
+
+/// A command that starts a system, and so needs an orchestrator and a run directory.
+struct Supervised<'a> {
+    network: Network,
+    about: About,
+    dir: Option<PathBuf>,
+    output: &'a OutputArgs,
+}
+
+impl<'a> Supervised<'a> {
+    fn new(
+        first: &PreparedRun,
+        about: About,
+        dir: &Option<PathBuf>,
+        output: &'a OutputArgs,
+    ) -> Result<Self, InputError> {
+        let dir = dir.clone().or(first.default_dir()?);
+        Ok(Self { network: first.plan.target.network, about, dir, output })
+    }
+
+    /// Does `work`, prints its verdict, and gives the exit code.
+    fn run(
+        self,
+        work: impl AsyncFnOnce(&Orchestrator, Directory) -> Result<(Verdict, Option<KeptRun>), RunError>,
+    ) -> u8 {
+        let Self { network, about, dir, output } = self;
+        let fail = |error| output.conclude(&error_verdict(&about, error));
+        let progress = output.progress(about.label.as_deref());
+        let code = orchestrate(network, progress, async |orchestrator| {
+            let done = async { work(orchestrator, Directory::claim(dir.as_deref())?).await };
             let (verdict, kept) = match done.await {
                 Ok(done) => done,
-                Err(error) => return Ending { code: fail(error), kept: None },
+                Err(error) => return Finished { code: fail(error), kept: None },
             };
             if kept.is_some() {
                 let stop = shell_words(&["resverify", "stop", &verdict.findings.about.dir]);
-                host.progress
-                    .say(&format!("the components are still running; end them with: {stop}"));
+                let line = format!("the components are still running; end them with: {stop}");
+                orchestrator.progress.say(&line);
             }
-            Ending { code: output.conclude(&verdict), kept }
+            Finished { code: output.conclude(&verdict), kept }
         });
-    Ok(code.unwrap_or_else(fail))
+        code.unwrap_or_else(fail)
+    }
 }

@@ -1,6 +1,7 @@
 //! A layer as it is written: where to look, and how to read what is seen there.
 
 use std::num::NonZeroUsize;
+use std::time::Duration;
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
@@ -45,7 +46,8 @@ pub(crate) enum Observer {
 }
 
 /// Those of the three times that are given.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, serde::Serialize, Deserialize)]
+#[serde(from = "[Option<Duration>; 3]", into = "[Option<Duration>; 3]")]
 pub(crate) struct TimeFlags {
     pub(crate) settle: Option<Time>,
     pub(crate) grace: Option<Time>,
@@ -196,6 +198,20 @@ impl Observer {
             Self::Poll { action, .. } | Self::Probe { action, .. } => Some(action),
             Self::Tail { .. } => None,
         }
+    }
+}
+
+// A `Time` deserialises only from a user's file, and a request must do so from JSON.
+impl From<[Option<Duration>; 3]> for TimeFlags {
+    fn from(times: [Option<Duration>; 3]) -> Self {
+        let [settle, grace, timeout] = times.map(|time| time.map(Time));
+        Self { settle, grace, timeout }
+    }
+}
+
+impl From<TimeFlags> for [Option<Duration>; 3] {
+    fn from(flags: TimeFlags) -> Self {
+        [flags.settle, flags.grace, flags.timeout].map(|time| time.map(|time| time.0))
     }
 }
 

@@ -42,18 +42,18 @@ impl Deployment {
             if deploys || launched.is_some() {
                 let needs = component.depends_on.iter().filter(|_| deploys);
                 let needs = needs.map(|other| other.as_str()).collect();
-                starts.push(self.take_turn(name, needs, launched, &ready));
+                starts.push(self.start_when_ready(name, needs, launched, &ready));
             }
         }
         try_join_all(starts).await.map(|_| save_files())
     }
 
     async fn set_up(&self, action: &Action) -> Result<(), RunError> {
-        let Some(errand) = self.executor.errand(action, &self.scope())? else {
+        let Some(prepared) = self.prepare(action, &self.scope())? else {
             return Ok(());
         };
-        let reply = self.executor.succeed(&errand, ACTION_TIME).await?;
-        if let Some(ok) = &errand.call.patterns.ok
+        let reply = self.executor.succeed(&prepared, ACTION_TIME).await?;
+        if let Some(ok) = &prepared.call.patterns.ok
             && let Some(groups) = ok.captures(&reply.all())
         {
             let found = |name| (name, groups.name(name).map_or("", |group| group.as_str()));
@@ -62,8 +62,8 @@ impl Deployment {
         Ok(())
     }
 
-    /// Once all that it `needs` is among the `ready` ones, gets a component there too.
-    async fn take_turn<'a>(
+    /// Starts a component once all that it `needs` is `ready`, and adds it there when it is too.
+    async fn start_when_ready<'a>(
         &self,
         name: &'a str,
         needs: Vec<&str>,

@@ -12,9 +12,10 @@ use super::cleanup_dir::CleanupDir;
 use crate::action::ACTION_TIME;
 use crate::action::command::{Environment, Launcher};
 use crate::config::target::Target;
+use crate::follow::Relays;
 use crate::plan::call::{Pairs, Program, Work};
 use crate::process::children::Children;
-use crate::secrets;
+use crate::secrets::Secrets;
 use crate::template::scope::Scope;
 use crate::verdict::event::RunError;
 
@@ -24,7 +25,7 @@ pub(crate) struct Cleanup {
     environment: Environment,
     commands: Vec<(Program, Duration)>,
     /// The guardian knows them from nowhere else.
-    secrets: Vec<String>,
+    secrets: Secrets,
 }
 
 impl Cleanup {
@@ -49,7 +50,7 @@ impl Cleanup {
             RunError::new(format!("cannot open {}: {error}", launcher.dir.display()))
         })?;
         let environment = launcher.environment.clone();
-        let mut cleanup = Self { dir, environment, commands, secrets: secrets::all() };
+        let mut cleanup = Self { dir, environment, commands, secrets: launcher.secrets.clone() };
         cleanup.save_files(target);
         Ok(Some(cleanup))
     }
@@ -70,7 +71,6 @@ impl Cleanup {
 
     /// Runs every command, whatever becomes of the others, and returns the failures.
     pub(crate) async fn run(&self, children: &Children) -> Vec<RunError> {
-        let _hidden = secrets::hide(&self.secrets);
         if let Some(dir) = self.dir.find() {
             self.dir.redirect_files(&dir);
             let errors = self.run_in(&dir, children).await;
@@ -97,6 +97,8 @@ impl Cleanup {
             children: children.clone(),
             dir: dir.into(),
             environment: Environment { set, unset: self.environment.unset.clone() },
+            relays: Relays::default(),
+            secrets: self.secrets.clone(),
         };
         let mut errors = Vec::new();
         for (program, limit) in &self.commands {
@@ -107,8 +109,8 @@ impl Cleanup {
             };
             let reply = launcher.run(&program, *limit).await;
             let error = |why| {
-                RunError::new(secrets::redact(&format!("clean-up failed: {program}: {why}")))
-                    .with_detail(reply.last_lines().iter().map(|line| secrets::redact(line)))
+                RunError::new(self.secrets.redact(&format!("clean-up failed: {program}: {why}")))
+                    .with_detail(reply.last_lines().iter().map(|line| self.secrets.redact(line)))
             };
             errors.extend(reply.failure().map(error));
         }

@@ -47,11 +47,11 @@ impl CleanupDir {
             Some((inside.to_owned(), (text.ok()?, file.mode())))
         };
         let copies = names.filter_map(copy).collect();
-        let is_news = copies != self.copies && self.path.join(LOGS).exists();
-        if is_news {
+        let has_changed = copies != self.copies && self.path.join(LOGS).exists();
+        if has_changed {
             self.copies = copies;
         }
-        is_news
+        has_changed
     }
 
     /// Where the run directory is now, unless it has lost its contents.

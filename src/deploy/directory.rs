@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 
 use crate::action::command::append;
-use crate::follow::{Source, flush_relays};
+use crate::follow::Source;
 use crate::verdict::event::RunError;
 
 pub(crate) const LOGS: &str = "logs";
@@ -92,8 +92,7 @@ pub(crate) fn log_source(dir: &Path, pattern: &str) -> Source {
 
 /// Ends each old log in `dir` with `line`, which no program would write. Without it, a log that
 /// is emptied and filled with the very same lines again would look unchanged.
-pub(super) fn rule_off(dir: &Path, sources: &[Source], line: &str) {
-    flush_relays();
+pub(super) fn append_separator(dir: &Path, sources: &[Source], line: &str) {
     let is_old = |path: &PathBuf| {
         path.starts_with(dir) && fs::metadata(path).is_ok_and(|file| file.len() > 0)
     };

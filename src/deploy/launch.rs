@@ -10,22 +10,21 @@ use std::time::Duration;
 use nix::sys::signal::{SigSet, Signal};
 use tokio::sync::watch;
 
-use super::directory::{LOGS, log_source, rule_off};
-use super::gaps::GapNotes;
+use super::directory::{LOGS, append_separator, log_source};
+use super::gap_notes::GapNotes;
 use super::ports::Port;
 use super::ready::Readiness;
 use super::{Deployment, write_files};
 use crate::action::http::Endpoint;
-use crate::action::instance::{Body, Instance};
 use crate::action::reply::cannot;
 use crate::clock;
 use crate::config::scenario::Settings;
 use crate::config::target::Component;
+use crate::deploy::instance::{Instance, Processes};
 use crate::follow::{Log, Source};
 use crate::plan::call::{Program, pairs};
 use crate::process::children::Child;
 use crate::process::tree;
-use crate::secrets::{self, Hidden};
 use crate::template::TextTemplate;
 use crate::template::scope::Scope;
 use crate::verdict::Text;
@@ -42,8 +41,6 @@ pub(super) struct Launches {
     logs: Vec<Source>,
     pub(super) ports: Vec<Port>,
     pub(super) watchers: Vec<tokio::task::AbortHandle>,
-    /// A step may set a secret variable.
-    secrets: Vec<Hidden>,
     gap_notes: Vec<Rc<RefCell<GapNotes>>>,
 }
 
@@ -57,7 +54,7 @@ impl Deployment {
     ) -> Result<Readiness, RunError> {
         let spec = self.plan.target.components.get(component);
         let spec = spec.ok_or_else(|| RunError::new("there is no such component"))?;
-        let name: Text = match self.executor.registry.of(component).len() {
+        let name: Text = match self.registry.of(component).len() {
             0 => component.into(),
             earlier => format!("{component}.{}", earlier + 1).into(),
         };
@@ -69,10 +66,11 @@ impl Deployment {
             .scope_with(&self.scope(), &settings)?
             .with("instance", &name)
             .with_ports(numbers);
-        self.launches.borrow_mut().secrets.push(secrets::hide(&self.plan.target.secrets(&scope)));
+        // A step may have set a secret variable.
+        self.secrets().add(&self.plan.target.secrets(&scope));
         self.generate(component, spec, &scope)?;
 
-        let dir = &self.executor.launcher.dir;
+        let dir = self.dir();
         let output = dir.join(LOGS).join(format!("{name}.log"));
         let mut sources = Vec::from_iter(spec.run.is_some().then(|| Source::File(output.clone())));
         for pattern in &spec.logs {
@@ -80,7 +78,7 @@ impl Deployment {
         }
         let log = self.open_log(component, &name, sources);
         let endpoint = endpoint(spec, &scope, dir)?;
-        let (body, pid) = self.body(spec, &scope, &output)?;
+        let (processes, pid) = self.start_processes(spec, &scope, &output)?;
         let component = Text::from(component);
         self.events.record(Event::InstanceStarted {
             instance: name.clone(),
@@ -97,14 +95,15 @@ impl Deployment {
             component,
             log,
             endpoint,
-            body,
+            processes,
             exit: watch::Sender::new(None),
-            retired: Cell::new(false),
+            stopped_by_step: Cell::new(false),
             signalled: Cell::new(SigSet::empty()),
+            registry: Rc::downgrade(&self.registry),
         });
-        self.executor.registry.add(instance.clone());
+        self.registry.add(instance.clone());
         (self.on_launch)(&instance);
-        Readiness::new(&self.executor, instance, &spec.ready, &scope)
+        Readiness::new(&self.registry, instance, &spec.ready, &scope)
     }
 
     /// Follows the instance's log, and records its exit once that has been read to the end.
@@ -113,7 +112,7 @@ impl Deployment {
         let watcher = tokio::task::spawn_local(async move {
             let exit = tokio::select! {
                 biased;
-                exit = instance.body.died() => instance.explain(exit),
+                exit = instance.processes.died() => instance.explain(exit),
                 () = instance.log.follow(listener) => return,
             };
             instance.log.close().await;
@@ -134,8 +133,8 @@ impl Deployment {
         signal: Signal,
         limit: Duration,
     ) -> Result<(), RunError> {
-        self.executor.launcher.children.reap();
-        if instance.has_ended() || instance.body.is_dead() {
+        self.reap();
+        if instance.has_ended() || instance.processes.is_dead() {
             return Err(RunError::new(format!(
                 "{} had ended already: {}",
                 instance.name,
@@ -144,8 +143,8 @@ impl Deployment {
         }
         self.events.record(Event::ExitExpected { instance: instance.name.clone() });
         let family: Vec<_> = instance
-            .body
-            .processes()
+            .processes
+            .list()
             .iter()
             .flat_map(|process| tree::family_of(process.pid))
             .collect();
@@ -163,7 +162,7 @@ impl Deployment {
                 process.ended().await;
             }
         }
-        instance.retired.set(true);
+        instance.stopped_by_step.set(true);
         Ok(())
     }
 
@@ -177,47 +176,48 @@ impl Deployment {
         {
             return Ok(());
         }
-        write_files(&self.executor.launcher.dir, &spec.files, scope)
+        write_files(self.dir(), &spec.files, scope)
     }
 
-    /// Rules off what others wrote in the files, and follows them from there.
+    /// Ends what others wrote in the files with a separator, and follows them from there.
     fn open_log(&self, component: &str, instance: &str, sources: Vec<Source>) -> Log {
-        let (dir, known) = (&self.executor.launcher.dir, &mut self.launches.borrow_mut().logs);
+        let (dir, known) = (self.dir(), &mut self.launches.borrow_mut().logs);
+        self.launcher().relays.flush();
         // What is in a log that no instance has had yet is an earlier run's.
         let (used, unused): (Vec<_>, Vec<_>) =
             sources.iter().cloned().partition(|source| known.contains(source));
-        rule_off(dir, &unused, &self.first_line());
-        let earlier = self.executor.registry.of(component);
+        append_separator(dir, &unused, &self.separator());
+        let earlier = self.registry.of(component);
         if !earlier.is_empty() && earlier.iter().all(|instance| instance.has_ended()) {
-            rule_off(dir, &used, &format!("resverify: {instance} starts here"));
+            append_separator(dir, &used, &format!("resverify: {instance} starts here"));
         }
         known.extend(unused);
-        Log::new(sources)
+        Log::new(sources, self.launcher().relays.clone(), self.secrets().clone())
     }
 
     /// Starts the component's command, if it has one, and gives that process's id too.
-    fn body(
+    fn start_processes(
         &self,
         spec: &Component,
         scope: &Scope,
         output: &Path,
-    ) -> Result<(Body, Option<i32>), RunError> {
+    ) -> Result<(Processes, Option<i32>), RunError> {
         let adopt = spec.adopt.as_ref().map(|pattern| pattern.compile(scope)).transpose()?;
         let spawn = |argv| self.spawn(&Program::new(argv, &spec.env, scope)?, output);
         let child = spec.run.as_ref().map(spawn).transpose()?;
         let pid = child.as_ref().map(Child::pid);
-        let body = match (child, adopt) {
+        let processes = match (child, adopt) {
             (launcher, Some(pattern)) => {
-                Body::Daemon { launcher, pattern, seen: watch::Sender::new(false) }
+                Processes::Daemon { launcher, pattern, seen: watch::Sender::new(false) }
             }
-            (Some(child), None) => Body::Child(child),
-            (None, None) => Body::Outside,
+            (Some(child), None) => Processes::Child(child),
+            (None, None) => Processes::Outside,
         };
-        Ok((body, pid))
+        Ok((processes, pid))
     }
 
     fn spawn(&self, program: &Program, output: &Path) -> Result<Child, RunError> {
-        let launcher = &self.executor.launcher;
+        let launcher = self.launcher();
         let spawned = self.collect_output(output).and_then(|output| {
             let mut command = launcher.command(program);
             command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);

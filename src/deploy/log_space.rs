@@ -9,7 +9,6 @@ use tokio::sync::watch;
 
 use super::Deployment;
 use crate::action::command::append;
-use crate::follow::{flush_relays, relay};
 use crate::verdict::event::RunError;
 
 /// How often the run directory is tried. Only a component sees its own writes fail.
@@ -23,7 +22,7 @@ impl Deployment {
     /// A pipe for a component's output, which goes to the file at `path`.
     pub(super) fn collect_output(&self, path: &Path) -> io::Result<PipeWriter> {
         let (loss, name) = (Loss(self.loss.0.clone()), path.to_owned());
-        relay(append(path)?, move |error| {
+        self.launcher().relays.open(append(path)?, move |error| {
             loss.report(
                 RunError::cannot_write(&name, &error).during("a component's output is lost"),
             );
@@ -45,7 +44,7 @@ impl Deployment {
 
     /// As [`Deployment::lines_lost`], for all that has been printed by now.
     pub(crate) fn lines_lost_by_now(&self) -> Option<RunError> {
-        flush_relays();
+        self.launcher().relays.flush();
         self.probe();
         self.loss.0.borrow().clone()
     }
@@ -58,7 +57,7 @@ impl Deployment {
 
     /// A real write, since the free space says nothing of quotas and reserved blocks.
     fn check_room(&self) -> Result<(), RunError> {
-        let dir = &self.executor.launcher.dir;
+        let dir = self.dir();
         match tempfile::tempfile_in(dir).and_then(|mut file| file.write_all(&[0; 4096])) {
             Err(error)
                 if matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded) =>
@@ -75,10 +74,9 @@ impl Deployment {
         if limit == RLIM_INFINITY {
             return Ok(());
         }
-        let instances = self.executor.registry.all();
+        let instances = self.registry.all();
         let full = instances.iter().flat_map(|instance| instance.log.paths()).find(|path| {
-            path.starts_with(&self.executor.launcher.dir)
-                && path.metadata().is_ok_and(|file| file.len() >= limit)
+            path.starts_with(self.dir()) && path.metadata().is_ok_and(|file| file.len() >= limit)
         });
         let why = format!("it has reached the limit of {limit} bytes (`ulimit -f`)");
         full.map_or(Ok(()), |path| Err(RunError::cannot_write(&path, &why)))

@@ -4,13 +4,17 @@ mod bring_up;
 pub(crate) mod cleanup;
 mod cleanup_dir;
 pub(crate) mod directory;
-mod gaps;
+mod event_sink;
+mod gap_notes;
+pub(crate) mod instance;
 pub(crate) mod keys;
 mod launch;
 mod log_space;
 mod ports;
 mod ready;
+pub(crate) mod registry;
 mod resources;
+mod shared_address;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -21,24 +25,28 @@ use std::time::Duration;
 use nix::sys::signal::Signal;
 
 use self::cleanup::Cleanup;
+pub(crate) use self::event_sink::EventSink;
 use self::launch::Launches;
 use self::log_space::Loss;
 pub(crate) use self::ready::Readiness;
 pub(crate) use self::resources::RunResources;
 use crate::action::command::{Environment, Launcher, write_file};
 use crate::action::console::SharedConsole;
-use crate::action::instance::Instance;
-use crate::action::registry::InstanceRegistry;
-use crate::action::{EventSink, Executor};
+use crate::action::{Executor, PreparedAction, Recipient};
 use crate::clock;
+use crate::config::action::Action;
 use crate::config::file::Files;
 use crate::config::scenario::Settings;
-use crate::follow::Wakeups;
+use crate::config::target::Target;
+use crate::deploy::instance::Instance;
+use crate::deploy::registry::InstanceRegistry;
+use crate::follow::{Relays, Wakeups};
 use crate::plan::Plan;
 use crate::plan::call::{Program, pairs};
 use crate::process::children::Children;
 use crate::process::identity::Identity;
 use crate::process::tree;
+use crate::secrets::Secrets;
 use crate::template::scope::Scope;
 use crate::verdict::event::{Event, RunError};
 use crate::verdict::names::Names;
@@ -46,9 +54,11 @@ use crate::verdict::names::Names;
 /// How long a component with a `stop` signal may take to end when the run does.
 const STOP_TIME: Duration = Duration::from_secs(5);
 
+/// The running system: its generated files, its instances, and the means to act on them.
 pub(crate) struct Deployment {
     plan: Rc<Plan>,
-    pub(crate) executor: Rc<Executor>,
+    pub(crate) executor: Executor,
+    pub(crate) registry: Rc<InstanceRegistry>,
     /// `None` if the target has none.
     cleanup: Option<RefCell<Cleanup>>,
     loss: Loss,
@@ -76,7 +86,13 @@ impl Deployment {
         write_files(&resources.dir, &target.files, &scope)?;
         let environment =
             Environment { set: pairs(&target.env, &scope)?, unset: Names(target.unset.clone()) };
-        let launcher = Rc::new(Launcher { children, dir: resources.dir, environment });
+        let launcher = Rc::new(Launcher {
+            children,
+            dir: resources.dir,
+            environment,
+            relays: Relays::default(),
+            secrets: resources.secrets,
+        });
         let cleanup = Cleanup::new(&target, &scope, &launcher)?.map(RefCell::new);
         let mut consoles = HashMap::new();
         for (name, argv) in &target.terminals {
@@ -85,11 +101,11 @@ impl Deployment {
         }
         let mut launches = Launches::default();
         launches.ports = resources.ports;
-        let executor =
-            Rc::new(Executor { target, launcher, registry: InstanceRegistry::default(), consoles });
+
         Ok(Self {
             plan,
-            executor,
+            executor: Executor { launcher, consoles },
+            registry: Rc::default(),
             cleanup,
             loss: Loss::default(),
             events,
@@ -100,6 +116,52 @@ impl Deployment {
         })
     }
 
+    pub(crate) fn target(&self) -> &Target {
+        &self.plan.target
+    }
+
+    pub(crate) fn dir(&self) -> &Path {
+        &self.launcher().dir
+    }
+
+    pub(crate) fn launcher(&self) -> &Launcher {
+        &self.executor.launcher
+    }
+
+    pub(crate) fn secrets(&self) -> &Secrets {
+        &self.launcher().secrets
+    }
+
+    /// Takes note of every child that has ended by now.
+    pub(crate) fn reap(&self) {
+        self.launcher().children.reap();
+    }
+
+    /// Prepares `action` for the component that it names; `None` if its `when` is false.
+    pub(crate) fn prepare(
+        &self,
+        action: &Action,
+        scope: &Scope,
+    ) -> Result<Option<PreparedAction>, RunError> {
+        let instance = self.target().addressee(action, None).map(|name| self.registry.find(name));
+        let recipient = instance.transpose()?.map(|instance| instance as Rc<dyn Recipient>);
+        PreparedAction::new(action, recipient, scope)
+    }
+
+    /// Reads every log up to now.
+    pub(crate) async fn read_logs(&self) {
+        for instance in self.registry.all() {
+            instance.log.catch_up().await;
+        }
+    }
+
+    /// Ends the programs of the target's `terminals`.
+    pub(crate) async fn close_terminals(&self) {
+        for console in self.executor.consoles.values() {
+            console.close().await;
+        }
+    }
+
     pub(crate) fn cleanup(&self) -> Option<Cleanup> {
         self.cleanup.as_ref().map(|cleanup| cleanup.borrow().clone())
     }
@@ -108,8 +170,8 @@ impl Deployment {
         self.scope.borrow().clone()
     }
 
-    /// The line that parts an earlier run's lines in a log from this run's.
-    pub(crate) fn first_line(&self) -> String {
+    /// The line that separates an earlier run's lines in a log from this run's.
+    pub(crate) fn separator(&self) -> String {
         format!("resverify: run {} starts here", self.plan.scope.get("run").unwrap_or_default())
     }
 
@@ -126,15 +188,13 @@ impl Deployment {
 
     /// Records every death that has happened by now. Later ones are no part of the run.
     pub(crate) async fn stop_watching(&self) {
-        self.executor.launcher.children.reap();
-        for instance in
-            self.executor.registry.all().iter().filter(|instance| instance.body.is_dead())
-        {
+        self.reap();
+        for instance in self.registry.all().iter().filter(|instance| instance.processes.is_dead()) {
             // Its log is read to the end first.
             let _ = clock::timeout(STOP_TIME, instance.ended()).await;
         }
         for instance in
-            self.executor.registry.all().iter().filter(|instance| instance.body.is_unknown())
+            self.registry.all().iter().filter(|instance| instance.processes.is_unknown())
         {
             self.events.note(format!(
                 "no process of the run fits `adopt` of {}, so whether it lived is not known",
@@ -161,20 +221,20 @@ impl Deployment {
     }
 
     /// Sends their `stop` signal to the components that have one, last started first.
-    pub(crate) async fn stop_politely(&self) {
-        for instance in self.executor.registry.all().iter().rev() {
+    pub(crate) async fn send_stop_signals(&self) {
+        for instance in self.registry.all().iter().rev() {
             let spec = self.plan.target.components.get(&*instance.component);
             if spec
                 .and_then(|spec| spec.stop)
                 .is_some_and(|signal| instance.signal(signal.0).is_ok())
             {
                 // A process that is paused would never act on the signal, or on its parent's.
-                for process in instance.body.processes() {
+                for process in instance.processes.list() {
                     for member in tree::family_of(process.pid).into_iter().chain([process]) {
                         let _ = member.signal(Signal::SIGCONT);
                     }
                 }
-                let _ = clock::timeout(STOP_TIME, instance.body.died()).await;
+                let _ = clock::timeout(STOP_TIME, instance.processes.died()).await;
             }
         }
     }

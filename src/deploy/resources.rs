@@ -8,14 +8,14 @@ use tempfile::TempDir;
 use super::ports::Port;
 use super::{directory, keys};
 use crate::plan::{Plan, Site};
+use crate::secrets::Secrets;
 use crate::template::scope::Scope;
 use crate::verdict::event::RunError;
 
 /// The run's ports, keys and scratch folder: all that its templates need.
 pub(crate) struct RunResources {
     pub(crate) scope: Scope,
-    /// Texts that no history or report may hold.
-    pub(crate) secrets: Vec<String>,
+    pub(super) secrets: Secrets,
     /// For state that is of no use once the run has passed. It is removed unless it is kept.
     pub(crate) scratch: Option<TempDir>,
     pub(super) dir: PathBuf,
@@ -23,7 +23,7 @@ pub(crate) struct RunResources {
 }
 
 impl RunResources {
-    pub(crate) fn prepare(plan: &Plan, dir: &Path) -> Result<Self, RunError> {
+    pub(crate) fn prepare(plan: &Plan, dir: &Path, secrets: Secrets) -> Result<Self, RunError> {
         let cannot = |error| RunError::new(format!("cannot write in {}: {error}", dir.display()));
         fs::create_dir_all(dir.join(directory::LOGS)).map_err(cannot)?;
         let reads = |name| plan.target.reads(name) || plan.scenario.place.source().reads(name);
@@ -44,8 +44,10 @@ impl RunResources {
                 .collect(),
             token: keys::random(16)?,
         };
-        let mut secrets = if reads("tls") { keys::write_certificate(&site)? } else { Vec::new() };
-        secrets.push(site.token.clone());
+        if reads("tls") {
+            secrets.add(&keys::write_certificate(&site)?);
+        }
+        secrets.add(std::slice::from_ref(&site.token));
         Ok(Self { scope: plan.scope_at(&site), secrets, scratch, dir: dir.into(), ports })
     }
 }

@@ -6,17 +6,21 @@ use std::io::{Seek, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use tokio::sync::watch;
 
+use super::RecoveryTask;
+use super::orchestrator::Orchestrator;
 use super::redaction::Redactor;
-use crate::action::EventSink;
+use super::subprocess::error_verdict;
 use crate::clock;
+use crate::deploy::EventSink;
 use crate::report::HISTORY;
 use crate::report::progress::Progress;
+use crate::secrets::Secrets;
 use crate::verdict::checker::Checker;
-use crate::verdict::event::{Change, Entry, Event, RunError};
+use crate::verdict::event::{About, Change, Entry, Event, LayerRules, RunError};
 use crate::verdict::{Micros, Verdict};
 
 pub(crate) struct Recorder {
@@ -32,28 +36,36 @@ pub(crate) struct Recorder {
 }
 
 impl Recorder {
-    pub(crate) fn create(dir: &Path, progress: Rc<Progress>) -> Result<Self, RunError> {
+    /// Starts the history in `dir`. If that fails, the error is the run's verdict.
+    pub(crate) fn start(
+        orchestrator: &Orchestrator,
+        dir: &Path,
+        about: About,
+        layers: &[LayerRules],
+        secrets: &Secrets,
+    ) -> Result<Self, Box<Verdict>> {
+        let started = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
+        let about = About { dir: dir.to_string_lossy().into(), started, ..about };
         let path = dir.join(HISTORY);
-        let file = File::create(&path).map_err(|error| RunError::cannot_write(&path, &error))?;
+        let file = File::create(&path)
+            .map_err(|error| error_verdict(&about, RunError::cannot_write(&path, &error)))?;
+        orchestrator.set_recovery(&RecoveryTask::Report(dir.into()));
         let checker = Rc::default();
-        progress.follow(Rc::downgrade(&checker));
-        Ok(Self {
+        orchestrator.progress.follow(Rc::downgrade(&checker));
+        let recorder = Self {
             path,
             file: RefCell::new(Some(file)),
             began: Instant::now(),
             checker,
-            redactor: RefCell::default(),
-            progress,
+            redactor: RefCell::new(Redactor::new(secrets.clone())),
+            progress: orchestrator.progress.clone(),
             entries: watch::Sender::new(None),
-        })
+        };
+        recorder.record(Event::RunStarted { about: Box::new(about), layers: layers.to_vec() });
+        Ok(recorder)
     }
 
-    /// Keeps `secrets` out of all later entries.
-    pub(crate) fn hide(&self, secrets: &[String]) {
-        self.redactor.borrow_mut().hide(secrets);
-    }
-
-    /// Keeps hiding secrets from touching what a layer shows of these values.
+    /// Names values that will be injected, so that redaction leaves them as a layer shows them.
     pub(super) fn expect_values(&self, changes: &[Change]) {
         self.redactor.borrow_mut().expect_values(changes);
     }
@@ -76,7 +88,7 @@ impl Recorder {
     }
 
     /// Waits until the history cannot be written. There is no use in going on then.
-    pub(super) async fn broken(&self) {
+    pub(super) async fn write_fails(&self) {
         let _ = self.changes().wait_for(Option::is_some).await;
     }
 

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use indexmap::IndexSet;
 
-use crate::secrets::{self, Hidden};
+use crate::secrets::{self, Secrets};
 use crate::verdict::Text;
 use crate::verdict::compare::Comparison;
 use crate::verdict::condition::Attempt;
@@ -18,9 +18,7 @@ const UNMISTAKABLE: usize = 16;
 
 #[derive(Default)]
 pub(super) struct Redactor {
-    hidden: Vec<Hidden>,
-    /// Every spelling of every secret, the longest first.
-    secrets: Vec<String>,
+    secrets: Secrets,
     layers: Vec<LayerRules>,
     /// By resource: the values that the run injects, which a layer may rightly show.
     injected: HashMap<Text, IndexSet<Text>>,
@@ -31,8 +29,8 @@ pub(super) struct Redactor {
 }
 
 impl Redactor {
-    pub(super) fn hide(&mut self, secrets: &[String]) {
-        self.hidden.push(secrets::hide(secrets));
+    pub(super) fn new(secrets: Secrets) -> Self {
+        Self { secrets, ..Self::default() }
     }
 
     /// Takes note of values that will be injected. A log may show one before that.
@@ -43,7 +41,6 @@ impl Redactor {
     }
 
     pub(super) fn redact(&mut self, event: &mut Event) {
-        self.secrets = secrets::all();
         // No wildcard, so that a new kind of event cannot be forgotten.
         match event {
             Event::RunStarted { about, layers } => {
@@ -93,8 +90,7 @@ impl Redactor {
         let was_equal = self.equals.as_deref() == Some(seen.evidence.text.trim());
         self.strings(&mut seen.failed);
         self.evidence(&mut seen.evidence);
-        if let Some(equals) = self.equals.as_ref().map(|text| secrets::replace(text, &self.secrets))
-        {
+        if let Some(equals) = self.equals.as_ref().map(|text| self.secrets.redact(text)) {
             seen.masked = !was_equal && seen.evidence.text.trim() == equals;
             if was_equal {
                 seen.evidence.text = equals.into();
@@ -119,8 +115,8 @@ impl Redactor {
 
     /// Replaces a wrong value that holds a secret by another wrong value.
     fn value(&mut self, layer: &str, resource: &str, value: &mut Text) {
-        let long = self.secrets.partition_point(|secret| secret.len() >= UNMISTAKABLE);
-        let long = &self.secrets[..long];
+        let all = self.secrets.spellings();
+        let long = &all[..all.partition_point(|secret| secret.len() >= UNMISTAKABLE)];
         if !holds_any(value, long) && !value.contains(secrets::REDACTED) {
             return;
         }
@@ -148,14 +144,14 @@ impl Redactor {
 
     fn evidence(&self, evidence: &mut Evidence) {
         for text in [&mut evidence.source, &mut evidence.text] {
-            if holds_any(text, &self.secrets) {
-                *text = secrets::replace(text, &self.secrets).into();
+            if holds_any(text, &self.secrets.spellings()) {
+                *text = self.secrets.redact(text).into();
             }
         }
     }
 
     fn strings<'a>(&self, texts: impl IntoIterator<Item = &'a mut String>) {
-        texts.into_iter().for_each(|text| *text = secrets::replace(text, &self.secrets));
+        texts.into_iter().for_each(|text| *text = self.secrets.redact(text));
     }
 }
 

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use super::copies::COPY_WINDOW;
 use super::cursor::{Output, Step};
 use super::log_file::{Arrival, Role};
+use super::relay::Relays;
 use super::source::Listing;
 use super::survey::Survey;
 use super::{Found, Progress, Source};
@@ -18,6 +19,8 @@ pub(crate) struct Follower {
     survey: Survey,
     /// When the pass that is under way began.
     pass: Option<Instant>,
+    /// Flushed before each listing, or a line that is still in a pipe would seem to come later.
+    relays: Relays,
 }
 
 impl Follower {
@@ -34,7 +37,11 @@ impl Follower {
     fn new(sources: Vec<Source>, arrival: Arrival) -> Self {
         let mut survey = Survey::new(sources, arrival);
         survey.update(COPY_WINDOW);
-        Self { survey, pass: None }
+        Self { survey, pass: None, relays: Relays::default() }
+    }
+
+    pub(super) fn fed_by(self, relays: Relays) -> Self {
+        Self { relays, ..self }
     }
 
     /// Reads about 1 MiB at most, so that the caller can yield between calls.
@@ -45,6 +52,7 @@ impl Follower {
     /// Every line that has been begun by now, read or not, is delivered with `before_mark`.
     pub(crate) fn mark(&mut self) {
         self.pass = None;
+        self.relays.flush();
         self.survey.update(COPY_WINDOW);
         self.survey.mark();
     }
@@ -72,6 +80,7 @@ impl Follower {
     fn advance(&mut self, patience: Duration, sink: &mut dyn FnMut(Found<'_>)) -> Progress {
         let began = *self.pass.get_or_insert_with(|| {
             let began = Instant::now();
+            self.relays.flush();
             self.survey.update(patience);
             began
         });

@@ -8,9 +8,10 @@ use std::time::Instant;
 
 use tokio::sync::watch;
 
+use super::relay::Relays;
 use super::survey::TRUNCATED;
 use super::{Follower, Found, Listener, Progress, Source};
-use crate::secrets;
+use crate::secrets::Secrets;
 
 const FIRST_LINES: usize = 3;
 const LAST_LINES: usize = 10;
@@ -37,18 +38,21 @@ pub(crate) struct Log {
     /// Changes whenever the readers have been given something.
     news: watch::Sender<()>,
     closed: Cell<bool>,
+    secrets: Secrets,
 }
 
 impl Log {
     /// Nothing that `sources` hold now is ever given to a reader.
-    pub(crate) fn new(sources: Vec<Source>) -> Self {
+    pub(crate) fn new(sources: Vec<Source>, relays: Relays, secrets: Secrets) -> Self {
+        relays.flush();
         Self {
-            follower: RefCell::new(Follower::from_end(sources)),
+            follower: RefCell::new(Follower::from_end(sources).fed_by(relays)),
             readers: RefCell::default(),
             first_lines: RefCell::default(),
             last_lines: RefCell::default(),
             news: watch::Sender::new(()),
             closed: Cell::new(false),
+            secrets,
         }
     }
 
@@ -142,7 +146,7 @@ impl Log {
     }
 
     fn keep(&self, text: &str) {
-        let clip = |line: &str| secrets::whole(line, 0..KEPT_LINE_LIMIT).to_owned();
+        let clip = |line: &str| self.secrets.slice(line, 0..KEPT_LINE_LIMIT).to_owned();
         let mut first = self.first_lines.borrow_mut();
         let wanted = FIRST_LINES - first.len();
         first.extend(text.lines().take(wanted).map(clip));

@@ -29,7 +29,7 @@ pub(crate) use self::{
     clean::clean,
     follower::Follower,
     log::{Log, Pass, Reader},
-    relay::{flush_relays, relay},
+    relay::Relays,
     rotation::is_same_log,
     source::Source,
     wakeups::{Listener, Wakeups},

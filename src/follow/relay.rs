@@ -1,13 +1,14 @@
 //! Copies what a program prints to its log, so that a write which fails is ours to see.
 //!
 //! Each pipe has a thread, so a program waits only for the disk, however busy the run is.
-//! Whoever is about to look at a log calls [`flush_relays`], and then finds in it all that had
+//! Whoever is about to look at a log calls [`Relays::flush`], and then finds in it all that had
 //! been printed by then.
 
 use std::cell::RefCell;
 use std::fs::File;
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::AsFd;
+use std::rc::Rc;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
@@ -20,9 +21,9 @@ const PIPE_SIZE: i32 = 256 << 10;
 /// As much as a program can make its pipe hold, so that one read empties it.
 const BUFFER_SIZE: usize = 1 << 20;
 
-thread_local! {
-    static RELAYS: RefCell<Vec<Weak<Relay>>> = RefCell::default();
-}
+/// The relays of one run. Clones share them.
+#[derive(Clone, Default)]
+pub(crate) struct Relays(Rc<RefCell<Vec<Weak<Relay>>>>);
 
 struct Relay {
     pipe: PipeReader,
@@ -31,37 +32,38 @@ struct Relay {
     on_loss: Box<dyn Fn(io::Error) + Send + Sync>,
 }
 
-/// Gives a pipe whose bytes go to `log` until its last writer has closed it. Bytes that cannot
-/// be written are dropped, so that the writer goes on, and `on_loss` is told why.
-pub(crate) fn relay(
-    log: File,
-    on_loss: impl Fn(io::Error) + Send + Sync + 'static,
-) -> io::Result<PipeWriter> {
-    let (pipe, writer) = io::pipe()?;
-    fcntl(&pipe, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
-    // A smaller pipe is only slower.
-    let _ = fcntl(&pipe, FcntlArg::F_SETPIPE_SZ(PIPE_SIZE));
-    let sink = Mutex::new((log, vec![0; BUFFER_SIZE]));
-    let relay = Arc::new(Relay { pipe, sink, on_loss: Box::new(on_loss) });
-    RELAYS.with_borrow_mut(|relays| relays.push(Arc::downgrade(&relay)));
+impl Relays {
+    /// Gives a pipe whose bytes go to `log` until its last writer has closed it. Bytes that cannot
+    /// be written are dropped, so that the writer goes on, and `on_loss` is told why.
+    pub(crate) fn open(
+        &self,
+        log: File,
+        on_loss: impl Fn(io::Error) + Send + Sync + 'static,
+    ) -> io::Result<PipeWriter> {
+        let (pipe, writer) = io::pipe()?;
+        fcntl(&pipe, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
+        // A smaller pipe is only slower.
+        let _ = fcntl(&pipe, FcntlArg::F_SETPIPE_SZ(PIPE_SIZE));
+        let sink = Mutex::new((log, vec![0; BUFFER_SIZE]));
+        let relay = Arc::new(Relay { pipe, sink, on_loss: Box::new(on_loss) });
+        self.0.borrow_mut().push(Arc::downgrade(&relay));
 
-    // The thread inherits the mask, so every signal still goes to this one.
-    let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
-    let spawned = std::thread::Builder::new().spawn(move || {
-        while relay.copy() {
-            let more = PollFd::new(relay.pipe.as_fd(), PollFlags::POLLIN);
-            let _ = poll(&mut [more], PollTimeout::NONE);
-        }
-    });
-    mask.thread_set_mask()?;
-    spawned.map(|_| writer)
-}
+        // The thread inherits the mask, so every signal still goes to this one.
+        let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
+        let spawned = std::thread::Builder::new().spawn(move || {
+            while relay.copy() {
+                let more = PollFd::new(relay.pipe.as_fd(), PollFlags::POLLIN);
+                let _ = poll(&mut [more], PollTimeout::NONE);
+            }
+        });
+        mask.thread_set_mask()?;
+        spawned.map(|_| writer)
+    }
 
-/// Returns once all that has been printed so far is in its log, or has been reported as lost.
-pub(crate) fn flush_relays() {
-    RELAYS.with_borrow_mut(|relays| {
-        relays.retain(|relay| relay.upgrade().is_some_and(|relay| relay.copy()));
-    });
+    /// Returns once all that has been printed so far is in its log, or has been reported as lost.
+    pub(crate) fn flush(&self) {
+        self.0.borrow_mut().retain(|relay| relay.upgrade().is_some_and(|relay| relay.copy()));
+    }
 }
 
 impl Relay {
@@ -87,7 +89,8 @@ mod tests {
     #[test]
     fn after_a_flush_the_log_has_every_byte_in_order() {
         let log = tempfile::NamedTempFile::new().unwrap();
-        let mut pipe = relay(log.reopen().unwrap(), |error| panic!("{error}")).unwrap();
+        let relays = Relays::default();
+        let mut pipe = relays.open(log.reopen().unwrap(), |error| panic!("{error}")).unwrap();
         // More than the pipe holds, with no flush to make room.
         let mut printed = "x".repeat(4 * BUFFER_SIZE);
         pipe.write_all(printed.as_bytes()).unwrap();
@@ -95,7 +98,7 @@ mod tests {
             let line = format!("{number}\n");
             pipe.write_all(line.as_bytes()).unwrap();
             printed += &line;
-            flush_relays();
+            relays.flush();
             assert_eq!(log.as_file().metadata().unwrap().len(), printed.len() as u64);
         }
         assert!(std::fs::read_to_string(log.path()).unwrap() == printed);

@@ -126,8 +126,6 @@ impl Survey {
     }
 
     fn list(&mut self, arrival: Arrival) {
-        // A line that is still in a pipe would seem to be written after this look.
-        super::flush_relays();
         let Listing { files: listed, mut problems, .. } = Listing::of(&self.sources);
         let now = Instant::now();
         let mut known = HashMap::with_capacity(self.files.len());

@@ -1,10 +1,10 @@
 //! Watches a layer, and says what it shows. Whether that is right is not decided here.
 
+pub(crate) mod line_counter;
+mod log_conflicts;
 pub(crate) mod nearest;
-mod order;
 pub(crate) mod query;
 pub(crate) mod tail;
-pub(crate) mod tally;
 
 use indexmap::IndexMap;
 use indexmap::map::Entry;
@@ -49,6 +49,6 @@ fn add(shows: &mut Shows, resource: &Text, value: &str) {
 }
 
 /// Whether `shown` differs from what was `reported`, which is brought up to date.
-fn is_news(reported: &mut Shows, resource: &Text, shown: &Shown) -> bool {
+fn has_changed(reported: &mut Shows, resource: &Text, shown: &Shown) -> bool {
     reported.insert(resource.clone(), shown.clone()).as_ref() != Some(shown)
 }

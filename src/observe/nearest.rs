@@ -7,8 +7,8 @@ use std::cmp::Reverse;
 use std::collections::VecDeque;
 use std::path::PathBuf;
 
-use crate::action::reply::clip;
 use crate::follow::Block;
+use crate::secrets::Secrets;
 use crate::verdict::event::Evidence;
 use crate::verdict::findings::Cell;
 use crate::verdict::lines::find_word;
@@ -19,7 +19,7 @@ const KEPT: usize = 128 * 1024;
 const LINES: usize = 3;
 
 #[derive(Default)]
-pub(crate) struct Recent {
+pub(crate) struct RecentLines {
     start: Vec<Piece>,
     end: VecDeque<Piece>,
     /// The bytes in `start` and in `end`.
@@ -32,7 +32,7 @@ struct Piece {
     text: String,
 }
 
-impl Recent {
+impl RecentLines {
     pub(super) fn keep(&mut self, block: &Block<'_>) {
         if block.before_mark {
             return;
@@ -64,7 +64,7 @@ impl Recent {
     }
 
     /// The few lines that name most of the cell, or else the last, in the order of the log.
-    pub(crate) fn nearest(&self, cell: &Cell) -> Vec<Evidence> {
+    pub(crate) fn nearest(&self, cell: &Cell, secrets: &Secrets) -> Vec<Evidence> {
         let words = [&*cell.resource, cell.injected.as_deref().unwrap_or_default(), &*cell.worker];
         let score = |line: &str| {
             words
@@ -86,7 +86,7 @@ impl Recent {
         lines.sort_unstable_by_key(|(_, place, ..)| *place);
         let quote = |(_, _, piece, (number, text)): (_, _, &Piece, (u64, &str))| Evidence {
             source: format!("{}:{number}", piece.file.display()).into(),
-            text: clip(text, &cell.resource).into(),
+            text: secrets.excerpt(text, &cell.resource).into(),
         };
         lines.into_iter().map(quote).collect()
     }
@@ -106,8 +106,8 @@ mod tests {
 
     use super::*;
 
-    fn recent(blocks: &[&str]) -> Recent {
-        let (mut recent, mut first_line) = (Recent::default(), 1);
+    fn recent(blocks: &[&str]) -> RecentLines {
+        let (mut recent, mut first_line) = (RecentLines::default(), 1);
         for text in blocks {
             recent.keep(&Block {
                 file: Path::new("log"),
@@ -121,9 +121,10 @@ mod tests {
         recent
     }
 
-    fn nearest(recent: &Recent) -> Vec<String> {
+    fn nearest(recent: &RecentLines) -> Vec<String> {
         let (worker, resource, injected) = ("w1".into(), "mem".into(), Some("8.5".into()));
-        let lines = recent.nearest(&Cell { worker, resource, injected, ..Cell::default() });
+        let lines = recent
+            .nearest(&Cell { worker, resource, injected, ..Cell::default() }, &Secrets::default());
         lines.iter().map(|line| format!("{} {}", line.source, line.text)).collect()
     }
 

@@ -5,15 +5,15 @@ use std::rc::Rc;
 
 use indexmap::IndexMap;
 
-use super::nearest::Recent;
-use super::order::LastWords;
-use super::{Shows, add, is_news, resource_of, worker_of};
-use crate::action::EventSink;
-use crate::action::reply::clip;
+use super::log_conflicts::LogConflicts;
+use super::nearest::RecentLines;
+use super::{Shows, add, has_changed, resource_of, worker_of};
 use crate::config::extract::Chain;
 use crate::config::layer::{Layer, Observer};
+use crate::deploy::EventSink;
 use crate::follow::{Block, Found, Pass, Reader};
 use crate::plan::Plan;
+use crate::secrets::Secrets;
 use crate::verdict::event::{Event, Evidence, Observation, Shown, Sighting};
 use crate::verdict::{Micros, Text};
 
@@ -25,17 +25,18 @@ pub(crate) struct Tail {
     layer: usize,
     instance: Text,
     events: Rc<dyn EventSink>,
+    secrets: Secrets,
     /// What has been reported since the last mark, by worker.
     reported: HashMap<Text, Shows>,
-    last_words: LastWords,
+    conflicts: LogConflicts,
     sightings: Vec<Sighting>,
-    /// The check needs to hear of the next whole pass, even if it finds nothing.
+    /// The next whole pass is recorded, even if it finds nothing.
     look_wanted: bool,
     /// Up to when the log had been read whole before the pass that is under way.
     read_until: Option<Micros>,
-    /// One unreadable line is worth a note; a million are not.
-    complained: bool,
-    pub(crate) recent: Recent,
+    /// Only the first line that cannot be read gets a note.
+    has_noted_bad_line: bool,
+    pub(crate) recent: RecentLines,
 }
 
 impl Tail {
@@ -44,27 +45,29 @@ impl Tail {
         layer: usize,
         instance: Text,
         events: Rc<dyn EventSink>,
+        secrets: Secrets,
     ) -> Self {
         Self {
             plan,
             layer,
             instance,
             events,
+            secrets,
             reported: HashMap::new(),
-            last_words: LastWords::default(),
+            conflicts: LogConflicts::default(),
             sightings: Vec::new(),
             look_wanted: false,
             read_until: None,
-            complained: false,
-            recent: Recent::default(),
+            has_noted_bad_line: false,
+            recent: RecentLines::default(),
         }
     }
 
     /// From now on a line counts even if it repeats an earlier one.
     pub(crate) fn mark(&mut self) {
         self.reported.clear();
-        self.last_words = LastWords::default();
-        self.recent = Recent::default();
+        self.conflicts = LogConflicts::default();
+        self.recent = RecentLines::default();
     }
 
     pub(crate) fn want_look(&mut self) {
@@ -72,7 +75,7 @@ impl Tail {
     }
 
     fn read(&mut self, block: &Block<'_>) {
-        let plan = self.plan.clone();
+        let (plan, secrets) = (self.plan.clone(), self.secrets.clone());
         let layer = &plan.target.layers[self.layer];
         let Observer::Tail { read, removed, .. } = &layer.observer else {
             return;
@@ -90,14 +93,14 @@ impl Tail {
                 Ok(workers) => {
                     for (worker, mut shows) in workers {
                         let origin = (&path, block.before_mark);
-                        self.last_words.weigh(origin, worker, &mut shows, comparison);
+                        self.conflicts.add_line(origin, worker, &mut shows, comparison);
                         self.see(worker, shows, block.before_mark, |focus| Evidence {
                             source: format!("{file}:{number}").into(),
-                            text: clip(line, focus).into(),
+                            text: secrets.excerpt(line, focus).into(),
                         });
                     }
                 }
-                Err(why) if !std::mem::replace(&mut self.complained, true) => {
+                Err(why) if !std::mem::replace(&mut self.has_noted_bad_line, true) => {
                     self.events.note(format!(
                         "the layer {} cannot read {file}:{number}: {why}",
                         layer.name
@@ -117,7 +120,7 @@ impl Tail {
     ) {
         if !before_mark {
             let reported = self.reported.entry(worker.clone()).or_default();
-            shows.retain(|resource, shown| is_news(reported, resource, shown));
+            shows.retain(|resource, shown| has_changed(reported, resource, shown));
         }
         if let Some((focus, _)) = shows.first() {
             let evidence = evidence(focus);
@@ -161,7 +164,7 @@ impl Reader for Tail {
     }
 
     fn passed(&mut self, pass: Pass) {
-        self.last_words = LastWords::default();
+        self.conflicts = LogConflicts::default();
         let (began, read_until) =
             (self.events.time(pass.began), self.events.time(pass.whole_until));
         if !self.sightings.is_empty() || self.look_wanted {

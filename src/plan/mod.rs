@@ -5,13 +5,17 @@ pub(crate) mod dry_run;
 #[cfg(test)]
 mod fuzz_tests;
 pub(crate) mod programs;
+pub(crate) mod step;
 pub(crate) mod variables;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::rc::Rc;
 
 use indexmap::{IndexMap, IndexSet};
 use minijinja::Value;
+use serde::{Deserialize, Serialize};
+
+use self::step::PlannedStep;
 
 use crate::config::layer::TimeFlags;
 use crate::config::scenario::{Inject, Injected, Kind, Scenario, Settings};
@@ -30,7 +34,7 @@ const WORKER_NAME: &str = "resverify-worker";
 pub(crate) const ANY_PORT: u16 = 0;
 
 /// What the command line says about a run.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct RunOptions {
     pub(crate) values: Option<Given>,
     pub(crate) workers: Option<usize>,
@@ -47,8 +51,9 @@ pub(crate) struct Plan {
     pub(crate) workers: IndexSet<Text>,
     /// Every resource that a step injects.
     pub(crate) resources: IndexSet<Text>,
-    /// What each `inject` step sends, by the step's number.
-    pub(crate) injections: HashMap<usize, Vec<Change>>,
+    pub(crate) steps: Vec<PlannedStep>,
+    /// Taken last, on every path.
+    pub(crate) finally: Vec<PlannedStep>,
     /// The variables that do not depend on the run directory.
     pub(crate) scope: Scope,
     set: Vec<Assignment>,
@@ -111,15 +116,17 @@ impl Plan {
             times: options.times.over(Times::default()),
             workers,
             resources: IndexSet::new(),
-            injections: HashMap::new(),
+            steps: Vec::new(),
+            finally: Vec::new(),
             scope,
             set: options.set.clone(),
         };
 
         let mut round = 0;
         let mut option_like = HashSet::new();
-        for (number, step) in scenario.numbered() {
-            let Kind::Inject(inject) = &step.kind else {
+        let (mut steps, mut finally) = step::number(&scenario);
+        for step in steps.iter_mut().chain(&mut finally) {
+            let Kind::Inject(inject) = &step.spec.kind else {
                 continue;
             };
             round += usize::from(matches!(inject.values, Injected::Next));
@@ -133,14 +140,19 @@ impl Plan {
                 let texts = value.iter().chain([name]);
                 option_like.extend(texts.filter(|text| is_option_like(text)).cloned());
             }
-            plan.injections.insert(number, changes);
+            step.changes = changes;
         }
+        (plan.steps, plan.finally) = (steps, finally);
         plan.scope = plan
             .scope
             .with("workers", Value::from_iter(&plan.workers))
             .with("resources", Value::from_iter(&plan.resources));
         plan.scope.option_like = option_like.into_iter().collect();
         Ok(plan)
+    }
+
+    pub(crate) fn all_steps(&self) -> impl Iterator<Item = &PlannedStep> {
+        self.steps.iter().chain(&self.finally)
     }
 
     /// Whether a step injects the run's values, and not only values of its own.

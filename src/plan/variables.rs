@@ -15,7 +15,7 @@ use crate::template::escaping::{self, is_list};
 use crate::template::scope::Scope;
 
 /// A `--set VAR=VALUE`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Assignment {
     pub(crate) name: String,
     pub(crate) text: String,

@@ -79,9 +79,10 @@ pub(crate) fn split<RecoveryTask: DeserializeOwned>(
     };
     drop(orchestrator_end);
 
-    let mut finished = None;
+    let (mut finished, mut lets_children_finish) = (None, false);
     listen(&guardian_end, orchestrator, &arrivals, |line| match serde_json::from_slice(line) {
         Ok(Message::RecoveryTask(will)) => take(will),
+        Ok(Message::LetChildrenFinish) => lets_children_finish = true,
         Ok(Message::Finished { code, stays }) => finished = Some((code, stays)),
         Err(_) => {}
     });
@@ -92,6 +93,9 @@ pub(crate) fn split<RecoveryTask: DeserializeOwned>(
     // It has nothing left to do, or has died already.
     let _ = signal::kill(orchestrator, Signal::SIGKILL);
     let ending = wait_for(orchestrator.as_raw(), 0).ok().flatten();
+    if lets_children_finish {
+        tree::await_all();
+    }
     tree::end_all();
     if let Some((code, _)) = finished {
         return Ok(Role::Finished(code));

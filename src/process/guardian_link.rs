@@ -31,7 +31,12 @@ const STALL_POLL: u8 = 50;
 #[derive(Serialize, Deserialize)]
 pub(super) enum Message<RecoveryTask> {
     RecoveryTask(RecoveryTask),
-    Finished { code: u8, stays: bool },
+    /// The children are runs with guardians of their own, and end by themselves.
+    LetChildrenFinish,
+    Finished {
+        code: u8,
+        stays: bool,
+    },
 }
 
 /// The orchestrator's end of the socket.
@@ -84,6 +89,11 @@ impl GuardianLink {
     /// Tells the guardian what to do if the orchestrator is killed.
     pub(crate) fn set_recovery(&self, will: &impl Serialize) {
         self.send(&Message::RecoveryTask(will));
+    }
+
+    /// If the orchestrator is killed, the guardian then gives its children time to clean up.
+    pub(crate) fn let_children_finish(&self) {
+        self.send(&Message::<()>::LetChildrenFinish);
     }
 
     /// Lets the guardian exit with `code`. Unless the orchestrator `stays`, it ends here.
@@ -158,6 +168,11 @@ impl Interrupts {
     /// Waits until there have been `count` interrupts, and returns the first.
     pub(crate) async fn reach(&self, count: usize) -> i32 {
         self.wait(|all| all.first().copied().filter(|_| all.len() >= count)).await
+    }
+
+    /// Waits for the interrupt with this index, and returns its signal.
+    pub(crate) async fn nth(&self, index: usize) -> i32 {
+        self.wait(|all| all.get(index).copied()).await
     }
 
     /// Waits for the guardian's end.

@@ -32,6 +32,14 @@ pub(crate) fn family_of(leader: i32) -> Vec<Identity> {
     running(family)
 }
 
+/// Gives every descendant time to end by itself, as much as a clean-up command has.
+pub(super) fn await_all() {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while let Some(process) = descendants().first()
+        && process.wait(deadline.saturating_duration_since(Instant::now()))
+    {}
+}
+
 /// Kills and reaps every descendant, and returns the ids of those that would not end.
 ///
 /// Only children are signalled, and their ids cannot pass to a stranger before we reap them.

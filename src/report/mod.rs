@@ -25,7 +25,7 @@ const JUNIT: &str = "junit.xml";
 const PAGE: &str = "report.html";
 
 /// How much a person wants to be told.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub(crate) enum Verbosity {
     Quiet,
     Normal,

@@ -34,6 +34,8 @@ pub(crate) struct Progress {
     wait: Cell<(Instant, Duration)>,
     /// How many workers have had the present injection answered.
     answered: Cell<usize>,
+    /// Replaces what the steps would tell, for a command whose runs are in other processes.
+    status: RefCell<Option<String>>,
     drawn: Cell<bool>,
     ticker: Cell<Option<AbortHandle>>,
 }
@@ -45,6 +47,7 @@ impl Progress {
             verbosity,
             wait: Cell::new((Instant::now(), LONG_WAIT)),
             answered: Cell::new(0),
+            status: RefCell::default(),
             drawn: Cell::new(false),
             ticker: Cell::new(None),
         }
@@ -94,6 +97,14 @@ impl Progress {
         }
     }
 
+    pub(crate) fn verbosity(&self) -> Verbosity {
+        self.verbosity
+    }
+
+    pub(crate) fn set_status(&self, status: String) {
+        self.status.replace(Some(status));
+    }
+
     /// Prints a line, even with `-q`.
     pub(crate) fn say(&self, line: &str) {
         self.write(format!("{}{}\n", self.style.prefix, safe(line)));
@@ -125,7 +136,8 @@ impl Progress {
         }
     }
 
-    fn write(&self, mut text: String) {
+    /// Prints whole lines as they are.
+    pub(crate) fn write(&self, mut text: String) {
         if self.drawn.replace(false) {
             text.insert_str(0, ERASE);
         }
@@ -133,6 +145,9 @@ impl Progress {
     }
 
     fn doing(&self, checker: &Checker) -> String {
+        if let Some(status) = self.status.borrow().clone() {
+            return status;
+        }
         let findings = checker.findings();
         let step = findings.steps.last().filter(|step| step.ended_us.is_none());
         let what = match step.map(|step| &*step.kind) {

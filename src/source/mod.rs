@@ -253,3 +253,9 @@ macro_rules! typed_as {
     };
 }
 pub(crate) use typed_as;
+
+impl<T> From<T> for At<T> {
+    fn from(value: T) -> Self {
+        Self { value, place: Place::default() }
+    }
+}

@@ -28,7 +28,7 @@ pub(crate) const WORKER_LIMIT: usize = 50_000;
 pub(crate) const TOTAL_LIMIT: usize = 1_000_000;
 
 /// The values of a run.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub(crate) enum Given {
     /// Each worker varies these.
     Shared(Values),

@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::Workers;
-use crate::action::reply::Meaning;
+use crate::action::reply::ReplyKind;
 use crate::action::{PreparedAction, TRY_TIME};
 use crate::config::action::{Action, Kind, Reach};
 use crate::template::scope::{Holders, Holdings, Scope};
@@ -15,90 +15,80 @@ use crate::verdict::event::RunError;
 
 impl Workers {
     /// Carries out `actions`, which must succeed. Each runs for all workers before the next.
-    pub(crate) async fn act(
-        &self,
-        actions: &[Action],
-        scope: &Scope,
-        usual: Duration,
-    ) -> Result<(), RunError> {
-        self.act_or(actions, scope, usual, |error, _| Err(error)).await
+    pub(crate) async fn act(&self, actions: &[Action], usual: Duration) -> Result<(), RunError> {
+        self.act_with(actions, usual, |error, _| Err(error)).await
     }
 
     /// Tries `actions` once, and gives their failure. Only a fatal reply is an error.
-    pub(crate) async fn attempt(
-        &self,
-        actions: &[Action],
-        scope: &Scope,
-    ) -> Result<Option<RunError>, RunError> {
+    pub(crate) async fn attempt(&self, actions: &[Action]) -> Result<Option<RunError>, RunError> {
         let was_fatal = Cell::new(false);
         let stop = |error, is_fatal| {
             was_fatal.set(is_fatal);
             Err(error)
         };
-        match self.act_or(actions, scope, TRY_TIME, stop).await {
+        match self.act_with(actions, TRY_TIME, stop).await {
             Err(error) if was_fatal.get() => Err(error),
             done => Ok(done.err()),
         }
     }
 
-    /// As [`Workers::act`], where `failed` hears of each failure and whether the reply was
-    /// fatal, and says if that ends it.
-    pub(super) async fn act_or(
+    /// As [`Workers::act`], but each failure goes to `failed`, with whether the reply was
+    /// fatal. It goes on unless that returns an error.
+    pub(super) async fn act_with(
         &self,
         actions: &[Action],
-        scope: &Scope,
         usual: Duration,
         failed: impl Fn(RunError, bool) -> Result<(), RunError>,
     ) -> Result<(), RunError> {
-        let names = self.names();
+        let (names, scope) = (self.names(), &self.deployment.scope());
         // A line may be written as soon as the action before it starts, so all listen from here.
         let mut listening = Vec::new();
         for action in actions {
             listening.push(if matches!(action.kind, Kind::Log) {
-                self.executor.catch_up().await;
-                Some(self.errands(action, scope, &names).collect::<Vec<_>>())
+                self.deployment.read_logs().await;
+                Some(self.prepare_all(action, scope, &names).collect::<Vec<_>>())
             } else {
                 None
             });
         }
         for (action, listening) in actions.iter().zip(listening) {
-            let errands: Box<dyn Iterator<Item = _>> = match listening {
-                Some(errands) => Box::new(errands.into_iter()),
-                None => Box::new(self.errands(action, scope, &names)),
+            let prepared_all: Box<dyn Iterator<Item = _>> = match listening {
+                Some(prepared_all) => Box::new(prepared_all.into_iter()),
+                None => Box::new(self.prepare_all(action, scope, &names)),
             };
-            let succeed = async |errand: Result<PreparedAction, RunError>| {
-                let errand = match errand {
-                    Ok(errand) => errand,
+            let succeed = async |prepared: Result<PreparedAction, RunError>| {
+                let prepared = match prepared {
+                    Ok(prepared) => prepared,
                     Err(error) => return failed(error, false),
                 };
-                let reply = self.executor.perform(&errand, usual).await;
-                match reply.meaning(&errand.call.patterns) {
-                    Meaning::Good => Ok(()),
-                    bad => {
-                        failed(reply.error(&errand.call, &bad), matches!(bad, Meaning::Fatal(_)))
-                    }
+                let reply = self.deployment.executor.perform(&prepared, usual).await;
+                match reply.kind(&prepared.call.patterns) {
+                    ReplyKind::Good => Ok(()),
+                    bad => failed(
+                        reply.error(&prepared.call, &bad),
+                        matches!(bad, ReplyKind::Fatal(_)),
+                    ),
                 }
             };
-            stream::iter(errands)
+            stream::iter(prepared_all)
                 .map(Ok)
-                .try_for_each_concurrent(self.executor.target.concurrency(), &succeed)
+                .try_for_each_concurrent(self.target().concurrency(), &succeed)
                 .await?;
         }
         Ok(())
     }
 
     /// Prepares `action` for the first worker, if it names one.
-    pub(crate) fn errand_for_first(
+    pub(crate) fn prepare_for_first(
         &self,
         action: &Action,
-        scope: &Scope,
     ) -> Result<Option<PreparedAction>, RunError> {
-        let names = self.names();
-        self.errands(action, scope, &names[..names.len().min(1)]).next().transpose()
+        let (names, scope) = (self.names(), &self.deployment.scope());
+        self.prepare_all(action, scope, &names[..names.len().min(1)]).next().transpose()
     }
 
-    /// One errand for each thing that `action` names. A worker's are made only when asked for.
-    fn errands<'a>(
+    /// One prepared action for each thing that `action` names. A worker's are made only when asked for.
+    fn prepare_all<'a>(
         &'a self,
         action: &'a Action,
         scope: &'a Scope,
@@ -106,17 +96,17 @@ impl Workers {
     ) -> impl Iterator<Item = Result<PreparedAction, RunError>> {
         let is_once = action.reach == Reach::Once;
         let once = is_once.then(|| {
-            let errand = self.errand(action, scope, None)?;
-            Ok(errand.map(|errand| errand.for_each_of(names)))
+            let prepared = self.prepare(action, scope, None)?;
+            Ok(prepared.map(|prepared| prepared.for_each_of(names)))
         });
         let each = names.iter().filter(move |_| !is_once).flat_map(move |name| {
             let calls = calls(action, scope, name, &self.holdings(name));
-            calls.into_iter().map(move |(scope, _)| self.errand(action, &scope, Some(name)))
+            calls.into_iter().map(move |(scope, _)| self.prepare(action, &scope, Some(name)))
         });
         once.into_iter().chain(each).filter_map(Result::transpose)
     }
 
-    pub(super) fn errand(
+    pub(super) fn prepare(
         &self,
         action: &Action,
         scope: &Scope,
@@ -124,7 +114,7 @@ impl Workers {
     ) -> Result<Option<PreparedAction>, RunError> {
         let worker = worker.filter(|_| matches!(action.kind, Kind::Send { to: None, .. }));
         let console = worker.map(|worker| self.console(worker)).transpose()?.flatten();
-        Ok(self.executor.errand(action, scope)?.map(|errand| errand.on_console(console)))
+        Ok(self.deployment.prepare(action, scope)?.map(|prepared| prepared.on_console(console)))
     }
 }
 

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use indexmap::IndexMap;
 use regex::Regex;
 
-use crate::action::reply::{Meaning, Reply, holds, reason};
+use crate::action::reply::{Reply, ReplyKind, has_match};
 use crate::config::action::Patterns;
 use crate::config::extract::has_group;
 use crate::verdict::Text;
@@ -30,24 +30,24 @@ impl Answers {
         {
             reasons
                 .entry(groups.name("resource").map(|name| name.as_str()))
-                .or_insert_with(|| reason(&text, &groups));
+                .or_insert_with(|| reply.reason(&text, &groups));
         }
         let accepted: Option<HashSet<_>> =
             per_name(&patterns.ok).map(|ok| named(ok, &text).collect());
-        let meaning = reply.meaning(patterns);
-        let for_all = match &meaning {
-            Meaning::Refused(reason) if per_name(&patterns.refused).is_none() => Some(reason),
+        let kind = reply.kind(patterns);
+        let for_all = match &kind {
+            ReplyKind::Refused(reason) if per_name(&patterns.refused).is_none() => Some(reason),
             _ => reasons.get(&None),
         };
 
         let mut answers = Self::default();
         for name in names {
-            let is_accepted = match (&accepted, &meaning) {
-                (_, Meaning::Fatal(_)) => false,
+            let is_accepted = match (&accepted, &kind) {
+                (_, ReplyKind::Fatal(_)) => false,
                 (Some(accepted), _) => accepted.contains(&**name),
                 // Only others were refused, by name.
-                (None, Meaning::Refused(_)) => reply.failure().is_none(),
-                (None, meaning) => *meaning == Meaning::Good,
+                (None, ReplyKind::Refused(_)) => reply.failure().is_none(),
+                (None, kind) => *kind == ReplyKind::Good,
             };
             match reasons.get(&Some(&**name)).or(for_all) {
                 Some(reason) => drop(answers.rejected.insert(name.clone(), reason.clone())),
@@ -68,7 +68,7 @@ pub(super) fn completion<'a>(
     move |lines| {
         let ends_it = |pattern: &Rc<Regex>| {
             if !has_group(pattern, "resource") {
-                return holds(lines, pattern);
+                return has_match(lines, pattern);
             }
             for name in named(pattern, lines) {
                 waiting.remove(name);

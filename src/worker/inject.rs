@@ -7,14 +7,14 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use super::Workers;
 use super::actions::calls;
 use super::answers::{Answers, completion};
-use crate::action::reply::Meaning;
+use crate::action::reply::ReplyKind;
 use crate::action::{ACTION_TIME, PreparedAction};
 use crate::config::action::{Action, Kind};
 use crate::template::scope::{Holdings, Scope};
 use crate::verdict::Text;
 use crate::verdict::event::{Change, Event, RunError};
 
-/// The errands of a `log` action, by what each waits for.
+/// The prepared actions of a `log` action, by what each waits for.
 type Listening = HashMap<String, PreparedAction>;
 
 impl Workers {
@@ -23,9 +23,9 @@ impl Workers {
         &self,
         changes: &[Change],
         must_refuse: &[Text],
-        scope: &Scope,
     ) -> Result<(), RunError> {
-        let at_once = self.executor.target.concurrency();
+        let scope = &self.deployment.scope();
+        let at_once = self.target().concurrency();
         stream::iter(changes)
             .map(Ok)
             .try_for_each_concurrent(at_once, |change| self.inject_one(change, must_refuse, scope))
@@ -64,7 +64,7 @@ impl Workers {
         scope: &Scope,
         answers: &mut Answers,
     ) -> Result<(), RunError> {
-        let actions = &self.executor.target.worker.inject;
+        let actions = &self.target().worker.inject;
         // A line may be written as soon as the action before it starts, so all listen from here.
         let mut listening = Vec::new();
         for action in actions.iter() {
@@ -92,10 +92,10 @@ impl Workers {
     ) -> Result<Listening, RunError> {
         let mut listening = Listening::new();
         if matches!(action.kind, Kind::Log) {
-            self.executor.catch_up().await;
+            self.deployment.read_logs().await;
             for (scope, _) in calls(action, scope, worker, holdings) {
-                let errand = self.errand(action, &scope, Some(worker))?;
-                listening.extend(errand.map(|errand| (errand.call.to_string(), errand)));
+                let prepared = self.prepare(action, &scope, Some(worker))?;
+                listening.extend(prepared.map(|prepared| (prepared.call.to_string(), prepared)));
             }
         }
         Ok(listening)
@@ -113,19 +113,20 @@ impl Workers {
     ) -> Result<bool, RunError> {
         let mut sent = false;
         for (scope, names) in calls(action, scope, worker, holdings) {
-            let Some(errand) = self.errand(action, &scope, Some(worker))? else {
+            let Some(prepared) = self.prepare(action, &scope, Some(worker))? else {
                 continue;
             };
             sent = true;
             // A rejection since then may have changed the pattern.
-            let errand = match action.kind {
-                Kind::Log => listening.get(&errand.call.to_string()).unwrap_or(&errand),
-                _ => &errand,
+            let prepared = match action.kind {
+                Kind::Log => listening.get(&prepared.call.to_string()).unwrap_or(&prepared),
+                _ => &prepared,
             };
-            let patterns = &errand.call.patterns;
+            let patterns = &prepared.call.patterns;
             let reply = self
+                .deployment
                 .executor
-                .perform_until(errand, ACTION_TIME, &mut completion(patterns, &names))
+                .perform_until(prepared, ACTION_TIME, &mut completion(patterns, &names))
                 .await;
             let Answers { rejected, unanswered } = Answers::read(&reply, patterns, &names);
             answers.rejected.extend(rejected);
@@ -135,9 +136,9 @@ impl Workers {
                 } else {
                     String::new()
                 };
-                let why = match reply.meaning(patterns) {
-                    Meaning::Good | Meaning::Refused(_) => "the reply does not name it".into(),
-                    meaning => meaning.why().to_owned(),
+                let why = match reply.kind(patterns) {
+                    ReplyKind::Good | ReplyKind::Refused(_) => "the reply does not name it".into(),
+                    kind => kind.why().to_owned(),
                 };
                 let error = RunError::new(format!(
                     "injection did not produce a result for {first}{more}: {why}"

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use super::Workers;
 use crate::action::TRY_TIME;
-use crate::template::scope::Scope;
 use crate::verdict::event::RunError;
 
 /// The time between two rounds of keep-alives, unless the target gives one.
@@ -14,9 +13,9 @@ const KEEPALIVE_EVERY: Duration = Duration::from_secs(10);
 
 impl Workers {
     /// Starts the keep-alives; `at_once` does not wait for the first round.
-    pub(crate) fn keep_alive(self: &Rc<Self>, scope: Scope, at_once: bool) {
+    pub(crate) fn keep_alive(self: &Rc<Self>, at_once: bool) {
         self.silence();
-        let spec = &self.executor.target.worker;
+        let spec = &self.target().worker;
         if spec.keepalive.is_empty() {
             return;
         }
@@ -28,7 +27,7 @@ impl Workers {
             loop {
                 tokio::time::sleep(std::mem::replace(&mut pause, every)).await;
                 // A scenario may have stopped the very component that takes them.
-                let failure = workers.keepalive_round(&scope).await;
+                let failure = workers.keepalive_round().await;
                 if let Some(error) = failure.as_ref().filter(|_| !was_failing) {
                     workers.events.note(format!("a keep-alive failed: {error}"));
                 }
@@ -39,13 +38,13 @@ impl Workers {
     }
 
     /// Gives the first failure, which must not cost the other workers their turn.
-    async fn keepalive_round(&self, scope: &Scope) -> Option<RunError> {
+    async fn keepalive_round(&self) -> Option<RunError> {
         let first = RefCell::new(None);
         let go_on = |error, _| {
             first.borrow_mut().get_or_insert(error);
             Ok(())
         };
-        let _ = self.act_or(&self.executor.target.worker.keepalive, scope, TRY_TIME, go_on).await;
+        let _ = self.act_with(&self.target().worker.keepalive, TRY_TIME, go_on).await;
         first.into_inner()
     }
 

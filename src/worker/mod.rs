@@ -13,9 +13,11 @@ use std::time::Duration;
 use indexmap::{IndexMap, IndexSet};
 use tokio::task::AbortHandle;
 
+use crate::action::ACTION_TIME;
 use crate::action::console::Console;
-use crate::action::{ACTION_TIME, EventSink, Executor};
 use crate::config::action::Kind;
+use crate::config::target::Target;
+use crate::deploy::{Deployment, EventSink};
 use crate::template::scope::{Holders, Holdings, Scope};
 use crate::verdict::Text;
 use crate::verdict::event::{Change, RunError, Values};
@@ -24,10 +26,10 @@ use crate::verdict::event::{Change, RunError, Values};
 const EXIT_TIME: Duration = Duration::from_secs(5);
 
 pub(crate) struct Workers {
-    executor: Rc<Executor>,
+    deployment: Rc<Deployment>,
     events: Rc<dyn EventSink>,
     members: RefCell<IndexMap<Text, Member>>,
-    /// The variables of the terminals' command.
+    /// The variables from before `setup`, for the terminals' command.
     early: Scope,
     joined: tokio::sync::watch::Sender<bool>,
     keepalive: RefCell<Option<AbortHandle>>,
@@ -44,37 +46,36 @@ struct Member {
 impl Workers {
     /// Starts the first workers' terminals, so that they load while the system does.
     pub(crate) fn new<'a>(
-        executor: Rc<Executor>,
+        deployment: Rc<Deployment>,
         events: Rc<dyn EventSink>,
         names: impl IntoIterator<Item = &'a Text>,
-        early: Scope,
     ) -> Rc<Self> {
         let members =
             RefCell::new(names.into_iter().map(|name| (name.clone(), Member::default())).collect());
         let workers = Self {
-            executor,
+            early: deployment.scope(),
+            deployment,
             events,
             members,
-            early,
             joined: Default::default(),
             keepalive: RefCell::default(),
         };
-        for name in workers.names().iter().take(workers.executor.target.concurrency()) {
+        for name in workers.names().iter().take(workers.target().concurrency()) {
             // If this fails, it fails again and is reported when the worker joins.
             let _ = workers.console(name);
         }
         Rc::new(workers)
     }
 
-    pub(crate) async fn join(self: &Rc<Self>, scope: &Scope) -> Result<(), RunError> {
+    pub(crate) async fn join(self: &Rc<Self>) -> Result<(), RunError> {
         let joined = async {
-            self.act(&self.executor.target.worker.join, scope, ACTION_TIME).await?;
+            self.act(&self.target().worker.join, ACTION_TIME).await?;
             // A terminal that no action writes to may itself be the worker.
             self.names().iter().try_for_each(|name| self.console(name).map(drop))
         };
         joined.await.map_err(|error| error.during("worker join failed"))?;
         self.joined.send_replace(true);
-        self.keep_alive(scope.clone(), false);
+        self.keep_alive(false);
         Ok(())
     }
 
@@ -95,17 +96,19 @@ impl Workers {
         *self.joined.borrow()
     }
 
-    pub(crate) async fn leave(&self, scope: &Scope) -> Result<(), RunError> {
+    pub(crate) async fn leave(&self) -> Result<(), RunError> {
         self.joined.send_replace(false);
         self.silence();
-        let leave = &self.executor.target.worker.leave;
-        self.act(leave, scope, ACTION_TIME)
-            .await
-            .map_err(|error| error.during("worker leave failed"))?;
+        let leave = &self.target().worker.leave;
+        self.act(leave, ACTION_TIME).await.map_err(|error| error.during("worker leave failed"))?;
         let was_told =
             leave.iter().any(|action| matches!(action.kind, Kind::Send { to: None, .. }));
         self.close_terminals(if was_told { EXIT_TIME } else { Duration::ZERO }).await;
         Ok(())
+    }
+
+    fn target(&self) -> &Target {
+        self.deployment.target()
     }
 
     fn names(&self) -> Vec<Text> {

@@ -20,7 +20,7 @@ impl Workers {
     }
 
     /// Waits until the terminal of a worker that has joined ends: the worker is gone with it.
-    pub(crate) async fn lost(&self) -> RunError {
+    pub(crate) async fn terminal_ends(&self) -> RunError {
         let mut joined = self.joined.subscribe();
         loop {
             let _ = joined.wait_for(|joined| *joined).await;
@@ -30,7 +30,7 @@ impl Workers {
             tokio::select! {
                 biased;
                 _ = joined.changed() => {}
-                Some(_) = endings.next() => if let Some(error) = self.loss() {
+                Some(_) = endings.next() => if let Some(error) = self.ended_terminal() {
                     return error;
                 },
             }
@@ -38,7 +38,7 @@ impl Workers {
     }
 
     /// The same, if it has happened already.
-    pub(crate) fn loss(&self) -> Option<RunError> {
+    pub(crate) fn ended_terminal(&self) -> Option<RunError> {
         self.consoles().iter().filter(|_| self.have_joined()).find_map(|(name, console)| {
             let error = RunError::new(format!(
                 "the terminal of {name} ended while it was joined: {}",
@@ -51,8 +51,7 @@ impl Workers {
     /// The worker's terminal, which is started if it has none yet.
     pub(super) fn console(&self, worker: &Text) -> Result<Option<Rc<Console>>, RunError> {
         let mut members = self.members.borrow_mut();
-        let (Some(argv), Some(member)) =
-            (&self.executor.target.worker.terminal, members.get_mut(worker))
+        let (Some(argv), Some(member)) = (&self.target().worker.terminal, members.get_mut(worker))
         else {
             return Ok(None);
         };
@@ -60,7 +59,7 @@ impl Workers {
             let program =
                 Program::new(argv, &Default::default(), &self.early.with("worker", worker))?;
             member.console =
-                Some(Console::start(&self.executor.launcher, &program).map_err(RunError::new)?);
+                Some(Console::start(self.deployment.launcher(), &program).map_err(RunError::new)?);
         }
         Ok(member.console.clone())
     }

@@ -22,7 +22,7 @@ pub(crate) type Settings = IndexMap<String, Tree>;
 pub(crate) type Actions = At<WordOr<Action>>;
 
 /// Steps for resverify to take on a fresh deployment of a target.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Scenario {
     #[serde(skip)]
@@ -58,7 +58,7 @@ fn yes() -> bool {
     true
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "Keys")]
 #[schemars(with = "Keys")]
 pub(crate) struct Step {
@@ -68,7 +68,7 @@ pub(crate) struct Step {
     pub(crate) timeout: Option<Time>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Kind {
     Worker(WorkerMove),
     Inject(Inject),
@@ -89,14 +89,14 @@ pub(crate) enum WorkerMove {
     Resume,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Inject {
     pub(crate) values: Injected,
     pub(crate) remove: Vec<At<String>>,
     pub(crate) rejected: Vec<At<String>>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Injected {
     /// The run's values.
     Given,
@@ -105,7 +105,7 @@ pub(crate) enum Injected {
     Pairs(Vec<At<String>>),
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Check {
     pub(crate) hold: Option<Time>,
     pub(crate) layers: Option<Vec<At<String>>>,
@@ -114,14 +114,14 @@ pub(crate) struct Check {
     pub(crate) each: Option<Actions>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Launch {
     pub(crate) set: Settings,
     pub(crate) ready: bool,
     pub(crate) alias: Option<At<String>>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Expect {
     pub(crate) subject: Subject,
     pub(crate) status: Option<i32>,
@@ -133,7 +133,7 @@ pub(crate) struct Expect {
     pub(crate) alias: Option<At<String>>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Subject {
     Reply(Actions),
     Log(At<String>),

@@ -12,22 +12,23 @@ use futures_util::{StreamExt, stream};
 use indexmap::{IndexMap, IndexSet};
 use minijinja::Value;
 
-use super::{Shows, is_news};
-use crate::action::instance::Instance;
-use crate::action::reply::{Meaning, Reply, clip};
-use crate::action::{EventSink, Executor, PreparedAction, TRY_TIME};
+use super::{Shows, has_changed};
+use crate::action::reply::{Reply, ReplyKind};
+use crate::action::{Executor, PreparedAction, Recipient, TRY_TIME};
 use crate::config::action::{Action, Kind, Reach};
 use crate::config::layer::{Layer, Observer};
+use crate::deploy::EventSink;
+use crate::deploy::instance::Instance;
 use crate::plan::Plan;
 use crate::template::scope::{Holders, Scope};
 use crate::verdict::Text;
 use crate::verdict::checker::Question;
-use crate::verdict::event::{Evidence, Observation, RunError, Shown, Sighting};
+use crate::verdict::event::{Event, Evidence, Observation, RunError, Shown, Sighting};
 use crate::verdict::number::Number;
 
 /// One layer's queries in one check, or before one injection.
 pub(crate) struct Query<'a> {
-    asker: Asker<'a>,
+    querier: Querier<'a>,
     /// In the groups that one call each answers.
     groups: Vec<Vec<Question>>,
     /// What the looks so far have reported, by worker.
@@ -35,7 +36,6 @@ pub(crate) struct Query<'a> {
     /// The workers and resources among those whose reply no pattern vouched for.
     unvouched: HashSet<(Text, Text)>,
     made: Instant,
-    has_noted_429: bool,
 }
 
 /// When the calls of one look were sent, which a 429 makes later than they were begun.
@@ -45,7 +45,8 @@ struct Sending {
     was_held: Cell<bool>,
 }
 
-pub(crate) struct Asker<'a> {
+/// What it takes to send one layer's queries.
+pub(crate) struct Querier<'a> {
     pub(crate) plan: &'a Plan,
     pub(crate) layer: usize,
     pub(crate) instance: Option<Rc<Instance>>,
@@ -60,40 +61,39 @@ type Answer = Result<Vec<Sighting>, Failure>;
 struct Failure {
     evidence: Evidence,
     /// The layer did not answer at all.
-    is_silence: bool,
+    is_unanswered: bool,
 }
 
 /// One call and its reply.
-struct Asked {
+struct Exchange {
     source: Text,
     reply: Reply,
-    meaning: Meaning,
+    kind: ReplyKind,
     /// The call has an `ok` pattern.
     has_ok: bool,
 }
 
 impl<'a> Query<'a> {
-    pub(crate) fn new(mut asker: Asker<'a>, questions: Vec<Question>) -> Self {
+    pub(crate) fn new(mut querier: Querier<'a>, questions: Vec<Question>) -> Self {
         let resources: IndexSet<_> = questions.iter().map(|question| &question.resource).collect();
-        asker.scope = asker.scope.with("resources", Value::from_iter(resources));
-        let reach = asker.layer().observer.query().map_or(Reach::Once, |action| action.reach);
+        querier.scope = querier.scope.with("resources", Value::from_iter(resources));
+        let reach = querier.layer().observer.query().map_or(Reach::Once, |action| action.reach);
         let mut groups = IndexMap::<_, Vec<_>>::new();
         for question in questions {
             let worker = (reach >= Reach::PerWorker).then(|| question.worker.clone());
             let resource = (reach == Reach::PerCell).then(|| question.resource.clone());
             groups.entry((worker, resource)).or_default().push(question);
         }
-        let groups = match asker.layer().batch {
+        let groups = match querier.layer().batch {
             Some(size) => batches(groups.into_values().flatten(), size.get()),
             None => groups.into_values().collect(),
         };
         Self {
-            asker,
+            querier,
             groups,
             reported: HashMap::new(),
             unvouched: HashSet::new(),
             made: Instant::now(),
-            has_noted_429: false,
         }
     }
 
@@ -112,21 +112,25 @@ impl<'a> Query<'a> {
         self.await_return().await;
         let (begun, sending) = (Instant::now(), Sending::default());
         let look = self.ask_all(&sending).await?;
-        if sending.was_held.get() && !std::mem::replace(&mut self.has_noted_429, true) {
-            events.note(format!(
-                "{} asked for a wait with HTTP status 429, and was not seen meanwhile",
-                look.layer
-            ));
+        // The layer was not seen during the wait, so that time must not count as settling.
+        if sending.was_held.get() {
+            let text = "HTTP status 429: the server asked for a wait".into();
+            events.record(Event::Looked(Observation {
+                layer: look.layer.clone(),
+                began: events.time(begun),
+                failed: Some(Evidence { source: look.layer.clone(), text }),
+                ..Observation::default()
+            }));
         }
         Ok(Observation { began: events.time(sending.first.get().unwrap_or(begun)), ..look })
     }
 
-    /// Waits as a 503 has asked. That is only the server's guess, so it must neither put off
+    /// Waits as a 503 has exchange. That is only the server's guess, so it must neither put off
     /// the look that ends the layer's `timeout`, nor take its place.
     async fn await_return(&self) {
-        let endpoint = self.asker.instance.as_ref().and_then(|it| it.endpoint.as_ref());
+        let endpoint = self.querier.instance.as_ref().and_then(|it| it.endpoint.as_ref());
         let is_http = self
-            .asker
+            .querier
             .layer()
             .observer
             .query()
@@ -135,20 +139,22 @@ impl<'a> Query<'a> {
         else {
             return;
         };
-        let timeout = Duration::from_micros(self.asker.plan.layers[self.asker.layer].times.timeout);
+        let timeout =
+            Duration::from_micros(self.querier.plan.layers[self.querier.layer].times.timeout);
         let left = timeout.checked_sub(self.made.elapsed()).unwrap_or(timeout);
         tokio::time::sleep(back_at.saturating_duration_since(Instant::now()).min(left)).await;
     }
 
     async fn ask_all(&mut self, sending: &Sending) -> Result<Observation, RunError> {
-        let asker = &self.asker;
-        let mut look = Observation { layer: asker.layer().name.clone(), ..Observation::default() };
-        let at_once = asker.plan.target.concurrency();
+        let querier = &self.querier;
+        let mut look =
+            Observation { layer: querier.layer().name.clone(), ..Observation::default() };
+        let at_once = querier.plan.target.concurrency();
         let mut answers = stream::iter(&self.groups)
-            .map(async |group| (group, asker.answer(group, sending).await))
+            .map(async |group| (group, querier.answer(group, sending).await))
             .buffer_unordered(at_once);
         let mut sightings = Vec::new();
-        let (mut failures, mut silences, mut done) = (0, 0, 0);
+        let (mut failures, mut unanswered, mut done) = (0, 0, 0);
         while let Some((group, answer)) = answers.next().await {
             done += 1;
             let failure = match answer? {
@@ -159,9 +165,9 @@ impl<'a> Query<'a> {
                 Err(failure) => failure,
             };
             failures += 1;
-            silences += usize::from(failure.is_silence);
+            unanswered += usize::from(failure.is_unanswered);
             // A layer that hangs would otherwise cost its time limit for every worker.
-            if failures == self.groups.len() || (silences == done && silences > at_once) {
+            if failures == self.groups.len() || (unanswered == done && unanswered > at_once) {
                 look.failed = Some(failure.evidence);
                 return Ok(look);
             }
@@ -179,7 +185,7 @@ impl<'a> Query<'a> {
                     true => self.unvouched.insert(cell),
                     false => self.unvouched.remove(&cell),
                 };
-                is_news(reported, resource, shown) || vouching_differs
+                has_changed(reported, resource, shown) || vouching_differs
             });
             if !sighting.shows.is_empty() {
                 look.sightings.push(sighting);
@@ -189,7 +195,7 @@ impl<'a> Query<'a> {
     }
 }
 
-impl Asker<'_> {
+impl Querier<'_> {
     fn layer(&self) -> &Layer {
         &self.plan.target.layers[self.layer]
     }
@@ -197,11 +203,11 @@ impl Asker<'_> {
     async fn answer(&self, group: &[Question], sending: &Sending) -> Result<Answer, RunError> {
         match (&self.layer().observer, group.first()) {
             (Observer::Poll { action, read }, Some(first)) => {
-                let asked = match self.layer().batch {
+                let exchange = match self.layer().batch {
                     Some(_) => self.narrowed_to(group).ask(action, first, None, sending).await?,
                     None => self.ask(action, first, None, sending).await?,
                 };
-                Ok(self.read(&asked, read, action.reach, group))
+                Ok(self.read(&exchange, read, action.reach, group))
             }
             (Observer::Probe { action, steps }, Some(question)) => {
                 self.probe(action, steps, question, sending).await
@@ -210,7 +216,7 @@ impl Asker<'_> {
         }
     }
 
-    /// An asker to whom `workers` are only those of `group`.
+    /// A querier for which `workers` are only those of `group`.
     fn narrowed_to(&self, group: &[Question]) -> Self {
         let workers: IndexSet<_> = group.iter().map(|question| &question.worker).collect();
         let scope = self.scope.with("workers", Value::from_iter(workers));
@@ -223,7 +229,7 @@ impl Asker<'_> {
         question: &Question,
         value: Option<&Number>,
         sending: &Sending,
-    ) -> Result<Asked, RunError> {
+    ) -> Result<Exchange, RunError> {
         let value = value.map(|value| Text::from(value.to_string()));
         // What a probe must ask for can depend on the worker's other values.
         let scope = match value {
@@ -234,16 +240,18 @@ impl Asker<'_> {
         };
         let scope = scope.with_cell(&question.resource, value.as_ref());
         let step = || format!("{} check failed", self.layer().name);
-        let errand = PreparedAction::new(action, self.instance.clone(), &scope)?;
-        let errand = errand.ok_or_else(|| RunError::new("its `when` is false").during(step()))?;
+        let recipient = self.instance.clone().map(|instance| instance as Rc<dyn Recipient>);
+        let prepared = PreparedAction::new(action, recipient, &scope)?;
+        let prepared =
+            prepared.ok_or_else(|| RunError::new("its `when` is false").during(step()))?;
         let begun = Instant::now();
-        let reply = self.executor.perform(&errand, TRY_TIME).await;
-        sending.add(begun, errand.held_until.get());
-        match reply.meaning(&errand.call.patterns) {
-            meaning @ Meaning::Fatal(_) => Err(reply.error(&errand.call, &meaning).during(step())),
-            meaning => {
-                let source = clip(&errand.call.to_string(), "").into();
-                Ok(Asked { source, reply, meaning, has_ok: errand.call.patterns.ok.is_some() })
+        let reply = self.executor.perform(&prepared, TRY_TIME).await;
+        sending.add(begun, prepared.held_until.get());
+        match reply.kind(&prepared.call.patterns) {
+            kind @ ReplyKind::Fatal(_) => Err(reply.error(&prepared.call, &kind).during(step())),
+            kind => {
+                let source = reply.excerpt(&prepared.call.to_string(), "").into();
+                Ok(Exchange { source, reply, kind, has_ok: prepared.call.patterns.ok.is_some() })
             }
         }
     }
@@ -257,18 +265,18 @@ impl Sending {
     }
 }
 
-impl Asked {
+impl Exchange {
     fn evidence(&self, why: Option<&str>) -> Evidence {
         let all = self.reply.all();
         let parts = why.into_iter().chain([all.trim()]).filter(|part| !part.is_empty());
         Evidence {
             source: self.source.clone(),
-            text: clip(&parts.collect::<Vec<_>>().join(": "), "").into(),
+            text: self.reply.excerpt(&parts.collect::<Vec<_>>().join(": "), "").into(),
         }
     }
 
     fn failure(&self, why: &str) -> Failure {
-        Failure { evidence: self.evidence(Some(why)), is_silence: !self.reply.is_complete() }
+        Failure { evidence: self.evidence(Some(why)), is_unanswered: !self.reply.is_complete() }
     }
 }
 

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use super::{Answer, Asked, Asker};
-use crate::action::reply::{Meaning, clip};
+use super::{Answer, Exchange, Querier};
+use crate::action::reply::ReplyKind;
 use crate::config::action::Reach;
 use crate::config::extract::{Chain, Fact};
 use crate::observe::{Shows, add, resource_of, worker_of};
@@ -19,19 +19,19 @@ struct Facts {
     excerpts: Vec<Rc<str>>,
 }
 
-impl Asker<'_> {
+impl Querier<'_> {
     pub(super) fn read(
         &self,
-        asked: &Asked,
+        exchange: &Exchange,
         chain: &Chain,
         reach: Reach,
         group: &[Question],
     ) -> Answer {
-        let text = match &asked.meaning {
-            Meaning::Good => Some(asked.reply.text.trim_end_matches('\n')),
-            Meaning::Missing => None,
-            _ if asked.reply.is_not_found() => None,
-            meaning => return Err(asked.failure(meaning.why())),
+        let text = match &exchange.kind {
+            ReplyKind::Good => Some(exchange.reply.text.trim_end_matches('\n')),
+            ReplyKind::Missing => None,
+            _ if exchange.reply.is_not_found() => None,
+            kind => return Err(exchange.failure(kind.why())),
         };
         let named = |least| group.first().filter(|_| reach >= least);
         let (only_worker, only_resource) = (named(Reach::PerWorker), named(Reach::PerCell));
@@ -51,14 +51,14 @@ impl Asker<'_> {
         if let Some(text) = text
             && let Err(why) = chain.read(text, &mut take)
         {
-            return Err(asked.failure(&format!("the reply cannot be read: {why}")));
+            return Err(exchange.failure(&format!("the reply cannot be read: {why}")));
         }
 
-        let is_vouched = match asked.meaning {
-            Meaning::Good => has_records || asked.has_ok,
-            ref meaning => *meaning == Meaning::Missing,
+        let is_vouched = match exchange.kind {
+            ReplyKind::Good => has_records || exchange.has_ok,
+            ref kind => *kind == ReplyKind::Missing,
         };
-        let whole = Text::from(clip(asked.reply.all().trim(), ""));
+        let whole = Text::from(exchange.reply.excerpt(exchange.reply.all().trim(), ""));
         let nothing = Facts::default();
         let mut sightings = Vec::new();
         for questions in group.chunk_by(|a, b| a.worker == b.worker) {
@@ -74,12 +74,12 @@ impl Asker<'_> {
             let text = if excerpts.is_empty() {
                 whole.clone()
             } else {
-                clip(&excerpts.join("\n"), "").into()
+                exchange.reply.excerpt(&excerpts.join("\n"), "").into()
             };
             sightings.push(Sighting {
                 worker: worker.clone(),
                 shows,
-                evidence: Evidence { source: asked.source.clone(), text },
+                evidence: Evidence { source: exchange.source.clone(), text },
                 before_mark: false,
                 unvouched: !is_vouched,
             });

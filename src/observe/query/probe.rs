@@ -1,13 +1,13 @@
 //! Finds a value at a layer that only says whether a number fits.
 
-use super::{Answer, Asked, Asker, Sending, sighting};
-use crate::action::reply::Meaning;
+use super::{Answer, Exchange, Querier, Sending, sighting};
+use crate::action::reply::ReplyKind;
 use crate::config::action::Action;
 use crate::verdict::checker::Question;
 use crate::verdict::event::{Evidence, RunError, Shown};
 use crate::verdict::number::{Number, Units};
 
-impl Asker<'_> {
+impl Querier<'_> {
     /// The layer holds V if V fits and the next value up does not.
     pub(super) async fn probe(
         &self,
@@ -22,35 +22,36 @@ impl Asker<'_> {
             .value
             .as_ref()
             .and_then(|value| comparison.injected(&question.resource, value).ok());
-        let seen =
-            |asked: &Asked, shown| Ok(Ok(vec![sighting(question, shown, asked.evidence(None))]));
+        let seen = |exchange: &Exchange, shown| {
+            Ok(Ok(vec![sighting(question, shown, exchange.evidence(None))]))
+        };
         let bound = |sign: char, value: &Number| Shown::Value(format!("{sign}{value}").into());
 
         // What is removed is probed like zero, which always fits.
         let mut fitted = None;
         if let Some(value) = &value {
-            let asked = self.ask(action, question, Some(value), sending).await?;
-            match &asked.meaning {
-                Meaning::Good => fitted = Some(asked.evidence(None)),
-                Meaning::Refused(_) => return seen(&asked, bound('<', value)),
-                Meaning::Missing => return seen(&asked, Shown::Absent),
-                meaning => return Ok(Err(asked.failure(meaning.why()))),
+            let exchange = self.ask(action, question, Some(value), sending).await?;
+            match &exchange.kind {
+                ReplyKind::Good => fitted = Some(exchange.evidence(None)),
+                ReplyKind::Refused(_) => return seen(&exchange, bound('<', value)),
+                ReplyKind::Missing => return seen(&exchange, Shown::Absent),
+                kind => return Ok(Err(exchange.failure(kind.why()))),
             }
         }
         let base = value.clone().unwrap_or_else(|| Number::from(0));
-        let asked = self.ask(action, question, Some(&(&base + &step)), sending).await?;
-        match (&asked.meaning, fitted) {
-            (Meaning::Good, _) => seen(&asked, bound('>', &base)),
-            (Meaning::Refused(_), Some(Evidence { source, text })) => {
-                let next = asked.evidence(None);
+        let exchange = self.ask(action, question, Some(&(&base + &step)), sending).await?;
+        match (&exchange.kind, fitted) {
+            (ReplyKind::Good, _) => seen(&exchange, bound('>', &base)),
+            (ReplyKind::Refused(_), Some(Evidence { source, text })) => {
+                let next = exchange.evidence(None);
                 let evidence = Evidence {
                     source,
                     text: format!("{text}\n{}: {}", next.source, next.text).into(),
                 };
                 Ok(Ok(vec![sighting(question, Shown::Value(base.to_string().into()), evidence)]))
             }
-            (Meaning::Refused(_) | Meaning::Missing, _) => seen(&asked, Shown::Absent),
-            (meaning, _) => Ok(Err(asked.failure(meaning.why()))),
+            (ReplyKind::Refused(_) | ReplyKind::Missing, _) => seen(&exchange, Shown::Absent),
+            (kind, _) => Ok(Err(exchange.failure(kind.why()))),
         }
     }
 }

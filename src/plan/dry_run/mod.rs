@@ -17,7 +17,7 @@ use super::{ANY_PORT, Plan, Site};
 use crate::config::action::Action;
 use crate::config::file::is_inside;
 use crate::config::scenario::Settings;
-use crate::secrets;
+use crate::secrets::Secrets;
 use crate::source::InputError;
 use crate::template::scope::Scope;
 use crate::verdict::Text;
@@ -49,12 +49,12 @@ struct DryRunner<'a> {
 
 impl Plan {
     pub(crate) fn dry_run(&self) -> Result<DryRun, InputError> {
-        let _hidden = secrets::hide(&self.secrets());
+        let secrets = Secrets::of(&self.secrets());
         let mut rehearsal = self.walk_through().map_err(|mut error| {
-            error.message = secrets::redact(&error.message);
+            error.message = secrets.redact(&error.message);
             error
         })?;
-        rehearsal.script.iter_mut().for_each(|line| *line = secrets::redact(line));
+        rehearsal.script.iter_mut().for_each(|line| *line = secrets.redact(line));
         Ok(rehearsal)
     }
 

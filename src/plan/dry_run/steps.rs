@@ -4,27 +4,29 @@ use super::DryRunner;
 use crate::config::action::{Action, Reach};
 use crate::config::layer::Observer;
 use crate::config::scenario::{
-    Actions, Check, Expect, Kind, Launch, Settings, Step, Subject, WorkerMove,
+    Actions, Check, Expect, Kind, Launch, Settings, Subject, WorkerMove,
 };
 use crate::config::validate::is_word;
+use crate::plan::step::PlannedStep;
 use crate::source::{At, InputError};
 
 impl<'a> DryRunner<'a> {
     pub(super) fn steps(&mut self) -> Result<(), InputError> {
         let scenario = &self.plan.scenario;
-        for (number, step) in scenario.numbered() {
+        for planned in self.plan.all_steps() {
+            let (number, step) = (planned.number, &planned.spec);
             let finally = if number > scenario.steps.len() { " (finally)" } else { "" };
             let title = step.title().map(|title| format!(": {title}")).unwrap_or_default();
             self.say(format!("step {number}{finally}, {}{title}", step.kind.name()));
-            self.step(number, step)?;
+            self.step(planned)?;
         }
         // The workers also leave when the run ends.
         let leave = &self.plan.target.worker.leave;
         if self.held.is_some() { self.for_workers(leave, false) } else { Ok(()) }
     }
 
-    fn step(&mut self, number: usize, step: &'a At<Step>) -> Result<(), InputError> {
-        let target = &*self.plan.target;
+    fn step(&mut self, planned: &'a PlannedStep) -> Result<(), InputError> {
+        let (target, step) = (&*self.plan.target, &planned.spec);
         let put_before = |message: &str, key: &str| {
             Err(step.place.error(message).hint(format!("put a step `{key}` before this")))
         };
@@ -48,7 +50,7 @@ impl<'a> DryRunner<'a> {
             }
             Kind::Worker(WorkerMove::Silence | WorkerMove::Resume) => Ok(()),
             Kind::Inject(_) => {
-                self.inject(&self.plan.injections[&number], &step.place)?;
+                self.inject(&planned.changes, &step.place)?;
                 self.for_workers(&target.worker.keepalive, false)
             }
             Kind::Check(_) if self.injected.is_empty() => put_before(

@@ -11,6 +11,7 @@ mod limits;
 mod logs;
 mod nonblocking;
 mod outputs;
+mod parallel;
 mod processes;
 mod reach;
 mod reconnect;

@@ -11,17 +11,17 @@ use crate::verdict::compare::Comparison;
 use crate::verdict::event::Shown;
 
 /// A worker, a resource, and whether the lines are from before the mark.
-type Place = (Text, Text, bool);
+type Key = (Text, Text, bool);
 
 /// What each log has said last of each cell, in the pass that is under way.
 #[derive(Default)]
-pub(super) struct LastWords(HashMap<Place, Vec<(Rc<Path>, Shown)>>);
+pub(super) struct LogConflicts(HashMap<Key, Vec<(Rc<Path>, Shown)>>);
 
-impl LastWords {
+impl LogConflicts {
     /// Takes a line of `file`, and makes a conflict of each value that another log contradicts.
     ///
     /// Modification times cannot settle it: any later line moves them, whatever it is about.
-    pub(super) fn weigh(
+    pub(super) fn add_line(
         &mut self,
         (file, before_mark): (&Rc<Path>, bool),
         worker: &Text,
@@ -63,12 +63,12 @@ mod tests {
 
     /// What stands after one pass over `lines`, each a file and a value, with `-` for a removal.
     fn after(lines: &[(&str, &str)]) -> String {
-        let (mut words, mut shows) = (LastWords::default(), Shows::new());
+        let (mut conflicts, mut shows) = (LogConflicts::default(), Shows::new());
         for (file, value) in lines {
             let shown = if *value == "-" { Shown::Absent } else { Shown::Value((*value).into()) };
             shows.insert("mem".into(), shown);
             let file = Path::new(file).into();
-            words.weigh((&file, false), &"w".into(), &mut shows, &Comparison::default());
+            conflicts.add_line((&file, false), &"w".into(), &mut shows, &Comparison::default());
         }
         match &shows[0] {
             Shown::Value(value) => value.to_string(),

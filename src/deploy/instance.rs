@@ -1,16 +1,19 @@
 //! One start of a component: its processes, its log and its address.
 
 use std::cell::Cell;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 use std::time::{Duration, Instant};
 
-use futures_util::future::join_all;
+use futures_util::future::{LocalBoxFuture, join_all};
 use nix::sys::signal::{SigSet, Signal};
 use regex::Regex;
 use tokio::sync::watch;
 
-use super::backoff::Backoff;
-use super::http::Endpoint;
+use super::registry::InstanceRegistry;
+use super::shared_address;
+use crate::action::Recipient;
+use crate::action::backoff::Backoff;
+use crate::action::http::Endpoint;
 use crate::clock;
 use crate::follow::Log;
 use crate::process::children::{Child, Ending};
@@ -30,19 +33,22 @@ pub(crate) struct Instance {
     pub(crate) component: Text,
     pub(crate) log: Log,
     pub(crate) endpoint: Option<Endpoint>,
-    pub(crate) body: Body,
+    pub(crate) processes: Processes,
     /// Set when it has ended and its log has been read.
-    pub(crate) exit: watch::Sender<Option<Exit>>,
-    /// A step has seen to its end, so its component's name no longer fits it.
-    pub(crate) retired: Cell<bool>,
+    pub(crate) exit: watch::Sender<Option<InstanceExit>>,
+    /// A step has stopped it or waited for its exit, so its component's name no longer finds it.
+    pub(crate) stopped_by_step: Cell<bool>,
     /// The signals that actions have sent it.
-    pub(crate) signalled: Cell<SigSet>,
+    pub(super) signalled: Cell<SigSet>,
+    /// To find other instances at its address.
+    pub(super) registry: Weak<InstanceRegistry>,
 }
 
-/// What an instance runs as.
-pub(crate) enum Body {
+/// The processes of an instance.
+pub(crate) enum Processes {
     Child(Child),
-    /// Whichever of the run's descendants fit `pattern`. `seen`: there has been one.
+    /// Those of the run's descendants whose command line matches `pattern`. `seen` turns true
+    /// once there has been one.
     Daemon {
         launcher: Option<Child>,
         pattern: Rc<Regex>,
@@ -53,7 +59,7 @@ pub(crate) enum Body {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Exit {
+pub(crate) struct InstanceExit {
     pub(crate) status: String,
     pub(crate) code: Option<i32>,
 }
@@ -63,7 +69,7 @@ impl Instance {
         self.exit.borrow().is_some()
     }
 
-    pub(crate) async fn ended(&self) -> Exit {
+    pub(crate) async fn ended(&self) -> InstanceExit {
         let mut exit = self.exit.subscribe();
         loop {
             if let Some(exit) = exit.borrow_and_update().clone() {
@@ -74,7 +80,7 @@ impl Instance {
     }
 
     /// Says so if it died of a signal that an action sent, and that is not meant to end it.
-    pub(crate) fn explain(&self, exit: Exit) -> Exit {
+    pub(crate) fn explain(&self, exit: InstanceExit) -> InstanceExit {
         let signal = exit.code.and_then(|code| Signal::try_from(code - 128).ok());
         let status = match signal.filter(|signal| self.signalled.get().contains(*signal)) {
             None | Some(Signal::SIGKILL | Signal::SIGTERM | Signal::SIGINT) => exit.status,
@@ -83,18 +89,46 @@ impl Instance {
                 exit.status
             ),
         };
-        Exit { status, ..exit }
+        InstanceExit { status, ..exit }
     }
 
     pub(crate) fn signal(&self, signal: Signal) -> Result<(), String> {
-        let processes = self.body.processes();
+        let processes = self.processes.list();
         let reached = processes.iter().filter(|process| process.signal(signal).is_ok()).count();
         if reached == 0 { Err(format!("{} has no process to signal", self.name)) } else { Ok(()) }
     }
 }
 
-impl Body {
-    pub(crate) fn processes(&self) -> Vec<Identity> {
+impl Recipient for Instance {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn log(&self) -> &Log {
+        &self.log
+    }
+
+    fn endpoint(&self) -> Option<&Endpoint> {
+        self.endpoint.as_ref()
+    }
+
+    fn signal_for_action(&self, signal: Signal) -> Result<(), String> {
+        self.signal(signal).inspect(|()| self.signalled.update(|sent| sent | signal))
+    }
+
+    fn exit_status(&self) -> LocalBoxFuture<'_, String> {
+        Box::pin(async { self.ended().await.status })
+    }
+
+    fn confirm_reply(&self) -> LocalBoxFuture<'_, Result<(), String>> {
+        let others = self.registry.upgrade().map(|registry| registry.all()).unwrap_or_default();
+        let sharers = shared_address::sharers(others, self);
+        Box::pin(async move { shared_address::check(self, &sharers).await })
+    }
+}
+
+impl Processes {
+    pub(crate) fn list(&self) -> Vec<Identity> {
         match self {
             Self::Child(child) => child.identity().into_iter().collect(),
             Self::Daemon { pattern, seen, .. } => {
@@ -115,13 +149,13 @@ impl Body {
         }
     }
 
-    /// Whether it is known to be dead, though that may not have been acted on.
+    /// Whether it is known to be dead. Its exit may not have been recorded yet.
     pub(crate) fn is_dead(&self) -> bool {
         match self {
             Self::Child(child) => child.ending().is_some(),
             Self::Daemon { seen, .. } => {
                 let was_seen = *seen.borrow();
-                was_seen && self.processes().is_empty()
+                was_seen && self.list().is_empty()
             }
             Self::Outside => false,
         }
@@ -129,10 +163,10 @@ impl Body {
 
     /// Whether it is a daemon that has never been found, so that its death would go unnoticed.
     pub(crate) fn is_unknown(&self) -> bool {
-        matches!(self, Self::Daemon { seen, .. } if self.processes().is_empty() && !*seen.borrow())
+        matches!(self, Self::Daemon { seen, .. } if self.list().is_empty() && !*seen.borrow())
     }
 
-    /// Finds a daemon now, so that it can be missed later. Its launcher may say that it is ready
+    /// Finds a daemon now, so that its death can be noticed later. Its launcher may say that it is ready
     /// while it has been forked, and still has the launcher's command line.
     pub(crate) async fn adopt(&self) {
         let began = Instant::now();
@@ -142,9 +176,11 @@ impl Body {
     }
 
     /// Waits for its death, which for a daemon that is never found is for ever.
-    pub(crate) async fn died(&self) -> Exit {
-        let exit =
-            |ending: Ending| Exit { status: ending.to_string(), code: Some(ending.status()) };
+    pub(crate) async fn died(&self) -> InstanceExit {
+        let exit = |ending: Ending| InstanceExit {
+            status: ending.to_string(),
+            code: Some(ending.status()),
+        };
         let (launcher, seen) = match self {
             Self::Child(child) => return exit(child.ended().await),
             Self::Daemon { launcher: Some(launcher), seen, .. } => (launcher, seen),
@@ -168,14 +204,14 @@ impl Body {
     }
 
     /// The kernel tells no one when a grandchild starts, so until one is found we look.
-    async fn daemon_died(&self, seen: &watch::Sender<bool>) -> Exit {
+    async fn daemon_died(&self, seen: &watch::Sender<bool>) -> InstanceExit {
         let began = Instant::now();
         loop {
-            let processes = self.processes();
+            let processes = self.list();
             if !processes.is_empty() {
                 join_all(processes.into_iter().map(Identity::ended)).await;
             } else if *seen.borrow() {
-                return Exit { status: "its process is gone".into(), code: None };
+                return InstanceExit { status: "its process is gone".into(), code: None };
             } else {
                 Backoff::Usual.sleep(began).await;
             }

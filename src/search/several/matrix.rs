@@ -15,7 +15,7 @@ const NAME_LENGTH: usize = 100;
 
 /// One `--matrix VAR=A,B`.
 #[derive(Clone, Debug)]
-pub(super) struct Axis {
+pub(crate) struct Axis {
     name: String,
     values: Vec<String>,
 }
@@ -30,7 +30,7 @@ pub(super) struct Setting {
 
 /// Gives out names of one word that no earlier run has.
 #[derive(Default)]
-pub(super) struct Namer(HashSet<String>);
+pub(super) struct RunNames(HashSet<String>);
 
 impl FromStr for Axis {
     type Err = String;
@@ -94,8 +94,8 @@ pub(super) fn settings(axes: &[Axis], target: &Target) -> Result<Vec<Setting>, I
     Ok(settings)
 }
 
-impl Namer {
-    pub(super) fn name(&mut self, words: &[String]) -> String {
+impl RunNames {
+    pub(super) fn next(&mut self, words: &[String]) -> String {
         let mut base = slug(&words.join("_"));
         base.truncate(NAME_LENGTH);
         if base.is_empty() {

@@ -3,12 +3,15 @@
 use std::fs;
 use std::path::Path;
 
-use super::args::{DEFAULT_TARGET, RunArgs, SystemArgs};
 use crate::config::catalog::DEFAULT_SCENARIO;
 use crate::config::target::Target;
+use crate::engine::Request;
+use crate::plan::RunOptions;
 use crate::plan::variables::Assignment;
 use crate::values::Given;
 use crate::verdict::event::RunError;
+
+pub(crate) const DEFAULT_TARGET: &str = "sim";
 
 /// Keeps values that came through a pipe, and that do not fit on a command line.
 const VALUES_FILE: &str = "piped-values.json";
@@ -17,25 +20,21 @@ const VALUES_FILE: &str = "piped-values.json";
 const INLINE_LIMIT: usize = 4096;
 
 /// How a command gives the user's values again.
-pub(super) enum Spelling {
+pub(crate) enum ValueArguments {
     Words(Vec<String>),
     /// The contents of a file, which must wait for the run directory.
     File(String),
 }
 
-impl Spelling {
-    pub(super) fn new(args: &RunArgs, given: Option<&Given>) -> Self {
-        let can_be_read_again = |file: &&Path| {
-            *file != Path::new("-")
-                && file.is_file()
-                && !["/dev/stdin", "/dev/fd", "/proc"].iter().any(|pipe| file.starts_with(pipe))
-        };
-        let file = args.from.as_deref().filter(can_be_read_again);
-        let json = match given.filter(|_| args.from.is_some() && file.is_none()) {
+impl ValueArguments {
+    /// `from` and `pairs` are the arguments as typed, and `given` is what they amount to.
+    pub(crate) fn new(from: Option<&Path>, pairs: &[String], given: Option<&Given>) -> Self {
+        let file = from.filter(|file| file.is_file() && !is_pipe(file));
+        let json = match given.filter(|_| from.is_some() && file.is_none()) {
             None => {
                 let from =
                     file.into_iter().flat_map(|file| flag("--from", &file.to_string_lossy()));
-                return Self::Words(from.chain(operands(args.values.clone())).collect());
+                return Self::Words(from.chain(operands(pairs.to_vec())).collect());
             }
             Some(Given::Shared(values)) => {
                 let pair =
@@ -55,7 +54,7 @@ impl Spelling {
     }
 
     /// The last words of the command, for a run in or below `dir`.
-    pub(super) fn words(&self, dir: &Path) -> Result<Vec<String>, RunError> {
+    pub(crate) fn words(&self, dir: &Path) -> Result<Vec<String>, RunError> {
         match self {
             Self::Words(words) => Ok(words.clone()),
             Self::File(json) => {
@@ -67,19 +66,21 @@ impl Spelling {
     }
 }
 
-/// The command for one run of `scenario`, up to its values. `set` replaces that of `system`.
-pub(super) fn command(
-    target: &Target,
-    system: &SystemArgs,
-    scenario: &str,
-    set: &[Assignment],
-    workers: Option<usize>,
-) -> Vec<String> {
-    let times = system.times();
+/// Whether reading it a second time would give something else, or nothing.
+pub(super) fn is_pipe(path: &Path) -> bool {
+    path == Path::new("-")
+        || ["/dev/stdin", "/dev/fd", "/proc"].iter().any(|pipe| path.starts_with(pipe))
+        || path.metadata().is_ok_and(|file| !file.is_file() && !file.is_dir())
+}
+
+/// The command for `request`, up to its values.
+pub(super) fn without_values(target: &Target, request: &Request) -> Vec<String> {
+    let RunOptions { set, workers, times, .. } = &request.options;
+    let scenario = &request.scenario;
     let times =
         [("--timeout", times.timeout), ("--settle", times.settle), ("--grace", times.grace)];
     let flags = [
-        ("-t", Some(system.target.clone()).filter(|target| target != DEFAULT_TARGET)),
+        ("-t", Some(request.target.clone()).filter(|target| target != DEFAULT_TARGET)),
         ("-s", (scenario != DEFAULT_SCENARIO).then(|| scenario.into())),
     ]
     .into_iter()
@@ -87,11 +88,12 @@ pub(super) fn command(
     .chain([("--workers", workers.map(|count| count.to_string()))])
     .chain(times.map(|(name, time)| (name, time.map(|time| time.to_string()))));
     let words = flags.filter_map(|(name, value)| Some(flag(name, &value?))).flatten();
-    program(target).chain(words).collect()
+    let strict = request.about.strict.then(|| "--strict".into());
+    program(target).chain(words).chain(strict).collect()
 }
 
 /// The command as the user typed it.
-pub(super) fn typed(target: &Target) -> Vec<String> {
+pub(super) fn as_typed(target: &Target) -> Vec<String> {
     let arguments = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
     program(target).chain(arguments).collect()
 }

@@ -8,9 +8,8 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::Signal;
 use regex::Regex;
 
-use super::instance::Instance;
 use super::reply::{Reply, timed_out, too_long};
-use super::{Complete, REPLY_LIMIT};
+use super::{Complete, REPLY_LIMIT, Recipient};
 use crate::clock;
 use crate::config::action::Patterns;
 use crate::config::extract::has_group;
@@ -18,7 +17,7 @@ use crate::follow::{Found, Log, Reader};
 use crate::verdict::Text;
 
 /// Waits for a line that is written after it was made.
-pub(super) struct Listening(Rc<RefCell<LineWatch>>);
+pub(super) struct LineWait(Rc<RefCell<LineWatch>>);
 
 struct LineWatch {
     patterns: Patterns<Rc<Regex>>,
@@ -34,7 +33,7 @@ struct Transcript {
     has_gap: bool,
 }
 
-impl Listening {
+impl LineWait {
     pub(super) fn new(log: &Log, patterns: Patterns<Rc<Regex>>) -> Self {
         Self(log.attach(LineWatch { patterns, workers: HashSet::new(), found: None }))
     }
@@ -46,10 +45,10 @@ impl Listening {
         }
     }
 
-    pub(super) async fn reply(&self, instance: &Instance, limit: Duration) -> Reply {
+    pub(super) async fn reply(&self, instance: &dyn Recipient, limit: Duration) -> Reply {
         match wait(instance, limit, || self.0.borrow().found.clone().map(Ok)).await {
             Ok(line) => Reply::done(line),
-            Err(why) => Reply::cut_short(instance.log.last_lines().join("\n"), why),
+            Err(why) => Reply::cut_short(instance.log().last_lines().join("\n"), why),
         }
     }
 }
@@ -86,17 +85,16 @@ impl Reader for Transcript {
 
 /// Sends `signal`, and collects what the instance logs next until that is `complete`.
 pub(super) async fn signal(
-    instance: &Instance,
+    instance: &dyn Recipient,
     signal: Signal,
     complete: Option<Complete<'_>>,
     limit: Duration,
 ) -> Reply {
-    instance.log.catch_up().await;
-    let transcript = instance.log.attach(Transcript::default());
-    if let Err(why) = instance.signal(signal) {
+    instance.log().catch_up().await;
+    let transcript = instance.log().attach(Transcript::default());
+    if let Err(why) = instance.signal_for_action(signal) {
         return Reply::failed(why);
     }
-    instance.signalled.update(|sent| sent | signal);
     let Some(complete) = complete else {
         return Reply::done(String::new());
     };
@@ -122,25 +120,25 @@ pub(super) async fn signal(
 
 /// Asks `result` whenever the log has news.
 async fn wait<T>(
-    instance: &Instance,
+    instance: &dyn Recipient,
     limit: Duration,
     mut result: impl FnMut() -> Option<Result<T, String>>,
 ) -> Result<T, String> {
-    let mut news = instance.log.news();
+    let mut news = instance.log().news();
     let began = Instant::now();
     loop {
         if let Some(result) = result() {
             return result;
         }
-        if instance.log.is_closed() {
-            return Err(format!("{} has ended: {}", instance.name, instance.ended().await.status));
+        if instance.log().is_closed() {
+            return Err(format!("{} has ended: {}", instance.name(), instance.exit_status().await));
         }
         if clock::timeout(limit.saturating_sub(clock::elapsed(began)), news.changed())
             .await
             .is_err()
         {
             // The line may be there, and we late in reading it.
-            instance.log.catch_up().await;
+            instance.log().catch_up().await;
             return result().unwrap_or_else(|| Err(timed_out(limit)));
         }
     }

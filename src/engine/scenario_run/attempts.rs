@@ -1,50 +1,48 @@
-//! One try of an `expect`, for each of its subjects: a reply, a log, an exit, files.
+//! One attempt of an `expect`, for each of its subjects: a reply, a log, an exit, files.
 
 use std::fs;
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::rc::Rc;
 
 use regex::Regex;
 
-use super::Run;
+use super::ScenarioRun;
+use crate::action::TRY_TIME;
 use crate::action::http::TOO_MANY_REQUESTS;
-use crate::action::instance::Instance;
-use crate::action::registry::the_one;
-use crate::action::reply::{Meaning, clip, matches};
-use crate::action::{EventSink, TRY_TIME};
+use crate::action::reply::{ReplyKind, matches};
 use crate::config::action::Action;
+use crate::deploy::EventSink;
 use crate::deploy::directory::log_source;
+use crate::deploy::instance::Instance;
+use crate::deploy::registry::exactly_one;
 use crate::follow::{Block, Follower, Found, Reader, Source};
-use crate::observe::tally::Tally;
 use crate::verdict::Micros;
 use crate::verdict::condition::{Attempt, Condition};
 use crate::verdict::event::RunError;
 
-impl Run {
+impl ScenarioRun<'_> {
     pub(super) async fn try_reply(
         &self,
         actions: &[Action],
         condition: &Condition,
         patterns: &[Rc<Regex>],
     ) -> Result<Attempt, RunError> {
-        let errand = actions
-            .first()
-            .map(|action| self.workers.errand_for_first(action, &self.deployment.scope()));
-        let mut errand = errand
+        let prepared = actions.first().map(|action| self.testbed.workers.prepare_for_first(action));
+        let mut prepared = prepared
             .transpose()?
             .flatten()
             .ok_or_else(|| RunError::new("the `when` of its action is false"))?;
-        errand.wants_429 = condition.status == Some(TOO_MANY_REQUESTS.into());
-        let reply = self.deployment.executor.perform(&errand, TRY_TIME).await;
-        let failed = match reply.meaning(&errand.call.patterns) {
-            meaning @ Meaning::Fatal(_) => return Err(reply.error(&errand.call, &meaning)),
-            Meaning::Good => None,
+        prepared.wants_429 = condition.status == Some(TOO_MANY_REQUESTS.into());
+        let reply = self.testbed.deployment.executor.perform(&prepared, TRY_TIME).await;
+        let failed = match reply.kind(&prepared.call.patterns) {
+            kind @ ReplyKind::Fatal(_) => return Err(reply.error(&prepared.call, &kind)),
+            ReplyKind::Good => None,
             // The action's own `ok` still holds for a reply that is a success.
-            Meaning::Bad(why) if reply.failure().is_none() => Some(why),
+            ReplyKind::Bad(why) if reply.failure().is_none() => Some(why),
             // The condition says which status is the right one.
             _ if condition.status.is_some() && reply.is_complete() => None,
-            meaning => Some(meaning.why().to_owned()),
+            kind => Some(kind.why().to_owned()),
         };
         let all = reply.all();
         let counts = patterns.iter().map(|pattern| matches(pattern, &all).count() as u64).collect();
@@ -58,8 +56,9 @@ impl Run {
         let answer = all.trim();
         let equals = condition.equals.as_deref();
         let is_short = equals.is_some_and(|text| answer.len() <= text.len());
-        seen.evidence.text = if is_short { answer.into() } else { clip(answer, "").into() };
-        seen.evidence.source = clip(&errand.call.to_string(), "").into();
+        seen.evidence.text =
+            if is_short { answer.into() } else { reply.excerpt(answer, "").into() };
+        seen.evidence.source = reply.excerpt(&prepared.call.to_string(), "").into();
         Ok(seen)
     }
 
@@ -68,19 +67,20 @@ impl Run {
         &self,
         name: &str,
         candidates: &[Rc<Instance>],
-        step: usize,
+        patterns: &[Rc<Regex>],
         condition: &Condition,
         step_began: Micros,
     ) -> Result<(Option<Rc<Instance>>, Attempt), RunError> {
         let mut tries = Vec::new();
         for instance in candidates {
             instance.log.catch_up().await;
-            let mut seen = self.try_log(instance, step);
+            let mut seen = self.try_log(instance, patterns);
             // A line that was begun before the step may be the very one that must not be there.
             let unfinished = self
-                .readers
-                .tally(instance, step)
-                .and_then(|tally| tally.borrow().unfinished_since());
+                .testbed
+                .logs
+                .counter(instance, patterns)
+                .and_then(|counter| counter.borrow().unfinished_since());
             let is_uncounted =
                 unfinished.is_some_and(|since| self.recorder.time(since) < step_began);
             if condition.count.is_some()
@@ -96,7 +96,10 @@ impl Run {
             tries.into_iter().partition(|(_, seen)| condition.unmet(seen).is_none());
         if let Some((_, seen)) = met.first() {
             return Ok((
-                Some(the_one(name, met.iter().map(|(instance, _)| instance.clone()).collect())?),
+                Some(exactly_one(
+                    name,
+                    met.iter().map(|(instance, _)| instance.clone()).collect(),
+                )?),
                 seen.clone(),
             ));
         }
@@ -105,17 +108,17 @@ impl Run {
         Ok((None, hopeful.unwrap_or_default()))
     }
 
-    fn try_log(&self, instance: &Instance, step: usize) -> Attempt {
-        let tally = self.readers.tally(instance, step);
-        let mut seen = tally
-            .map(|tally| tally.borrow().to_try(|| instance.log.last_lines().join("\n")))
+    fn try_log(&self, instance: &Instance, patterns: &[Rc<Regex>]) -> Attempt {
+        let counter = self.testbed.logs.counter(instance, patterns);
+        let mut seen = counter
+            .map(|counter| counter.borrow().to_attempt(|| instance.log.last_lines().join("\n")))
             .unwrap_or_default();
         seen.evidence.source = format!("the log of {}", instance.name).into();
         Attempt { growing: true, last: instance.log.is_closed(), ..seen }
     }
 
-    pub(super) fn try_exit(&self, instance: &Instance, step: usize) -> Attempt {
-        let mut seen = self.try_log(instance, step);
+    pub(super) fn try_exit(&self, instance: &Instance, patterns: &[Rc<Regex>]) -> Attempt {
+        let mut seen = self.try_log(instance, patterns);
         seen.evidence.source = format!("the exit of {}", instance.name).into();
         match instance.exit.borrow().as_ref() {
             Some(exit) => Attempt { status: exit.code, ..seen },
@@ -135,14 +138,11 @@ impl Run {
         condition: &Condition,
         patterns: &[Rc<Regex>],
     ) -> Attempt {
-        let first_line = self.deployment.first_line();
-        let is_ours = |path: &PathBuf| {
-            fs::metadata(path).and_then(|file| file.modified()).is_ok_and(|time| time >= self.began)
-        };
+        let separator = self.testbed.deployment.separator();
         let mut failed = None;
-        let mut total = Tally::new(patterns.to_vec());
-        let paths = log_source(&self.deployment.executor.launcher.dir, pattern).paths();
-        for path in paths.into_iter().filter(is_ours) {
+        let mut total = self.testbed.logs.new_counter(patterns);
+        let paths = log_source(self.testbed.deployment.dir(), pattern).paths();
+        for path in paths.into_iter().filter(|path| self.testbed.has_written(path)) {
             if is_compressed(&path) {
                 failed = Some(format!(
                     "{} is compressed, so its lines cannot be counted",
@@ -150,23 +150,21 @@ impl Run {
                 ));
                 continue;
             }
-            let mut tally = Tally::new(patterns.to_vec());
+            let mut counter = self.testbed.logs.new_counter(patterns);
             Follower::from_start(vec![Source::File(path)]).finish(&mut |found| match found {
-                Found::Lines(block)
-                    if let Some((old, new)) = block.text.split_once(&first_line) =>
-                {
-                    tally = Tally::new(patterns.to_vec());
+                Found::Lines(block) if let Some((old, new)) = block.text.split_once(&separator) => {
+                    counter = self.testbed.logs.new_counter(patterns);
                     let first_line = block.first_line + old.matches('\n').count() as u64 + 1;
                     let text = new.strip_prefix('\n').unwrap_or(new);
                     if !text.is_empty() {
-                        tally.found(&Found::Lines(Block { text, first_line, ..block }));
+                        counter.found(&Found::Lines(Block { text, first_line, ..block }));
                     }
                 }
-                found => tally.found(&found),
+                found => counter.found(&found),
             });
-            total.add(tally);
+            total.add(counter);
         }
-        let mut seen = total.to_try(String::new);
+        let mut seen = total.to_attempt(String::new);
         seen.evidence.source = format!("the files {pattern}").into();
         Attempt { failed: failed.filter(|_| condition.count.is_some()), ..seen }
     }

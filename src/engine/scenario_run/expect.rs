@@ -4,28 +4,27 @@ use std::rc::Rc;
 
 use regex::Regex;
 
-use super::Run;
-use crate::action::EventSink;
+use super::ScenarioRun;
 use crate::action::backoff::{Backoff, LONGEST_PAUSE};
 use crate::config::scalar::Time;
 use crate::config::scenario::{Expect, Subject};
+use crate::deploy::EventSink;
 use crate::verdict::checker::Expecting;
 use crate::verdict::condition::{Attempt, Condition};
 use crate::verdict::event::{Event, RULES, RunError};
 
-impl Run {
+impl ScenarioRun<'_> {
     pub(super) async fn expect(
         &self,
-        step: usize,
         expect: &Expect,
         timeout: Option<Time>,
     ) -> Result<(), RunError> {
-        let patterns = self.readers.patterns.get(&step).cloned().unwrap_or_default();
+        let patterns = self.testbed.logs.patterns(expect)?;
         let condition = self.condition(expect, &patterns, timeout)?;
-        let registry = &self.deployment.executor.registry;
+        let registry = self.testbed.instances();
         let candidates = match &expect.subject {
-            Subject::Log(name) if expect.alias.is_some() && !registry.fitting(name).is_empty() => {
-                registry.fitting(name)
+            Subject::Log(name) if expect.alias.is_some() && !registry.matching(name).is_empty() => {
+                registry.matching(name)
             }
             Subject::Log(name) | Subject::Exit(name) => vec![registry.find(name)?],
             Subject::Reply(_) | Subject::Files(_) => Vec::new(),
@@ -51,23 +50,25 @@ impl Run {
             let mut changes = self.recorder.changes();
             let round_began = self.recorder.now();
             let ready = match &expect.each {
-                Some(each) => self.before_try(each).await?,
+                Some(each) => self.before_attempt(each).await?,
                 None => true,
             };
             if ready {
                 let try_began = self.recorder.now();
                 let seen = match &expect.subject {
                     Subject::Reply(actions) => {
-                        self.try_reply(self.plan.target.resolve(actions)?, &condition, &patterns)
+                        self.try_reply(self.plan().target.resolve(actions)?, &condition, &patterns)
                             .await?
                     }
-                    Subject::Files(files) => {
-                        self.try_files(&files.render(&self.readers.scope)?, &condition, &patterns)
-                    }
-                    Subject::Exit(_) => self.try_exit(&candidates[0], step),
+                    Subject::Files(files) => self.try_files(
+                        &files.render(&self.testbed.logs.scope)?,
+                        &condition,
+                        &patterns,
+                    ),
+                    Subject::Exit(_) => self.try_exit(&candidates[0], &patterns),
                     Subject::Log(name) => {
                         let (instance, seen) =
-                            self.try_logs(name, &candidates, step, &condition, began).await?;
+                            self.try_logs(name, &candidates, &patterns, &condition, began).await?;
                         matched = instance;
                         seen
                     }
@@ -89,10 +90,10 @@ impl Run {
         self.recorder.record(Event::ExpectEnded {});
 
         if let Some((alias, instance)) = expect.alias.as_ref().zip(matched) {
-            registry.name(alias, instance);
+            registry.add_alias(alias, instance);
         }
         if let (Subject::Exit(_), [instance]) = (&expect.subject, &candidates[..]) {
-            instance.retired.set(instance.has_ended());
+            instance.stopped_by_step.set(instance.has_ended());
         }
         Ok(())
     }
@@ -103,8 +104,8 @@ impl Run {
         patterns: &[Rc<Regex>],
         timeout: Option<Time>,
     ) -> Result<Condition, RunError> {
-        let times = self.plan.times;
-        let equals = expect.equals.as_ref().map(|text| text.render(&self.readers.scope));
+        let times = self.plan().times;
+        let equals = expect.equals.as_ref().map(|text| text.render(&self.testbed.logs.scope));
         // A count that is right now may be about to grow.
         let usual_hold = if expect.count.is_some() { times.settle } else { 0 };
         Ok(Condition {

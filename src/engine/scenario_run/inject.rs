@@ -4,30 +4,29 @@ use std::time::Duration;
 
 use futures_util::future::try_join_all;
 
-use super::Run;
-use crate::action::EventSink;
+use super::ScenarioRun;
+use crate::config::scenario::Inject;
+use crate::deploy::EventSink;
+use crate::plan::step::PlannedStep;
 use crate::verdict::Text;
 use crate::verdict::checker::Question;
 use crate::verdict::event::{Change, Event, RunError};
 
-/// The pauses before each new try of a look before the injection that failed.
+/// If the look before an injection fails, it is tried again after each of these pauses.
 const RETRIES: [Duration; 2] = [Duration::from_millis(10), Duration::from_millis(100)];
 
-impl Run {
-    pub(crate) async fn inject(
-        &self,
-        changes: &[Change],
-        must_refuse: Vec<Text>,
-    ) -> Result<(), RunError> {
-        self.prepare(changes, must_refuse.clone()).await?;
-        self.workers.inject(changes, &must_refuse, &self.deployment.scope()).await
+impl ScenarioRun<'_> {
+    pub(super) async fn inject(&self, step: &PlannedStep, inject: &Inject) -> Result<(), RunError> {
+        let must_refuse: Vec<_> = inject.rejected.iter().map(|name| name.as_str().into()).collect();
+        self.announce(&step.changes, must_refuse.clone()).await?;
+        self.testbed.workers.inject(&step.changes, &must_refuse).await
     }
 
     /// To the checker, leaving is the removal of all that the workers hold.
     pub(super) async fn leave(&self) -> Result<(), RunError> {
-        let removals = self.workers.removals();
-        self.prepare(&removals, Vec::new()).await?;
-        self.workers.leave(&self.deployment.scope()).await?;
+        let removals = self.testbed.workers.removals();
+        self.announce(&removals, Vec::new()).await?;
+        self.testbed.workers.leave().await?;
         for Change { worker, .. } in removals {
             self.recorder.record(Event::Answered {
                 worker,
@@ -38,28 +37,26 @@ impl Run {
         Ok(())
     }
 
-    async fn prepare(&self, changes: &[Change], must_refuse: Vec<Text>) -> Result<(), RunError> {
+    /// Records what is about to be injected, reads what the layers hold, and marks the logs.
+    async fn announce(&self, changes: &[Change], must_refuse: Vec<Text>) -> Result<(), RunError> {
         self.recorder.record(Event::InjectionPrepared { changes: changes.to_vec(), must_refuse });
-        let queried = self.plan.layers.iter().enumerate().filter(|(_, layer)| !layer.is_tailed());
-        try_join_all(queried.map(|(layer, _)| self.look_before(layer, changes))).await?;
+        let queried = self.plan().layers.iter().enumerate().filter(|(_, layer)| !layer.is_tailed());
+        try_join_all(queried.map(|(layer, _)| self.read_baseline(layer, changes))).await?;
 
-        let executor = &self.deployment.executor;
-        executor.catch_up().await;
-        executor.registry.all().iter().for_each(|instance| instance.log.mark());
-        self.readers.mark();
+        self.testbed.mark_logs().await;
         self.recorder.record(Event::Marked {});
         Ok(())
     }
 
-    async fn look_before(&self, layer: usize, changes: &[Change]) -> Result<(), RunError> {
+    async fn read_baseline(&self, layer: usize, changes: &[Change]) -> Result<(), RunError> {
         // With no one instance to ask, what the layer held stays unknown.
-        let instance = match self.layer_instance(layer, &[]) {
+        let instance = match self.testbed.layer_instance(layer, &[]) {
             Ok(instance) if !instance.as_ref().is_some_and(|instance| instance.has_ended()) => {
                 instance
             }
             _ => return Ok(()),
         };
-        let rules = &self.plan.layers[layer];
+        let rules = &self.plan().layers[layer];
         let questions = changes.iter().flat_map(|Change { worker, values }| {
             let shown = values
                 .iter()
@@ -70,11 +67,11 @@ impl Run {
                 value: value.clone(),
             })
         });
-        self.await_signal_handler(layer, instance.as_deref()).await;
-        let mut query = self.query(layer, instance, questions.collect());
+        self.testbed.await_signal_handler(layer, instance.as_deref()).await;
+        let mut query = self.testbed.query(layer, instance, questions.collect());
         let mut retries = RETRIES.into_iter();
         while !query.is_empty() {
-            let look = match query.look(&*self.recorder).await {
+            let look = match query.look(self.recorder).await {
                 Ok(look) => look,
                 // This look is only a precaution. If the fault lasts, the check reports it.
                 Err(error) => {

@@ -19,7 +19,7 @@ impl InstanceRegistry {
         self.instances.borrow_mut().push(instance);
     }
 
-    pub(crate) fn name(&self, alias: &str, instance: Rc<Instance>) {
+    pub(crate) fn add_alias(&self, alias: &str, instance: Rc<Instance>) {
         self.aliases.borrow_mut().insert(alias.into(), instance);
     }
 
@@ -36,24 +36,28 @@ impl InstanceRegistry {
             .collect()
     }
 
-    /// The instance with this alias, or those of this component that no step has seen end, or
-    /// else its last. Whether one has died meanwhile plays no part, so that no race decides.
-    pub(crate) fn fitting(&self, name: &str) -> Vec<Rc<Instance>> {
+    /// The instance with this alias. For a component: its instances that no step has stopped, or
+    /// else its last. An unexpected death plays no part, so that no race decides.
+    pub(crate) fn matching(&self, name: &str) -> Vec<Rc<Instance>> {
         if let Some(instance) = self.aliases.borrow().get(name) {
             return vec![instance.clone()];
         }
-        let (mut retired, current): (Vec<_>, Vec<_>) =
-            self.of(name).into_iter().partition(|instance| instance.retired.get());
-        if current.is_empty() { retired.pop().into_iter().collect() } else { current }
+        let (mut stopped, current): (Vec<_>, Vec<_>) =
+            self.of(name).into_iter().partition(|instance| instance.stopped_by_step.get());
+        if current.is_empty() { stopped.pop().into_iter().collect() } else { current }
     }
 
     pub(crate) fn find(&self, name: &str) -> Result<Rc<Instance>, RunError> {
-        the_one(name, self.fitting(name))
+        exactly_one(name, self.matching(name))
     }
 }
 
-pub(crate) fn the_one(name: &str, fitting: Vec<Rc<Instance>>) -> Result<Rc<Instance>, RunError> {
-    match <[_; 1]>::try_from(fitting) {
+/// The only one of `matching`, which are the instances that `name` can mean.
+pub(crate) fn exactly_one(
+    name: &str,
+    matching: Vec<Rc<Instance>>,
+) -> Result<Rc<Instance>, RunError> {
+    match <[_; 1]>::try_from(matching) {
         Ok([instance]) => Ok(instance),
         Err(none) if none.is_empty() => {
             Err(RunError::new(format!("`{name}` has not been started")))

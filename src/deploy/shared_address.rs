@@ -7,49 +7,44 @@ use std::fs;
 use std::net::SocketAddr;
 use std::rc::Rc;
 
-use super::http::{Address, Endpoint};
-use super::instance::{Body, Instance};
-use super::registry::InstanceRegistry;
+use super::instance::{Instance, Processes};
+use crate::action::http::{Address, Endpoint};
 use crate::process::listener::Listener;
 use crate::process::tree;
 
 /// Another live instance that a request may reach.
-pub(super) struct Rival {
+pub(super) struct Sharer {
     instance: Rc<Instance>,
     is_older: bool,
 }
 
-/// What has no processes of the run cannot be told from another name for the same server.
-pub(super) fn rivals(
-    registry: &InstanceRegistry,
-    asked: &Instance,
-    endpoint: &Endpoint,
-) -> Vec<Rival> {
-    let is_ours = |instance: &Instance| !matches!(instance.body, Body::Outside);
+/// Those of `all` that share an address with `asked`. Instances that the run did not start are
+/// left out: two of them may be two names for one server.
+pub(super) fn sharers(all: Vec<Rc<Instance>>, asked: &Instance) -> Vec<Sharer> {
+    let Some(endpoint) = &asked.endpoint else {
+        return Vec::new();
+    };
+    let is_ours = |instance: &Instance| !matches!(instance.processes, Processes::Outside);
     let mut is_older = true;
-    let rival = |instance: Rc<Instance>| {
+    let sharer = |instance: Rc<Instance>| {
         if instance.name == asked.name {
             is_older = false;
             return None;
         }
         let is_live = is_ours(asked) && is_ours(&instance) && !instance.has_ended();
         let shares = is_live && may_meet(&endpoint.address, &instance.endpoint.as_ref()?.address);
-        shares.then_some(Rival { instance, is_older })
+        shares.then_some(Sharer { instance, is_older })
     };
-    registry.all().into_iter().filter_map(rival).collect()
+    all.into_iter().filter_map(sharer).collect()
 }
 
-/// Fails if the answer that has just come may be a rival's.
-pub(super) async fn check(
-    asked: &Instance,
-    endpoint: &Endpoint,
-    rivals: &[Rival],
-) -> Result<(), String> {
-    if rivals.is_empty() {
+/// Fails if the answer that has just come may be a sharer's.
+pub(super) async fn check(asked: &Instance, sharers: &[Sharer]) -> Result<(), String> {
+    let Some(endpoint) = asked.endpoint.as_ref().filter(|_| !sharers.is_empty()) else {
         return Ok(());
-    }
+    };
     let servers = Servers::at(endpoint).await;
-    let may_have_answered = |Rival { instance, is_older }: &&Rival| {
+    let may_have_answered = |Sharer { instance, is_older }: &&Sharer| {
         // Where another service listens for them, as Docker does, the first has the address.
         let was_first = || {
             let theirs = instance.endpoint.iter().flat_map(|other| resolve(&other.address));
@@ -58,7 +53,7 @@ pub(super) async fn check(
         };
         servers.include(instance) || (!servers.include(asked) && was_first())
     };
-    let Some(Rival { instance: other, .. }) = rivals.iter().find(may_have_answered) else {
+    let Some(Sharer { instance: other, .. }) = sharers.iter().find(may_have_answered) else {
         return Ok(());
     };
     let fix = if other.component == asked.component {
@@ -114,7 +109,7 @@ impl Servers {
     }
 
     fn include(&self, instance: &Instance) -> bool {
-        let leaders = instance.body.processes().into_iter();
+        let leaders = instance.processes.list().into_iter();
         let mut family =
             leaders.flat_map(|leader| [vec![leader], tree::family_of(leader.pid)].concat());
         family.any(|process| match self {

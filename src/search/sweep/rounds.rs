@@ -9,11 +9,13 @@ use std::collections::{HashMap, HashSet};
 use indexmap::IndexMap;
 
 use super::candidates;
-use crate::action::EventSink;
-use crate::config::scenario::Check;
-use crate::engine::Run;
+use crate::config::scenario::{Check, Inject, Injected, Kind, Step, WorkerMove};
+use crate::deploy::EventSink;
+use crate::engine::ScenarioRun;
+use crate::plan::step::PlannedStep;
+use crate::source::At;
 use crate::values::Collector;
-use crate::verdict::event::{Change, Event, LayerRules, RunError, Values};
+use crate::verdict::event::{Change, Event, LayerRules, Values};
 use crate::verdict::findings::Answer;
 use crate::verdict::sweep::{Edge, MOST_TRIES, SweepTerms, Trials};
 use crate::verdict::{Outcome, Text};
@@ -22,7 +24,7 @@ use crate::verdict::{Outcome, Text};
 type Pair = (Text, Text);
 
 pub(super) struct Rounds<'a> {
-    run: &'a Run,
+    run: &'a ScenarioRun<'a>,
     /// The ordinary value of each resource that is still being swept.
     ordinary: IndexMap<Text, Text>,
     /// What each worker last had accepted for each resource.
@@ -44,7 +46,7 @@ enum Origin {
 }
 
 impl<'a> Rounds<'a> {
-    pub(super) fn new(run: &'a Run, ordinary: IndexMap<Text, Text>) -> Self {
+    pub(super) fn new(run: &'a ScenarioRun<'a>, ordinary: IndexMap<Text, Text>) -> Self {
         // An ordinary value is tried before every other, and so needs no try of its own.
         let tried = ordinary.clone().into_iter().map(|pair| (pair, MOST_TRIES)).collect();
         let (held, sampling) = Default::default();
@@ -55,7 +57,7 @@ impl<'a> Rounds<'a> {
     pub(super) async fn take(mut self, command: Vec<String>, samples: Option<u16>) {
         let run = self.run;
         run.recorder.record(Event::SweepStarted(SweepTerms { command, confirms: true }));
-        let affordable = candidates::affordable(run.plan.workers.len(), self.ordinary.len());
+        let affordable = candidates::affordable(run.plan().workers.len(), self.ordinary.len());
         let finished = self.search(samples.unwrap_or(affordable)).await.is_some();
         if finished && samples.is_none() && affordable < candidates::THOROUGH {
             run.recorder.note(format!(
@@ -74,8 +76,8 @@ impl<'a> Rounds<'a> {
     /// `None` if it could not go on to the end.
     async fn search(&mut self, samples: u16) -> Option<()> {
         let run = self.run;
-        self.step("worker", "join", run.join()).await?;
-        let first = candidates::first(&run.plan.target.comparison().units);
+        self.step(Kind::Worker(WorkerMove::Join), "join", Vec::new()).await?;
+        let first = candidates::first(&run.plan().target.comparison().units);
         let every = self.ordinary.keys().flat_map(|resource| {
             first.iter().map(|value| (resource.clone(), Text::from(value.as_str())))
         });
@@ -106,7 +108,7 @@ impl<'a> Rounds<'a> {
     }
 
     async fn try_all(&mut self, pairs: &[Pair], origin: Origin) -> Option<()> {
-        for pairs in pairs.chunks(self.run.plan.workers.len()) {
+        for pairs in pairs.chunks(self.run.plan().workers.len()) {
             self.round(pairs, origin).await?;
         }
         Some(())
@@ -114,7 +116,7 @@ impl<'a> Rounds<'a> {
 
     async fn round(&mut self, pairs: &[Pair], origin: Origin) -> Option<()> {
         // Each round starts at another worker, so that a faulty one does not confirm itself.
-        let workers = self.run.plan.workers.iter().cycle().skip(self.rounds);
+        let workers = self.run.plan().workers.iter().cycle().skip(self.rounds);
         let mut tries: Vec<_> = workers.zip(pairs).collect();
         tries.retain(|(_, (resource, _))| self.ordinary.contains_key(resource));
         self.rounds += 1;
@@ -155,7 +157,7 @@ impl<'a> Rounds<'a> {
     fn reset(&self, worker: &Text, (next, value): &Pair) -> Option<Change> {
         let can_stay = |held: &Text| {
             let differs = |layer: &LayerRules| !layer.comparison.matches(next, value, held);
-            self.sampling.contains(worker) && self.run.plan.layers.iter().all(differs)
+            self.sampling.contains(worker) && self.run.plan().layers.iter().all(differs)
         };
         let is_due = |(resource, ordinary): &(&Text, &Text)| {
             // A layer need not log a value that changes nothing.
@@ -175,44 +177,43 @@ impl<'a> Rounds<'a> {
             return Some(HashSet::new());
         }
         let run = self.run;
-        let known = run.recorder.checker().findings().injections.len();
-        let judged = run.recorder.checker().findings().cells.len();
-        self.step("inject", name, run.inject(&changes, Vec::new())).await?;
-        self.step("check", name, run.check(&Check::default(), true, None)).await?;
+        let known = run.findings().injections.len();
+        let judged = run.findings().cells.len();
+        let values = Injected::Pairs(Vec::new());
+        let inject = Inject { values, remove: Vec::new(), rejected: Vec::new() };
+        self.step(Kind::Inject(inject), name, changes).await?;
+        self.step(Kind::Check(Check::default()), name, Vec::new()).await?;
 
-        let checker = run.recorder.checker();
-        for sent in &checker.findings().injections[known..] {
+        let findings = run.findings();
+        for sent in &findings.injections[known..] {
             if let (Answer::Accepted, Some(value)) = (&sent.answer, &sent.value) {
                 self.held.insert((sent.worker.clone(), sent.resource.clone()), value.clone());
             }
         }
-        let failed = checker.findings().cells[judged..].iter().filter(|cell| cell.failed());
+        let failed = findings.cells[judged..].iter().filter(|cell| cell.failed());
         let failed = failed.map(|cell| cell.worker.clone()).collect();
         // With a component gone, further values would say nothing about themselves.
-        checker
-            .findings()
-            .instances
-            .iter()
-            .all(|instance| instance.exit.is_none())
-            .then_some(failed)
+        findings.instances.iter().all(|instance| instance.exit.is_none()).then_some(failed)
     }
 
-    async fn step(
-        &mut self,
-        kind: &str,
-        name: &str,
-        work: impl Future<Output = Result<(), RunError>>,
-    ) -> Option<()> {
+    async fn step(&mut self, kind: Kind, name: &str, changes: Vec<Change>) -> Option<()> {
         self.steps += 1;
-        let outcome = self.run.step(self.steps, kind, Some(name.into()), work).await;
-        (outcome != Outcome::Error).then_some(())
+        let step = Step { kind, name: Some(name.into()), after: None, timeout: None };
+        let step = PlannedStep {
+            number: self.steps,
+            spec: At::from(step),
+            changes,
+            follows_injection: true,
+            precedes_check: true,
+        };
+        (self.run.take(&step).await != Outcome::Error).then_some(())
     }
 
     /// The workers are shared among all edges, so that they narrow together.
     fn narrowing(&mut self, trials: &Trials) -> Vec<Pair> {
         let mut edges = trials.edges();
         edges.retain(|edge| self.ordinary.contains_key(&edge.resource));
-        let share = (self.run.plan.workers.len() / edges.len().max(1)).max(1);
+        let share = (self.run.plan().workers.len() / edges.len().max(1)).max(1);
         let cut = |Edge { resource, below, above }| {
             let numbers = candidates::between(below, above, share).into_iter();
             numbers.map(move |number| (resource.clone(), number.to_string().into()))
@@ -253,11 +254,13 @@ impl<'a> Rounds<'a> {
     }
 
     fn is_allowed(&self, (resource, value): &Pair) -> bool {
-        Collector::new(&self.run.plan.target).add(&mut Values::new(), resource, Some(value)).is_ok()
+        Collector::new(&self.run.plan().target)
+            .add(&mut Values::new(), resource, Some(value))
+            .is_ok()
     }
 
     fn trials(&self) -> Trials {
-        Trials::new(&self.run.recorder.checker().findings().cells, &self.run.plan.layers, true)
+        Trials::new(&self.run.findings().cells, &self.run.plan().layers, true)
     }
 }
 

@@ -7,10 +7,11 @@ use minijinja::value::{Serde, Value};
 
 use crate::config::file::File;
 use crate::plan::Plan;
+use crate::report;
+use crate::secrets::Secrets;
 use crate::verdict::Verdict;
 use crate::verdict::event::RunError;
 use crate::verdict::findings::{Answer, Cell, Injection};
-use crate::{report, secrets};
 
 /// Removes an earlier run's, which would pass for this one's.
 pub(super) fn remove(plan: &Plan, dir: &Path) {
@@ -20,7 +21,12 @@ pub(super) fn remove(plan: &Plan, dir: &Path) {
 }
 
 /// Writes each that can be written, and returns the failures.
-pub(super) fn write(plan: &Plan, dir: &Path, verdict: &Verdict) -> Vec<RunError> {
+pub(super) fn write(
+    plan: &Plan,
+    dir: &Path,
+    verdict: &Verdict,
+    secrets: &Secrets,
+) -> Vec<RunError> {
     if plan.target.reports.is_empty() {
         return Vec::new();
     }
@@ -47,8 +53,8 @@ pub(super) fn write(plan: &Plan, dir: &Path, verdict: &Verdict) -> Vec<RunError>
     };
     // They go into the history after its own redaction has ended.
     let redact = |error: RunError| {
-        RunError::new(secrets::redact(&error.message))
-            .with_detail(error.detail.iter().map(|line| secrets::redact(line)))
+        RunError::new(secrets.redact(&error.message))
+            .with_detail(error.detail.iter().map(|line| secrets.redact(line)))
     };
     plan.target.reports.iter().filter_map(|report| write_one(report).err()).map(redact).collect()
 }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use crate::action::EventSink;
+use super::EventSink;
 use crate::follow::{Found, LINE_LIMIT, Reader};
 
 /// How many gaps in one log get a note each.

@@ -5,12 +5,13 @@ use std::time::Instant;
 
 use regex::Regex;
 
-use crate::action::reply::clip;
 use crate::follow::{Found, Pass, Reader};
+use crate::secrets::Secrets;
 use crate::verdict::condition::Attempt;
 
-pub(crate) struct Tally {
+pub(crate) struct LineCounter {
     patterns: Vec<Rc<Regex>>,
+    secrets: Secrets,
     counts: Vec<u64>,
     /// The last line that matched each pattern, with its place.
     examples: Vec<Option<String>>,
@@ -20,11 +21,12 @@ pub(crate) struct Tally {
     unfinished_since: Option<Instant>,
 }
 
-impl Tally {
-    pub(crate) fn new(patterns: Vec<Rc<Regex>>) -> Self {
+impl LineCounter {
+    pub(crate) fn new(patterns: Vec<Rc<Regex>>, secrets: Secrets) -> Self {
         let count = patterns.len();
         Self {
             patterns,
+            secrets,
             counts: vec![0; count],
             examples: vec![None; count],
             empty: true,
@@ -47,7 +49,7 @@ impl Tally {
     }
 
     /// The counts, and as evidence the lines that matched, or `otherwise` if none did.
-    pub(crate) fn to_try(&self, otherwise: impl FnOnce() -> String) -> Attempt {
+    pub(crate) fn to_attempt(&self, otherwise: impl FnOnce() -> String) -> Attempt {
         let examples: Vec<_> = self.examples.iter().flatten().map(String::as_str).collect();
         let mut seen = Attempt {
             counts: self.counts.clone(),
@@ -61,7 +63,7 @@ impl Tally {
     }
 }
 
-impl Reader for Tally {
+impl Reader for LineCounter {
     fn found(&mut self, found: &Found<'_>) {
         let (Found::Lines(block) | Found::Unfinished(block)) = found else {
             self.lossy = true;
@@ -71,8 +73,11 @@ impl Reader for Tally {
         for (index, pattern) in self.patterns.iter().enumerate() {
             let last = block.matching(pattern).inspect(|_| self.counts[index] += 1).last();
             if let Some((number, line)) = last {
-                self.examples[index] =
-                    Some(format!("{}:{number}: {}", block.file.display(), clip(line, "")));
+                self.examples[index] = Some(format!(
+                    "{}:{number}: {}",
+                    block.file.display(),
+                    self.secrets.excerpt(line, "")
+                ));
             }
         }
     }

@@ -1,0 +1,160 @@
+//! The life of one run: open its history, set up a testbed, take the steps, tear down, report.
+
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::time::Duration;
+
+use super::orchestrator::Orchestrator;
+use super::recorder::Recorder;
+use super::testbed::Testbed;
+use super::{KeptRun, RecoveryTask, Request, ScenarioRun, target_reports};
+use crate::deploy::EventSink;
+use crate::deploy::directory::Directory;
+use crate::plan::Plan;
+use crate::plan::programs::MissingProgram;
+use crate::process::keeper;
+use crate::report;
+use crate::secrets::Secrets;
+use crate::source::InputError;
+use crate::verdict::event::{Event, RunError};
+use crate::verdict::{Outcome, Verdict};
+
+/// How long `finally` steps may take once the command that the user started is dead.
+const ORPHAN_TIME: Duration = Duration::from_secs(1);
+
+/// A request whose files have been read and checked.
+pub(crate) struct PreparedRun {
+    pub(crate) request: Request,
+    pub(crate) plan: Rc<Plan>,
+    pub(super) missing: Vec<MissingProgram>,
+}
+
+impl PreparedRun {
+    /// The run directory that the target asks for, if any.
+    pub(crate) fn default_dir(&self) -> Result<Option<PathBuf>, InputError> {
+        let dir = self.plan.target.dir.as_ref().map(|dir| dir.render(&self.plan.scope));
+        Ok(dir.transpose()?.filter(|dir| !dir.is_empty()).map(PathBuf::from))
+    }
+
+    /// Takes the scenario's steps, and leaves the history and the reports in `dir`.
+    pub(crate) async fn run(
+        &self,
+        orchestrator: &Orchestrator,
+        dir: Directory,
+    ) -> (Verdict, Option<KeptRun>) {
+        self.run_with(orchestrator, dir, async |run| run.take_all(&self.plan.steps).await).await
+    }
+
+    /// As [`PreparedRun::run`], with `steps` in place of the scenario's.
+    pub(crate) async fn run_with(
+        &self,
+        orchestrator: &Orchestrator,
+        dir: Directory,
+        steps: impl AsyncFnOnce(&ScenarioRun<'_>),
+    ) -> (Verdict, Option<KeptRun>) {
+        let (plan, path) = (&self.plan, dir.path());
+        self.remove_results(path);
+        let secrets = Secrets::of(&plan.target.secrets(&plan.scope));
+        let about = self.request.about.clone();
+        let recorder = match Recorder::start(orchestrator, path, about, &plan.layers, &secrets) {
+            Ok(recorder) => Rc::new(recorder),
+            Err(verdict) => return (*verdict, None),
+        };
+        plan.all_steps().for_each(|step| recorder.expect_values(&step.changes));
+
+        let testbed = self
+            .check_programs()
+            .and_then(|()| Testbed::new(plan, orchestrator, path, recorder.clone(), &secrets))
+            .inspect_err(|error| recorder.record(Event::Erred(error.clone())))
+            .ok();
+        let mut is_kept = false;
+        if let Some(testbed) = &testbed {
+            let run = ScenarioRun::new(testbed, &recorder);
+            take_steps(&run, orchestrator, steps).await;
+            take_finally_steps(&run, orchestrator).await;
+            testbed.stop_watching().await;
+            run.record_first_error(testbed.lost_lines());
+            is_kept = testbed.tear_down(orchestrator, self.request.keep_running).await;
+        }
+        if !is_kept && let Err(error) = orchestrator.end_processes(testbed.as_ref()) {
+            recorder.record(Event::Erred(error));
+        }
+
+        let verdict = recorder.finish();
+        if verdict.outcome() == Outcome::Pass && !is_kept {
+            testbed.iter().for_each(Testbed::remove_scratch);
+        }
+        let write_own = |verdict: &Verdict| target_reports::write(plan, path, verdict, &secrets);
+        let verdict = report::write_all_with(path, verdict, write_own);
+        orchestrator.set_recovery(&RecoveryTask::Done);
+        (verdict, testbed.filter(|_| is_kept).map(|testbed| KeptRun { testbed, dir }))
+    }
+
+    /// Removes the reports that an earlier run left in `dir`, and its keeper's record.
+    pub(crate) fn remove_results(&self, dir: &Path) {
+        keeper::unregister(dir, Vec::new());
+        report::remove_all(dir);
+        target_reports::remove(&self.plan, dir);
+    }
+
+    fn check_programs(&self) -> Result<(), RunError> {
+        let Some((first, others)) = self.missing.split_first() else {
+            return Ok(());
+        };
+        let mut remedies: Vec<_> =
+            self.missing.iter().filter_map(|program| program.remedy.clone()).collect();
+        remedies.dedup();
+        Err(RunError::new(first.to_string())
+            .with_detail(others.iter().map(ToString::to_string).chain(remedies)))
+    }
+}
+
+/// Deploys and takes the steps, unless an interrupt or a fault of the testbed comes first.
+async fn take_steps(
+    run: &ScenarioRun<'_>,
+    orchestrator: &Orchestrator,
+    steps: impl AsyncFnOnce(&ScenarioRun<'_>),
+) {
+    let work = async {
+        run.testbed.bring_up(orchestrator).await?;
+        steps(run).await;
+        run.record_first_error(run.testbed.lost_worker());
+        Ok(())
+    };
+    let cut_short = tokio::select! {
+        biased;
+        signal = orchestrator.interrupts.reach(1) => Some(Event::Interrupted { signal }),
+        error = run.testbed.loses_lines() => Some(Event::Erred(error)),
+        done = work => done.err().map(Event::Erred),
+        error = run.testbed.loses_worker() => Some(Event::Erred(error)),
+        () = run.recorder.write_fails() => None,
+    };
+    cut_short.into_iter().for_each(|why| run.abandon_step(why));
+}
+
+async fn take_finally_steps(run: &ScenarioRun<'_>, orchestrator: &Orchestrator) {
+    let interrupts = &orchestrator.interrupts;
+    let orphaned = async {
+        interrupts.orphaned().await;
+        tokio::time::sleep(ORPHAN_TIME).await;
+    };
+    // One signal lets them finish, whether it comes before them or among them.
+    let second_signal = async {
+        interrupts.reach(1).await;
+        run.recorder.note("the `finally` steps go on; another signal ends them".into());
+        interrupts.reach(2).await;
+    };
+    let finished = tokio::select! {
+        biased;
+        () = run.take_finally(&run.plan().finally) => true,
+        () = second_signal => false,
+        () = orphaned => false,
+    };
+    let is_recorded = run.findings().interrupted.is_some();
+    if let Some(signal) = interrupts.first().filter(|_| !is_recorded) {
+        run.abandon_step(Event::Interrupted { signal });
+    }
+    if !finished {
+        run.abandon_step(Event::Erred(RunError::new("the `finally` steps were cut short")));
+    }
+}

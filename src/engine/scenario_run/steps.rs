@@ -1,0 +1,103 @@
+//! What each kind of step does.
+
+use std::time::Duration;
+
+use nix::sys::signal::Signal;
+
+use super::ScenarioRun;
+use crate::action::ACTION_TIME;
+use crate::clock;
+use crate::config::scalar::SignalName;
+use crate::config::scenario::{Kind, Settings, WorkerMove};
+use crate::deploy::EventSink;
+use crate::plan::step::PlannedStep;
+use crate::verdict::event::RunError;
+
+/// How long a `stop` waits, unless the step says.
+const STOP_TIME: Duration = Duration::from_secs(15);
+
+impl ScenarioRun<'_> {
+    pub(super) async fn perform(&self, step: &PlannedStep) -> Result<(), RunError> {
+        let PlannedStep { number, spec, .. } = step;
+        if let Some(after) = spec.after {
+            clock::sleep(after.0).await;
+        }
+        self.dispatch(step).await.map_err(|error| match spec.kind {
+            // Their errors say by themselves what was being done.
+            Kind::Worker(_) | Kind::Inject(_) | Kind::Check(_) => error,
+            _ => error.during(format!(
+                "step {number} ({}) failed",
+                spec.title().as_deref().unwrap_or(spec.kind.name())
+            )),
+        })
+    }
+
+    async fn dispatch(&self, step: &PlannedStep) -> Result<(), RunError> {
+        let (testbed, workers) = (self.testbed, &self.testbed.workers);
+        let limit = step.spec.timeout.map(|timeout| timeout.0);
+        let stop = |name, signal: &Option<SignalName>| {
+            let signal = signal.map_or(Signal::SIGTERM, |signal| signal.0);
+            testbed.stop(name, signal, limit.unwrap_or(STOP_TIME))
+        };
+        match &step.spec.kind {
+            Kind::Worker(WorkerMove::Join) => within(limit, workers.join()).await,
+            Kind::Worker(WorkerMove::Leave) => within(limit, self.leave()).await,
+            Kind::Worker(WorkerMove::Silence) => {
+                workers.silence();
+                Ok(())
+            }
+            Kind::Worker(WorkerMove::Resume) => {
+                workers.keep_alive(true);
+                Ok(())
+            }
+            Kind::Inject(inject) => {
+                if !step.precedes_check {
+                    self.recorder.note(format!(
+                        "no `check` follows step {}, so no layer is checked for its values",
+                        step.number
+                    ));
+                }
+                within(limit, self.inject(step, inject)).await
+            }
+            Kind::Check(check) => self.check(step, check).await,
+            Kind::Start { component, launch } => {
+                testbed.start(component, Settings::new(), launch, limit).await
+            }
+            Kind::Stop { instance, signal } => stop(instance, signal).await.map(drop),
+            Kind::Restart { instance, signal, launch } => {
+                let (component, settings) = stop(instance, signal).await?;
+                testbed.start(&component, settings, launch, limit).await
+            }
+            Kind::Do(actions) => {
+                let actions = self.plan().target.resolve(actions)?;
+                within(limit, workers.act(actions, limit.unwrap_or(ACTION_TIME))).await
+            }
+            Kind::Expect(expect) => self.expect(expect, step.spec.timeout).await,
+        }
+    }
+
+    /// Whether a `finally` step would end something that is not there, because the steps were
+    /// cut short. Its ERROR would hide the FAIL that cut them.
+    pub(super) fn has_nothing_to_end(&self, kind: &Kind) -> bool {
+        match kind {
+            Kind::Worker(WorkerMove::Leave) => !self.testbed.workers.have_joined(),
+            Kind::Stop { instance, .. } => {
+                self.testbed.instances().matching(instance).iter().all(|it| it.has_ended())
+            }
+            _ => false,
+        }
+    }
+}
+
+async fn within(
+    limit: Option<Duration>,
+    work: impl Future<Output = Result<(), RunError>>,
+) -> Result<(), RunError> {
+    let Some(limit) = limit else {
+        return work.await;
+    };
+    let late = || {
+        RunError::new(format!("the step did not end within {}", humantime::format_duration(limit)))
+    };
+    clock::timeout(limit, work).await.unwrap_or_else(|_| Err(late()))
+}

@@ -1,0 +1,126 @@
+//! Makes a run in a resverify process of its own, so that several can go on side by side.
+//!
+//! That process has its own guardian and orchestrator, so it leaves nothing behind, just as a run
+//! that a user starts. It reads an [`Order`] on stdin, and prints its verdict as JSON.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use nix::sys::signal::Signal;
+use serde::{Deserialize, Serialize};
+use tokio::io::AsyncReadExt;
+use tokio::net::unix::pipe;
+
+use super::Request;
+use super::orchestrator::{Finished, Orchestrator, orchestrate};
+use crate::action::command::memory_file;
+use crate::deploy::directory::Directory;
+use crate::process::children::Child;
+use crate::report::Verbosity;
+use crate::report::progress::Progress;
+use crate::stdio;
+use crate::verdict::Verdict;
+use crate::verdict::event::{About, RunError};
+
+/// The first argument of such a process.
+pub(crate) const ARGUMENT: &str = "__request";
+
+#[derive(Serialize, Deserialize)]
+struct Order {
+    request: Request,
+    dir: PathBuf,
+    verbosity: Verbosity,
+}
+
+/// Runs `request` in `dir`, and gives its verdict and what it printed on stderr.
+pub(crate) async fn run(
+    orchestrator: &Orchestrator,
+    request: &Request,
+    dir: &Path,
+    verbosity: Verbosity,
+) -> (Verdict, String) {
+    let order = Order { request: request.clone(), dir: dir.into(), verbosity };
+    let failed = |error| (error_verdict(&request.about, error), String::new());
+    let (child, stdout, stderr) = match start(orchestrator, &order) {
+        Ok(started) => started,
+        Err(error) => return failed(RunError::new(format!("cannot start the run: {error}"))),
+    };
+    // If the child is killed, its orchestrator holds the pipes until it has cleaned up.
+    let output = async { tokio::join!(read_all(stdout), read_all(stderr), child.ended()) };
+    let (json, printed, how) = tokio::select! {
+        output = output => output,
+        never = forward_interrupts(orchestrator, &child) => match never {},
+    };
+    let printed = String::from_utf8_lossy(&printed).into_owned();
+    match Verdict::from_json(&json) {
+        Ok(verdict) => (verdict, printed),
+        Err(_) => failed(
+            RunError::new(format!("the run's process gave no verdict: {how}"))
+                .with_detail(printed.lines().map(String::from)),
+        ),
+    }
+}
+
+fn start(
+    orchestrator: &Orchestrator,
+    order: &Order,
+) -> io::Result<(Child, pipe::Receiver, pipe::Receiver)> {
+    let ((stdout, stdout_writer), (stderr, stderr_writer)) = (io::pipe()?, io::pipe()?);
+    let receiver = |reader| pipe::Receiver::from_owned_fd(OwnedFd::from(reader));
+    let (stdout, stderr) = (receiver(stdout)?, receiver(stderr)?);
+    let mut command = Command::new("/proc/self/exe");
+    command.arg(ARGUMENT).stdin(memory_file(&serde_json::to_string(order)?)?);
+    command.stdout(stdout_writer).stderr(stderr_writer);
+    orchestrator.guardian_link.let_children_finish();
+    Ok((orchestrator.children.spawn_tied(&mut command)?, stdout, stderr))
+}
+
+async fn read_all(mut pipe: pipe::Receiver) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    let _ = pipe.read_to_end(&mut bytes).await;
+    bytes
+}
+
+/// The death of our guardian counts as SIGKILL, and so becomes the death of the child's.
+async fn forward_interrupts(
+    orchestrator: &Orchestrator,
+    child: &Child,
+) -> std::convert::Infallible {
+    let mut forwarded = 0;
+    loop {
+        let signal = Signal::try_from(orchestrator.interrupts.nth(forwarded).await);
+        if let Some((process, signal)) = child.identity().zip(signal.ok()) {
+            let _ = process.signal(signal);
+        }
+        forwarded += 1;
+    }
+}
+
+/// The main function of the process that [`run`] starts. The verdict says all, so the exit code
+/// only tells whether there is one.
+pub(crate) fn main() -> u8 {
+    let Ok(Order { request, dir, verbosity }) = serde_json::from_reader(io::stdin().lock()) else {
+        return 1;
+    };
+    let about = request.about.clone();
+    let print =
+        |verdict: Verdict| stdio::write_all(io::stdout(), &verdict.to_json()).is_err().into();
+    let done = request.load().map_err(RunError::from).and_then(|run| {
+        let progress = Progress::new(about.label.as_deref(), verbosity);
+        orchestrate(run.plan.target.network, progress, async |orchestrator| {
+            let verdict = match Directory::claim(Some(&dir)) {
+                Ok(dir) => run.run(orchestrator, dir).await.0,
+                Err(error) => error_verdict(&about, error),
+            };
+            Finished { code: print(verdict), kept: None }
+        })
+    });
+    done.unwrap_or_else(|error| print(error_verdict(&about, error)))
+}
+
+/// For a run that has no history. Its command is left out, since only a history hides secrets.
+pub(crate) fn error_verdict(about: &About, error: RunError) -> Verdict {
+    Verdict::of_error(About { command: Vec::new(), ..about.clone() }, error)
+}
