@@ -8,7 +8,7 @@ use super::Run;
 use crate::action::EventSink;
 use crate::verdict::Text;
 use crate::verdict::checker::Question;
-use crate::verdict::event::{Change, Event, RunError};
+use crate::verdict::event::{Change, Event, InjectionTerms, RunError};
 
 /// The pauses before each new try of a look before the injection that failed.
 const RETRIES: [Duration; 2] = [Duration::from_millis(10), Duration::from_millis(100)];
@@ -18,15 +18,16 @@ impl Run {
         &self,
         changes: &[Change],
         must_refuse: Vec<Text>,
+        terms: InjectionTerms,
     ) -> Result<(), RunError> {
-        self.prepare(changes, must_refuse.clone()).await?;
+        self.prepare(changes, must_refuse.clone(), terms).await?;
         self.workers.inject(changes, &must_refuse, &self.deployment.scope()).await
     }
 
     /// To the checker, leaving is the removal of all that the workers hold.
     pub(super) async fn leave(&self) -> Result<(), RunError> {
         let removals = self.workers.removals();
-        self.prepare(&removals, Vec::new()).await?;
+        self.prepare(&removals, Vec::new(), InjectionTerms::default()).await?;
         self.workers.leave(&self.deployment.scope()).await?;
         for Change { worker, .. } in removals {
             self.recorder.record(Event::Answered {
@@ -38,8 +39,17 @@ impl Run {
         Ok(())
     }
 
-    async fn prepare(&self, changes: &[Change], must_refuse: Vec<Text>) -> Result<(), RunError> {
-        self.recorder.record(Event::InjectionPrepared { changes: changes.to_vec(), must_refuse });
+    async fn prepare(
+        &self,
+        changes: &[Change],
+        must_refuse: Vec<Text>,
+        terms: InjectionTerms,
+    ) -> Result<(), RunError> {
+        self.recorder.record(Event::InjectionPrepared {
+            changes: changes.to_vec(),
+            must_refuse,
+            terms,
+        });
         let queried = self.plan.layers.iter().enumerate().filter(|(_, layer)| !layer.is_tailed());
         try_join_all(queried.map(|(layer, _)| self.look_before(layer, changes))).await?;
 

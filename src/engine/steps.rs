@@ -111,7 +111,7 @@ impl Run {
                 }
                 let changes = self.plan.injections.get(&number).map_or(&[][..], Vec::as_slice);
                 let must_refuse = inject.rejected.iter().map(|name| name.as_str().into());
-                within(limit, self.inject(changes, must_refuse.collect())).await
+                within(limit, self.inject(changes, must_refuse.collect(), Default::default())).await
             }
             Kind::Check(check) => {
                 let before = self.plan.scenario.numbered().find(|(other, _)| other + 1 == number);

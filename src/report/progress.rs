@@ -16,7 +16,7 @@ use super::terminal::style::{Ink, Style, columns, fitting, safe};
 use super::words::{count, duration, list};
 use crate::verdict::checker::Checker;
 use crate::verdict::event::Event;
-use crate::verdict::findings::{Findings, Step};
+use crate::verdict::findings::{Findings, StepRecord};
 
 /// Takes the cursor to the start of its line, and empties that.
 pub(crate) const ERASE: &str = "\r\x1b[K";
@@ -146,7 +146,7 @@ impl Progress {
             _ => starting(findings),
         };
         let doing = match (step, what) {
-            (Some(Step { step, kind, name, .. }), what) => {
+            (Some(StepRecord { step, kind, name, .. }), what) => {
                 let what = what.map(|what| format!(": {what}")).unwrap_or_default();
                 title(*step, kind, name.as_deref()) + &what
             }

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::names::Names;
-use super::number::{NoNumber, Number, Origin, Units};
+use super::number::{NoNumber, Number, NumberSource, Units};
 
 /// How one layer's values compare with the injected ones.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -33,8 +33,9 @@ pub(crate) struct Tolerance {
     pub(crate) greatest: Option<Number>,
 }
 
+/// The result of comparing an observed value with an injected one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Likeness {
+pub(crate) enum Equality {
     Equal,
     /// Within the tolerance.
     Close,
@@ -42,26 +43,26 @@ pub(crate) enum Likeness {
 }
 
 impl Comparison {
-    pub(crate) fn compare(&self, resource: &str, injected: &str, observed: &str) -> Likeness {
+    pub(crate) fn compare(&self, resource: &str, injected: &str, observed: &str) -> Equality {
         let as_injected = self.layer_units.is_none() && !self.scale.contains_key(resource);
         if as_injected && injected == observed {
-            return Likeness::Equal;
+            return Equality::Equal;
         }
         let equal = match self.numbers(resource, injected, observed) {
             Some((injected, observed)) => {
-                if self.tolerance.as_ref().is_some_and(|t| t.excuses(&injected, &observed)) {
-                    return Likeness::Close;
+                if self.tolerance.as_ref().is_some_and(|t| t.is_close(&injected, &observed)) {
+                    return Equality::Close;
                 }
                 injected == observed
             }
             None if self.lists.contains(resource) => items(injected) == items(observed),
             None => injected == observed,
         };
-        if equal { Likeness::Equal } else { Likeness::Different }
+        if equal { Equality::Equal } else { Equality::Different }
     }
 
     pub(crate) fn matches(&self, resource: &str, injected: &str, observed: &str) -> bool {
-        self.compare(resource, injected, observed) != Likeness::Different
+        self.compare(resource, injected, observed) != Equality::Different
     }
 
     /// Whether two injected values are one, however they are written.
@@ -74,13 +75,13 @@ impl Comparison {
 
     /// The number that an injected value stands for.
     pub(crate) fn injected(&self, resource: &str, value: &str) -> Result<Number, NoNumber> {
-        self.number(resource, value, &self.units, Origin::Given)
+        self.number(resource, value, &self.units, NumberSource::Given)
     }
 
     /// The number that a layer's value stands for, in the scale of the injected one.
     pub(crate) fn observed(&self, resource: &str, value: &str) -> Option<Number> {
         let units = self.layer_units.as_ref().unwrap_or(&self.units);
-        let number = self.number(resource, value, units, Origin::Observed).ok()?;
+        let number = self.number(resource, value, units, NumberSource::Observed).ok()?;
         Some(match self.scale.get(resource) {
             Some(scale) => &number * scale,
             None => number,
@@ -102,30 +103,30 @@ impl Comparison {
         resource: &str,
         value: &str,
         units: &Units,
-        origin: Origin,
+        source: NumberSource,
     ) -> Result<Number, NoNumber> {
         if self.text.contains(resource) || self.lists.contains(resource) {
             return Err(NoNumber::Text);
         }
-        Number::with_unit(value, units, origin)
+        Number::with_unit(value, units, source)
     }
 }
 
 impl Tolerance {
-    /// Whether two numbers differ, but by little enough. Zero is close to nothing.
-    fn excuses(&self, injected: &Number, observed: &Number) -> bool {
+    /// Whether two numbers differ, but by little enough. No other number is close to zero.
+    fn is_close(&self, injected: &Number, observed: &Number) -> bool {
         if injected == observed || injected.is_zero() || observed.is_zero() {
             return false;
         }
-        self.spans(injected, observed)
+        self.is_within(injected, observed)
     }
 
     /// Whether each number is outside what is allowed around the other.
     pub(crate) fn tells_apart(&self, one: &Number, other: &Number) -> bool {
-        !self.spans(one, other) && !self.spans(other, one)
+        !self.is_within(one, other) && !self.is_within(other, one)
     }
 
-    fn spans(&self, injected: &Number, observed: &Number) -> bool {
+    fn is_within(&self, injected: &Number, observed: &Number) -> bool {
         let allowed = &injected.abs() * &self.fraction;
         let allowed = self.least.iter().fold(&allowed, Ord::max);
         let allowed = self.greatest.iter().fold(allowed, Ord::min);

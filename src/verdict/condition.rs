@@ -1,4 +1,4 @@
-//! The condition of an `expect` step, and whether one try meets it.
+//! The condition of an `expect` step, and whether one attempt meets it.
 
 use serde::{Deserialize, Serialize};
 
@@ -18,18 +18,18 @@ pub(crate) struct Condition {
     /// How long the condition must last.
     pub(crate) hold: Micros,
     pub(crate) timeout: Micros,
-    /// The edition of the rules that said when to stop trying; see [`RULES`](super::event::RULES).
+    /// The version of the rules by which the step ended; see [`RULES`](super::event::RULES).
     #[serde(default)]
     pub(crate) rules: u32,
 }
 
-/// What one try of an `expect` saw.
+/// What one attempt of an `expect` saw.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Attempt {
     pub(crate) began: Micros,
     pub(crate) evidence: Evidence,
-    /// Why the try has no answer to judge.
+    /// Why the attempt has no answer to judge.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) failed: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -45,32 +45,32 @@ pub(crate) struct Attempt {
     pub(crate) lossy: bool,
     /// The counts are a log's, and can only grow.
     pub(crate) growing: bool,
-    /// The instance has ended, so no later try can differ.
+    /// The instance has ended, so no later attempt can differ.
     pub(crate) last: bool,
 }
 
 impl Condition {
-    /// Why `seen` does not meet the condition; `None` if it does.
-    pub(crate) fn unmet(&self, seen: &Attempt) -> Option<String> {
-        if let Some(failure) = &seen.failed {
+    /// Why `attempt` does not meet the condition; `None` if it does.
+    pub(crate) fn unmet(&self, attempt: &Attempt) -> Option<String> {
+        if let Some(failure) = &attempt.failed {
             return Some(failure.clone());
         }
-        if let Some(status) = self.status.filter(|status| seen.status != Some(*status)) {
-            let found = seen.status.map_or("none".into(), |found| found.to_string());
+        if let Some(status) = self.status.filter(|status| attempt.status != Some(*status)) {
+            let found = attempt.status.map_or("none".into(), |found| found.to_string());
             return Some(format!("the status is {found}, not {status}"));
         }
-        let differs = |text: &&String| seen.masked || seen.evidence.text.trim() != *text;
+        let differs = |text: &&String| attempt.masked || attempt.evidence.text.trim() != *text;
         if let Some(text) = self.equals.as_ref().filter(differs) {
             return Some(format!("the answer is not `{text}`"));
         }
-        if self.count.is_some() && seen.empty {
+        if self.count.is_some() && attempt.empty {
             return Some("there was nothing to read".into());
         }
-        if self.count.is_some() && seen.lossy {
+        if self.count.is_some() && attempt.lossy {
             return Some("lines were lost, so no count is certain".into());
         }
         self.matches.iter().enumerate().find_map(|(index, pattern)| {
-            match (seen.counts.get(index).copied(), self.count) {
+            match (attempt.counts.get(index).copied(), self.count) {
                 (None, _) | (Some(0), None) => Some(format!("nothing matches `{pattern}`")),
                 (Some(found), Some(count)) if found != count => {
                     Some(format!("saw {found} of {count} for `{pattern}`"))
@@ -80,9 +80,10 @@ impl Condition {
         })
     }
 
-    /// Whether no later try can meet the condition, given that `seen` does not.
-    pub(crate) fn is_hopeless(&self, seen: &Attempt) -> bool {
-        let spoilt = |count| seen.lossy || seen.counts.iter().any(|found| *found > count);
-        seen.last || (seen.growing && self.count.is_some_and(spoilt))
+    /// Whether no later attempt can meet the condition, given that `attempt` does not.
+    pub(crate) fn is_hopeless(&self, attempt: &Attempt) -> bool {
+        let cannot_reach =
+            |count| attempt.lossy || attempt.counts.iter().any(|found| *found > count);
+        attempt.last || (attempt.growing && self.count.is_some_and(cannot_reach))
     }
 }

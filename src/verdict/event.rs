@@ -15,7 +15,7 @@ use super::names::Names;
 use super::sweep::SweepTerms;
 use super::{Micros, Text, wire};
 
-/// The edition of the rules that says when a run stops looking. resverify 0.1 recorded none.
+/// The version of the rules by which a check or an `expect` ends. resverify 0.1 recorded none.
 pub(crate) const RULES: u32 = 2;
 
 /// One line of a history.
@@ -43,7 +43,7 @@ pub(crate) enum Event {
     NextRun {
         name: String,
     },
-    /// From here on each injection is judged alone, and a refusal is no failure.
+    /// The run is a sweep, so its verdict gets a map that is drawn from the cells.
     SweepStarted(SweepTerms),
     /// `step` counts from 1, on through the `finally` steps.
     StepStarted {
@@ -76,6 +76,8 @@ pub(crate) enum Event {
         changes: Vec<Change>,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         must_refuse: Vec<Text>,
+        #[serde(default, skip_serializing_if = "InjectionTerms::is_ordinary")]
+        terms: InjectionTerms,
     },
     /// For the announced values, only lines that begin after this count.
     Marked {},
@@ -158,7 +160,7 @@ pub(crate) struct LayerRules {
     pub(crate) name: Text,
     pub(crate) watch: Watch,
     pub(crate) times: Times,
-    /// The layer takes an injection in one piece.
+    /// The layer applies all values of one injection at once.
     pub(crate) whole: bool,
     /// The resources that it holds, if not all.
     pub(crate) only: Option<Names>,
@@ -193,6 +195,35 @@ pub(crate) type Values = IndexMap<Text, Option<Text>>;
 pub(crate) struct Change {
     pub(crate) worker: Text,
     pub(crate) values: Values,
+}
+
+/// How an injection's rules differ from the ordinary ones, which are the default.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct InjectionTerms {
+    /// Later checks leave out all that was injected before this.
+    pub(crate) judged_alone: bool,
+    /// A refusal is REFUSED, which fails nothing, instead of REJECTED.
+    pub(crate) may_be_refused: bool,
+    /// At a layer that held another value, zero is a wrong value and has only `grace`. Ordinarily
+    /// it means that the value has not arrived yet.
+    pub(crate) change_to_zero_is_wrong: bool,
+    /// A value that is proven at no layer does not fail the run.
+    pub(crate) may_be_unproven: bool,
+}
+
+impl InjectionTerms {
+    /// A sweep tries many values, each just after an ordinary one, and expects some to fail.
+    pub(crate) const SWEEP: Self = Self {
+        judged_alone: true,
+        may_be_refused: true,
+        change_to_zero_is_wrong: true,
+        may_be_unproven: true,
+    };
+
+    fn is_ordinary(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -232,7 +263,7 @@ pub(crate) struct Observation {
     pub(crate) sightings: Vec<Sighting>,
 }
 
-/// What one line or reply shows of one worker.
+/// The values of one worker in one log line or reply.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Sighting {
     #[serde(deserialize_with = "wire::text")]

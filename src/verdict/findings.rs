@@ -36,8 +36,8 @@ pub(crate) struct Findings {
     pub(crate) interrupted: Option<i32>,
     pub(crate) problems: Vec<Problem>,
     pub(crate) notes: Vec<String>,
-    pub(crate) steps: Vec<Step>,
-    pub(crate) instances: Vec<Instance>,
+    pub(crate) steps: Vec<StepRecord>,
+    pub(crate) instances: Vec<InstanceRecord>,
     pub(crate) injections: Vec<Injection>,
     /// By check, then worker, resource and layer.
     pub(crate) cells: Vec<Cell>,
@@ -117,7 +117,7 @@ pub(crate) enum Status {
     Unfinished,
 }
 
-/// A failure that is no cell's.
+/// A failure that belongs to no cell.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Problem {
@@ -157,8 +157,9 @@ pub(crate) enum Problem {
     },
 }
 
+/// One step of the scenario that was begun.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Step {
+pub(crate) struct StepRecord {
     pub(crate) step: usize,
     pub(crate) kind: Text,
     pub(crate) name: Option<Text>,
@@ -172,19 +173,19 @@ pub(crate) struct Step {
 
 /// One start of a component.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Instance {
+pub(crate) struct InstanceRecord {
     pub(crate) instance: Text,
     pub(crate) component: Text,
     pub(crate) pid: Option<i32>,
     pub(crate) started_us: Micros,
     pub(crate) ready_us: Option<Micros>,
     /// `None` if it ran until the run ended.
-    pub(crate) exit: Option<Exit>,
+    pub(crate) exit: Option<ExitRecord>,
     pub(crate) exit_expected: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Exit {
+pub(crate) struct ExitRecord {
     pub(crate) at_us: Micros,
     pub(crate) status: String,
     pub(crate) last_lines: Vec<String>,
@@ -213,7 +214,7 @@ impl Findings {
     /// The cells of each resource in each check, in the order of the layers; and each answer
     /// to an injection that has a cell, alone.
     pub(crate) fn rows(&self) -> impl Iterator<Item = &[Cell]> {
-        // A row's cells mostly share their names, which then need not be read.
+        // A row's cells mostly share one allocation of each name, so compare pointers first.
         let same = |a: &Text, b: &Text| Text::ptr_eq(a, b) || a == b;
         self.cells.chunk_by(move |a, b| {
             a.step == b.step && same(&a.resource, &b.resource) && same(&a.worker, &b.worker)

@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use super::checker::Checker;
 use super::event::{Entry, RunError};
+use super::upgrade::Upgrade;
 use super::{FORMAT, Verdict};
 
 impl Verdict {
@@ -28,20 +29,22 @@ impl Verdict {
 /// Judges a history line by line, so that it need not be held whole.
 #[derive(Default)]
 pub(crate) struct Replay {
+    upgrade: Upgrade,
     checker: Checker,
-    trouble: Option<RunError>,
+    read_error: Option<RunError>,
 }
 
 impl Replay {
-    /// Takes the next line, with its newline. After a break there is no use in reading on.
+    /// Takes the next line, with its newline. Breaks at a line that cannot be read.
     pub(crate) fn take(&mut self, line: &[u8]) -> ControlFlow<()> {
         match parse(line, self.checker.entries() + 1) {
-            Ok(entry) => {
+            Ok(mut entry) => {
+                self.upgrade.apply(&mut entry.event);
                 self.checker.apply(entry);
                 ControlFlow::Continue(())
             }
             Err(why) => {
-                self.trouble = Some(RunError::new(why));
+                self.read_error = Some(RunError::new(why));
                 ControlFlow::Break(())
             }
         }
@@ -49,7 +52,7 @@ impl Replay {
 
     /// If the history lists several runs, `judge` gives the verdict of each by its name.
     pub(crate) fn finish(self, judge: impl FnMut(&str) -> Option<Verdict>) -> Verdict {
-        self.checker.finish(self.trouble, judge)
+        self.checker.finish(self.read_error, judge)
     }
 }
 

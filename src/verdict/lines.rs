@@ -91,7 +91,7 @@ impl Verdict {
             Plain(&cell.resource),
             Plain(&cell.layer),
             cell.status,
-            self.place(Some(&cell.worker), Some(cell.step)),
+            self.location_fields(Some(&cell.worker), Some(cell.step)),
         )
     }
 
@@ -102,39 +102,46 @@ impl Verdict {
                 "resource={} layer=all status=UNPROVEN injected={}{}",
                 Plain(resource),
                 or_none(injected.as_deref()),
-                self.place(Some(worker), Some(*step)),
+                self.location_fields(Some(worker), Some(*step)),
             ),
             Problem::UnprovenCell { worker, resource, layer, injected, step, .. } => format!(
                 "resource={} layer={} status=UNPROVEN injected={}{}",
                 Plain(resource),
                 Plain(layer),
                 or_none(injected.as_deref()),
-                self.place(Some(worker), Some(*step)),
+                self.location_fields(Some(worker), Some(*step)),
             ),
             Problem::UncheckedLayer { layer } => {
-                format!("layer={} status=NOT_CHECKED{}", Plain(layer), self.place(None, None))
+                format!(
+                    "layer={} status=NOT_CHECKED{}",
+                    Plain(layer),
+                    self.location_fields(None, None)
+                )
             }
             Problem::Exited { in_cells: true, .. } => return None,
             Problem::Exited { instance, status, .. } => format!(
                 "component={} status=EXITED detail={}{}",
                 Plain(instance),
                 quoted(status),
-                self.place(None, None),
+                self.location_fields(None, None),
             ),
             Problem::Unmet { step, reason, evidence } => format!(
                 "expect={} status=UNMET detail={}{}",
                 quoted(&evidence.source),
                 quoted(reason),
-                self.place(None, Some(*step)),
+                self.location_fields(None, Some(*step)),
             ),
             Problem::NothingChecked {} => {
-                format!("no resources were checked -- nothing to verify{}", self.place(None, None))
+                format!(
+                    "no resources were checked -- nothing to verify{}",
+                    self.location_fields(None, None)
+                )
             }
         })
     }
 
     /// The fields that tell one worker, step or run from the others, where there are others.
-    fn place(&self, worker: Option<&str>, step: Option<usize>) -> String {
+    fn location_fields(&self, worker: Option<&str>, step: Option<usize>) -> String {
         let about = &self.findings.about;
         let worker = worker.filter(|_| self.findings.sweep.is_empty());
         let worker =
@@ -153,7 +160,11 @@ impl Verdict {
         let mut lines = Vec::new();
         for run in self.all_runs() {
             for error in &run.findings.errors {
-                lines.push(format!("FAIL: {}{}", Plain(&error.message), run.place(None, None)));
+                lines.push(format!(
+                    "FAIL: {}{}",
+                    Plain(&error.message),
+                    run.location_fields(None, None)
+                ));
                 lines.extend(error.detail.iter().map(|line| format!("  | {}", Plain(line))));
             }
         }

@@ -18,6 +18,7 @@ mod strict;
 pub(crate) mod sweep;
 #[cfg(test)]
 mod tests;
+mod upgrade;
 mod wire;
 
 pub use record::Record;

@@ -20,7 +20,7 @@ const OBSERVED_LIMIT: u32 = 10_000;
 
 /// Where a number comes from, which sets how large it may be.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Origin {
+pub(crate) enum NumberSource {
     Given,
     Observed,
 }
@@ -46,19 +46,23 @@ pub(crate) enum NoNumber {
 
 impl Number {
     /// Reads `text` as a number followed by one of `units` or by nothing.
-    pub(crate) fn with_unit(text: &str, units: &Units, origin: Origin) -> Result<Self, NoNumber> {
+    pub(crate) fn with_unit(
+        text: &str,
+        units: &Units,
+        source: NumberSource,
+    ) -> Result<Self, NoNumber> {
         let (digits, unit) = Self::split(text);
         if unit.is_empty() {
-            return Self::read(digits, origin);
+            return Self::read(digits, source);
         }
         let factor = units.get(unit).ok_or(NoNumber::Text)?;
-        Ok(&Self::read(digits, origin)? * factor)
+        Ok(&Self::read(digits, source)? * factor)
     }
 
-    fn read(text: &str, origin: Origin) -> Result<Self, NoNumber> {
-        let (digit_limit, exponent_limit) = match origin {
-            Origin::Given => (DIGIT_LIMIT, EXPONENT_LIMIT),
-            Origin::Observed => (OBSERVED_LIMIT as usize, OBSERVED_LIMIT),
+    fn read(text: &str, source: NumberSource) -> Result<Self, NoNumber> {
+        let (digit_limit, exponent_limit) = match source {
+            NumberSource::Given => (DIGIT_LIMIT, EXPONENT_LIMIT),
+            NumberSource::Observed => (OBSERVED_LIMIT as usize, OBSERVED_LIMIT),
         };
         let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
         let digits = mantissa.bytes().filter(u8::is_ascii_digit).count();
@@ -135,7 +139,7 @@ impl FromStr for Number {
     type Err = NoNumber;
 
     fn from_str(text: &str) -> Result<Self, NoNumber> {
-        Self::read(text, Origin::Given)
+        Self::read(text, NumberSource::Given)
     }
 }
 

@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 
 use super::Text;
-use super::compare::Likeness;
+use super::compare::Equality;
 use super::event::{About, LayerRules};
 use super::findings::{Cell, Findings, INJECTION, Status, mark_loss};
 use super::result::Verdict;
@@ -77,13 +77,13 @@ impl Record {
         }
         let judge = |layer: &LayerRules, observed: &Option<Text>| {
             let compare = |value| layer.comparison.compare(&self.resource, &self.injected, value);
-            let likeness = observed.as_deref().map(compare);
-            let status = match likeness {
+            let equality = observed.as_deref().map(compare);
+            let status = match equality {
                 None => Status::Unreachable,
-                Some(Likeness::Different) => Status::Mismatch,
+                Some(Equality::Different) => Status::Mismatch,
                 Some(_) => Status::Match,
             };
-            let inexact = likeness == Some(Likeness::Close);
+            let inexact = equality == Some(Equality::Close);
             Cell { observed: observed.clone(), inexact, ..cell(layer.name.clone(), status) }
         };
         let at_layer = |layer: &LayerRules| {

@@ -7,7 +7,7 @@ use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::event::{About, RunError};
-use super::findings::{Cell, Findings, Problem, Status, Step};
+use super::findings::{Cell, Findings, Problem, Status, StepRecord};
 
 /// How a verification ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -89,7 +89,7 @@ impl Verdict {
 
     /// The only way to make a verdict, so that its outcome always follows from its findings.
     pub(crate) fn new(mut findings: Findings) -> Self {
-        let expected = |step: &Step| &*step.kind == "expect" && step.ended_us.is_some();
+        let expected = |step: &StepRecord| &*step.kind == "expect" && step.ended_us.is_some();
         let judged = findings.cells.iter().any(|cell| cell.status != Status::NotChecked)
             || findings.steps.iter().any(expected)
             || !findings.runs.is_empty();
@@ -181,7 +181,7 @@ impl Findings {
         if self.steps.is_empty() {
             return rows.count();
         }
-        // Which worker tried a value of a sweep is chance.
+        // A sweep spreads one resource's values over its workers, so it counts each name once.
         let by_worker = self.sweep.is_empty();
         rows.map(|cell| (by_worker.then_some(&cell.worker), &cell.resource))
             .collect::<HashSet<_>>()

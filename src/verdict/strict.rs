@@ -31,7 +31,8 @@ impl Findings {
             step: cell.step,
             detail: cell.detail.clone(),
         });
-        // An absence is no value. A layer whose values are all unproven has its lines already.
+        // A matched absence does not count as a value. An unproven match does, since it is
+        // reported above.
         let matches = self.cells.iter().filter(|cell| cell.status == Status::Match);
         let checked: HashSet<_> =
             matches.filter(|cell| cell.injected.is_some()).map(|cell| &cell.layer).collect();

@@ -13,7 +13,7 @@ use crate::action::EventSink;
 use crate::config::scenario::Check;
 use crate::engine::Run;
 use crate::values::Collector;
-use crate::verdict::event::{Change, Event, LayerRules, RunError, Values};
+use crate::verdict::event::{Change, Event, InjectionTerms, LayerRules, RunError, Values};
 use crate::verdict::findings::Answer;
 use crate::verdict::sweep::{Edge, MOST_TRIES, SweepTerms, Trials};
 use crate::verdict::{Outcome, Text};
@@ -177,7 +177,7 @@ impl<'a> Rounds<'a> {
         let run = self.run;
         let known = run.recorder.checker().findings().injections.len();
         let judged = run.recorder.checker().findings().cells.len();
-        self.step("inject", name, run.inject(&changes, Vec::new())).await?;
+        self.step("inject", name, run.inject(&changes, Vec::new(), InjectionTerms::SWEEP)).await?;
         self.step("check", name, run.check(&Check::default(), true, None)).await?;
 
         let checker = run.recorder.checker();

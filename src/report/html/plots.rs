@@ -10,7 +10,7 @@ use crate::report::outline::cells::Latencies;
 use crate::report::outline::parts::{Mark, Room};
 use crate::report::words::{count, duration};
 use crate::verdict::Micros;
-use crate::verdict::findings::{Findings, Instance, Step};
+use crate::verdict::findings::{Findings, InstanceRecord, StepRecord};
 
 const LANE: u32 = 18;
 const HISTOGRAM: u32 = 36;
@@ -162,7 +162,7 @@ pub(super) fn timeline(html: &mut Html, findings: &Findings) -> fmt::Result {
     }
 }
 
-fn life(html: &mut Html, axis: &Axis, instance: &Instance, run_end: Micros) -> fmt::Result {
+fn life(html: &mut Html, axis: &Axis, instance: &InstanceRecord, run_end: Micros) -> fmt::Result {
     let status = instance.exit.as_ref().map_or("", |exit| &exit.status);
     axis.lane(html, (&instance.instance, status), LANE)?;
     let (started, end) =
@@ -180,7 +180,7 @@ fn life(html: &mut Html, axis: &Axis, instance: &Instance, run_end: Micros) -> f
     writeln!(html, "</svg>")
 }
 
-fn step_bar(html: &mut Html, axis: &Axis, step: &Step, run_end: Micros) -> fmt::Result {
+fn step_bar(html: &mut Html, axis: &Axis, step: &StepRecord, run_end: Micros) -> fmt::Result {
     let (began, end) = (step.began_us, step.ended_us.unwrap_or(run_end));
     let (mark, name) = (Mark::of(step.result), step.name.as_deref().unwrap_or_default());
     let title = format!("step {} {} {name}: {}", step.step, step.kind, step.result);

@@ -3,11 +3,11 @@
 //! No deadline here depends on `settle`, and a failure is never taken back. That is why a longer
 //! `settle`, or a check that other cells keep open, cannot turn a failure into a match.
 
-use super::expected::{Expectation, Goal, SlotId};
+use super::expected_state::{Expectation, Goal, SlotId};
 use super::order::Order;
-use super::view::{Progress, Seen};
+use super::view::{Coverage, Sample};
 use crate::verdict::Micros;
-use crate::verdict::compare::{Comparison, Likeness};
+use crate::verdict::compare::{Comparison, Equality};
 use crate::verdict::event::{Evidence, Shown, Times};
 use crate::verdict::findings::Status;
 
@@ -18,20 +18,20 @@ pub(super) struct OpenCell {
     pub(super) origin: Micros,
     /// Follows the evidence even after a failure, so that reports can say what came later.
     pub(super) reading: Reading,
-    /// When another value of its injection showed at a layer that takes one whole.
+    /// At a `whole` layer: when the first value of the same injection showed there.
     pub(super) sibling_arrived: Option<Micros>,
     /// When the first of the queries began that are failing now.
     pub(super) failing_since: Option<Micros>,
-    /// For how long queries have failed since the value became right, not counting those.
+    /// For how long queries failed after the value became right, up to the last that succeeded.
     pub(super) gap: Micros,
-    pub(super) failure: Option<Box<Failure>>,
+    pub(super) failure: Option<Box<CellFailure>>,
 }
 
 /// A failure, with the evidence as it was when the cell failed.
 #[derive(Clone)]
-pub(super) struct Failure {
+pub(super) struct CellFailure {
     pub(super) status: Status,
-    pub(super) seen: Option<Seen>,
+    pub(super) sample: Option<Sample>,
     pub(super) failed_query: Option<Evidence>,
     pub(super) unfinished_line: bool,
     /// The value had been right before.
@@ -53,18 +53,19 @@ pub(super) enum Reading {
     Wrong,
 }
 
+/// Whether a cell can end now, or what it waits for.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Standing {
+pub(super) enum CellState {
     Ends(Status),
-    /// Right, and to be seen again by a look begun at this moment or later.
+    /// Right, and to be seen again by an observation begun at this moment or later.
     Settles(Micros),
-    /// Not right, or not confirmed. A look begun at this moment or later can fail it.
+    /// Not right, or not confirmed. An observation begun at this moment or later can fail it.
     Waits(Micros),
 }
 
 /// What all cells of a layer share in one check.
 #[derive(Clone, Copy)]
-pub(super) struct Terms {
+pub(super) struct LayerTerms {
     pub(super) times: Times,
     pub(super) is_tailed: bool,
     /// The layer's component is dead, and its log read to the end.
@@ -73,28 +74,28 @@ pub(super) struct Terms {
 
 impl Reading {
     pub(super) fn of(
-        seen: &Seen,
-        want: &Expectation,
+        sample: &Sample,
+        expectation: &Expectation,
         layer: usize,
         resource: &str,
         comparison: &Comparison,
     ) -> Self {
-        let before = want.past[layer].shown.as_ref();
-        let likeness = match (&want.goal, &seen.shown) {
+        let before = expectation.baselines[layer].shown.as_ref();
+        let equality = match (&expectation.goal, &sample.shown) {
             (Goal::Value(value), Shown::Value(shown)) => comparison.compare(resource, value, shown),
-            (Goal::Absent, Shown::Absent) => Likeness::Equal,
-            (Goal::AsBefore, shown) if before == Some(shown) => Likeness::Equal,
-            _ => Likeness::Different,
+            (Goal::Absent, Shown::Absent) => Equality::Equal,
+            (Goal::AsBefore, shown) if before == Some(shown) => Equality::Equal,
+            _ => Equality::Different,
         };
-        if likeness != Likeness::Different {
-            return Self::Right { since: seen.at, inexact: likeness == Likeness::Close };
+        if equality != Equality::Different {
+            return Self::Right { since: sample.at, inexact: equality == Equality::Close };
         }
-        let not_yet = match &seen.shown {
+        let not_yet = match &sample.shown {
             Shown::Value(shown) => {
                 let is_zero = comparison.observed(resource, shown).is_some_and(|it| it.is_zero());
-                before == Some(&seen.shown)
-                    || (is_zero && !want.past[layer].zero_is_final)
-                    || want
+                before == Some(&sample.shown)
+                    || (is_zero && !expectation.baselines[layer].zero_is_wrong)
+                    || expectation
                         .previous
                         .as_ref()
                         .is_some_and(|old| comparison.matches(resource, old, shown))
@@ -102,7 +103,7 @@ impl Reading {
             Shown::Absent => true,
             Shown::Conflict(_) | Shown::Unknown => false,
         };
-        match seen.order {
+        match sample.order {
             _ if not_yet => Self::NotYet,
             Order::Later | Order::Same => Self::CatchingUp,
             Order::Neither => Self::Wrong,
@@ -127,15 +128,15 @@ impl OpenCell {
         }
     }
 
-    /// Takes `reading`, which is what `seen` amounts to.
-    pub(super) fn follow(&mut self, reading: Reading, seen: &Seen, times: Times) {
+    /// Takes `reading`, which is what `sample` amounts to.
+    pub(super) fn update(&mut self, reading: Reading, sample: &Sample, times: Times) {
         let regressed =
-            self.reading.is_right() && !reading.is_right() && seen.order != Order::Later;
+            self.reading.is_right() && !reading.is_right() && sample.order != Order::Later;
         if regressed || (reading == Reading::Wrong && times.grace == 0) {
             self.failure.get_or_insert_with(|| {
-                Box::new(Failure {
+                Box::new(CellFailure {
                     status: Status::Mismatch,
-                    seen: Some(seen.clone()),
+                    sample: Some(sample.clone()),
                     failed_query: None,
                     unfinished_line: false,
                     regressed,
@@ -163,76 +164,79 @@ impl OpenCell {
         }
     }
 
-    pub(super) fn standing(&self, progress: Progress, terms: Terms) -> Standing {
+    pub(super) fn state(&self, coverage: Coverage, terms: LayerTerms) -> CellState {
         if let Some(failure) = &self.failure {
-            return Standing::Ends(failure.status);
+            return CellState::Ends(failure.status);
         }
         let (deadline, status) = match self.reading {
-            Reading::Right { since, .. } => return self.settling(since, progress, terms),
-            _ if self.is_silent(progress, terms) => (self.timeout(terms), Status::Unreachable),
+            Reading::Right { since, .. } => return self.settling(since, coverage, terms),
+            _ if self.is_query_failing(coverage, terms) => {
+                (self.timeout(terms), Status::Unreachable)
+            }
             Reading::Nothing => (self.due(terms), Status::Unreachable),
             Reading::NotYet | Reading::CatchingUp => (self.due(terms), Status::Mismatch),
             Reading::Wrong => (self.end_of_grace(self.origin, terms), Status::Mismatch),
         };
-        // Only a look that got an answer can show a mismatch.
-        let answered = if progress.failed { progress.confirmed } else { progress.looked };
-        let seen_at = if status == Status::Mismatch { answered } else { progress.looked };
+        // Only an observation that got an answer can show a mismatch.
+        let answered = if coverage.failed { coverage.confirmed } else { coverage.observed };
+        let seen_at = if status == Status::Mismatch { answered } else { coverage.observed };
         let end_of_grace = self.end_of_grace(self.origin, terms);
         if seen_at >= Some(deadline) {
-            Standing::Ends(status)
+            CellState::Ends(status)
         } else if terms.down {
-            Standing::Ends(Status::Unreachable)
-        } else if terms.is_tailed && progress.looked < Some(end_of_grace) {
-            // That look tells which lines were written after `grace`.
-            Standing::Waits(end_of_grace)
+            CellState::Ends(Status::Unreachable)
+        } else if terms.is_tailed && coverage.observed < Some(end_of_grace) {
+            // An observation at that moment tells which lines were written after `grace`.
+            CellState::Waits(end_of_grace)
         } else {
-            Standing::Waits(deadline)
+            CellState::Waits(deadline)
         }
     }
 
-    /// The standing of a value that has been right from `since` on.
-    fn settling(&self, since: Micros, progress: Progress, terms: Terms) -> Standing {
-        let is_silent = self.is_silent(progress, terms);
-        // With no settle one look is enough, but not one from before the cell's time.
+    /// The state of a cell whose value has been right from `since` on.
+    fn settling(&self, since: Micros, coverage: Coverage, terms: LayerTerms) -> CellState {
+        let is_query_failing = self.is_query_failing(coverage, terms);
+        // With no settle one observation is enough, but not one from before the cell's time.
         let (settled_at, confirmed) = match terms.times.settle {
-            0 => (self.origin, progress.looked),
-            settle => (since.saturating_add(settle).saturating_add(self.gap), progress.confirmed),
+            0 => (self.origin, coverage.observed),
+            settle => (since.saturating_add(settle).saturating_add(self.gap), coverage.confirmed),
         };
-        if !is_silent && confirmed >= Some(settled_at) {
-            return Standing::Ends(Status::Match);
+        if !is_query_failing && confirmed >= Some(settled_at) {
+            return CellState::Ends(Status::Match);
         }
         let unconfirmed_since = self.failing_since.or_else(|| {
-            progress.unfinished.then(|| since.max(progress.confirmed.unwrap_or_default()))
+            coverage.unfinished.then(|| since.max(coverage.confirmed.unwrap_or_default()))
         });
         let deadline = unconfirmed_since.map(|from| from.saturating_add(terms.times.timeout));
         match deadline {
-            _ if terms.down => Standing::Ends(Status::Unreachable),
-            Some(deadline) if progress.looked >= Some(deadline) => {
-                Standing::Ends(Status::Unreachable)
+            _ if terms.down => CellState::Ends(Status::Unreachable),
+            Some(deadline) if coverage.observed >= Some(deadline) => {
+                CellState::Ends(Status::Unreachable)
             }
-            Some(deadline) if is_silent || progress.looked >= Some(settled_at) => {
-                Standing::Waits(deadline)
+            Some(deadline) if is_query_failing || coverage.observed >= Some(settled_at) => {
+                CellState::Waits(deadline)
             }
-            Some(deadline) => Standing::Settles(settled_at.min(deadline)),
-            None => Standing::Settles(settled_at),
+            Some(deadline) => CellState::Settles(settled_at.min(deadline)),
+            None => CellState::Settles(settled_at),
         }
     }
 
-    /// A query that fails for all cells because its component died takes nothing from them.
-    pub(super) fn is_silent(&self, progress: Progress, terms: Terms) -> bool {
-        self.failing_since.is_some() && !(progress.failed && terms.down)
+    /// Whether the cell's queries are failing. It does not count if all fail because the component
+    /// died: the cell then ends on the evidence that it has.
+    pub(super) fn is_query_failing(&self, coverage: Coverage, terms: LayerTerms) -> bool {
+        self.failing_since.is_some() && !(coverage.failed && terms.down)
     }
 
-    pub(super) fn timeout(&self, terms: Terms) -> Micros {
+    pub(super) fn timeout(&self, terms: LayerTerms) -> Micros {
         self.origin.saturating_add(terms.times.timeout)
     }
 
-    pub(super) fn end_of_grace(&self, from: Micros, terms: Terms) -> Micros {
+    pub(super) fn end_of_grace(&self, from: Micros, terms: LayerTerms) -> Micros {
         from.saturating_add(terms.times.grace).min(self.timeout(terms))
     }
 
     /// By when the value must have arrived.
-    fn due(&self, terms: Terms) -> Micros {
+    fn due(&self, terms: LayerTerms) -> Micros {
         self.sibling_arrived.map_or(self.timeout(terms), |from| self.end_of_grace(from, terms))
     }
 }

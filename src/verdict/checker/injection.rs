@@ -1,30 +1,32 @@
-//! Follows an injection from its announcement to the answers, and updates the ledger.
+//! Follows an injection from its announcement to the answers, and updates the expected state.
 
 use indexmap::IndexMap;
 
-use super::expected::{Baseline, Expectation, Goal, SlotId};
-use super::{Checker, Claim};
-use crate::verdict::event::{Change, Shown};
+use super::expected_state::{Baseline, Expectation, Goal, SlotId};
+use super::{Checker, ProofState};
+use crate::verdict::event::{Change, InjectionTerms, Shown};
 use crate::verdict::findings::{Answer, Cell, INJECTION, Injection, Status};
 use crate::verdict::record::rejection;
 use crate::verdict::{Micros, Text};
 
-/// An injection that has been announced, and that not every worker has had answered.
+/// The latest injection that was announced.
 #[derive(Default)]
-pub(super) struct Prepared {
-    unanswered: IndexMap<Text, Vec<Sent>>,
+pub(super) struct PreparedInjection {
+    /// The values of each worker that has had no answer yet.
+    unanswered: IndexMap<Text, Vec<SentValue>>,
     must_refuse: Vec<Text>,
+    terms: InjectionTerms,
     marked: bool,
 }
 
-struct Sent {
+struct SentValue {
     slot: SlotId,
     value: Option<Text>,
     /// What each layer showed at the mark.
     before: Vec<Option<Shown>>,
 }
 
-impl Prepared {
+impl PreparedInjection {
     pub(super) fn is_answered(&self) -> bool {
         self.unanswered.is_empty()
     }
@@ -35,19 +37,23 @@ impl Checker {
         &mut self,
         changes: Vec<Change>,
         must_refuse: Vec<Text>,
+        terms: InjectionTerms,
     ) -> Result<(), &'static str> {
         if !self.prepared.is_answered() {
             return Err("an injection starts inside another");
         }
         self.forget_queries();
-        if self.sweep.is_some() {
-            self.expected.slots.iter_mut().for_each(|slot| slot.want = None);
+        if terms.judged_alone {
+            self.expected.slots.iter_mut().for_each(|slot| slot.expectation = None);
         }
-        self.prepared = Prepared { must_refuse, ..Prepared::default() };
+        self.prepared = PreparedInjection { must_refuse, terms, ..PreparedInjection::default() };
         for change in changes {
             let mut slots = self.expected.worker(&change.worker);
-            let send =
-                |(resource, value)| Sent { slot: slots.slot(&resource), value, before: Vec::new() };
+            let send = |(resource, value)| SentValue {
+                slot: slots.slot(&resource),
+                value,
+                before: Vec::new(),
+            };
             let sent: Vec<_> = change.values.into_iter().map(send).collect();
             sent.iter().for_each(|sent| self.expected.rank(sent.slot));
             self.prepared.unanswered.insert(change.worker, sent);
@@ -61,8 +67,8 @@ impl Checker {
         self.drop_backlogs();
         self.is_injecting = true;
         for sent in self.prepared.unanswered.values_mut().flatten() {
-            // Of several instances' logs, the newest that shows the slot speaks.
-            let shown = |views: &IndexMap<_, super::View>| {
+            // Of several instances' logs, the newest that shows the slot counts.
+            let shown = |views: &IndexMap<_, super::LayerView>| {
                 views.values().rev().find_map(|view| view.shown(sent.slot)).cloned()
             };
             sent.before = self.views.iter().map(shown).collect();
@@ -101,7 +107,7 @@ impl Checker {
             let (status, detail) = match (&answer, must_refuse) {
                 (Answer::Accepted, false) => (None, None),
                 (Answer::Accepted, true) => (Some(Status::Accepted), None),
-                (Answer::Rejected(why), false) if self.sweep.is_none() => {
+                (Answer::Rejected(why), false) if !self.prepared.terms.may_be_refused => {
                     (Some(Status::Rejected), Some(why.clone()))
                 }
                 (Answer::Rejected(why), _) => (Some(Status::Refused), Some(why.clone())),
@@ -112,7 +118,7 @@ impl Checker {
                 resource: slot.resource.clone(),
                 value: sent.value.clone(),
                 answer,
-                step: self.step(),
+                step: self.step_number(),
                 at_us: at,
             };
             if let Some(status) = status {
@@ -120,26 +126,28 @@ impl Checker {
             }
             let goal = match injection.answer {
                 Answer::Accepted => Some(sent.value.clone().map_or(Goal::Absent, Goal::Value)),
-                Answer::Rejected(_) if must_refuse && slot.want.is_none() => Some(Goal::AsBefore),
+                Answer::Rejected(_) if must_refuse && slot.expectation.is_none() => {
+                    Some(Goal::AsBefore)
+                }
                 Answer::Rejected(_) | Answer::Unanswered => None,
             };
             if let Some(goal) = goal {
-                self.want(sent, goal, at);
+                self.set_expectation(sent, goal, at);
             }
             self.findings.injections.push(injection);
         }
         Ok(())
     }
 
-    fn want(&mut self, sent: Sent, goal: Goal, answered: Micros) {
+    fn set_expectation(&mut self, sent: SentValue, goal: Goal, answered: Micros) {
+        let terms = self.prepared.terms;
         let slot = &mut self.expected.slots[sent.slot];
         let layers = sent.before.into_iter().zip(&self.layers);
-        let mut past: Vec<_> = layers
+        let mut baselines: Vec<_> = layers
             .map(|(shown, layer)| Baseline::new(shown, &goal, &slot.resource, layer))
             .collect();
-        // A sweep puts an ordinary value there first, so a zero is the layer's answer to this one.
-        for past in past.iter_mut().filter(|_| self.sweep.is_some()) {
-            past.zero_is_final = matches!(past.shown, Some(Shown::Value(_)));
+        for baseline in baselines.iter_mut().filter(|_| terms.change_to_zero_is_wrong) {
+            baseline.zero_is_wrong = matches!(baseline.shown, Some(Shown::Value(_)));
         }
         let same = |old: &Expectation| match (&old.goal, &goal, self.layers.first()) {
             (Goal::Value(old), Goal::Value(new), Some(layer)) => {
@@ -147,23 +155,28 @@ impl Checker {
             }
             (old, new, _) => old == new,
         };
-        let (claim, previous) = match slot.want.take() {
+        let (proof_id, previous) = match slot.expectation.take() {
             // Re-injecting the same value keeps the first injection's proof.
             Some(old) if same(&old) => {
-                for (new, old) in past.iter_mut().zip(old.past) {
+                for (new, old) in baselines.iter_mut().zip(old.baselines) {
                     new.proof = new.proof.max(old.proof);
                 }
-                (old.claim, old.previous)
+                (old.proof_id, old.previous)
             }
             old => {
                 // What was refused never arrived, so its removal has nothing to prove.
                 let refused = old.as_ref().is_some_and(|old| old.goal == Goal::AsBefore);
-                let moot = refused && goal == Goal::Absent;
-                self.claims.push(if moot { Claim::Decided } else { Claim::Unchecked });
-                (self.claims.len() - 1, old.and_then(|old| old.goal.value().cloned()))
+                let needs_no_proof = terms.may_be_unproven || (refused && goal == Goal::Absent);
+                self.proof_states.push(if needs_no_proof {
+                    ProofState::Decided
+                } else {
+                    ProofState::Unchecked
+                });
+                (self.proof_states.len() - 1, old.and_then(|old| old.goal.value().cloned()))
             }
         };
-        slot.want = Some(Expectation { goal, previous, epoch: self.epoch, answered, claim, past });
+        slot.expectation =
+            Some(Expectation { goal, previous, epoch: self.epoch, answered, proof_id, baselines });
     }
 }
 

@@ -1,36 +1,45 @@
 //! Folds a history, one entry at a time, into a verdict.
 //!
-//! The `ledger` says what each worker should hold and the `view`s what each layer shows.
-//! A `check` sets one against the other, by the rules in `cell`.
+//! | module | job |
+//! |---|---|
+//! | `injection`, `expected_state` | what each worker should hold |
+//! | `view`, `order` | what each layer shows, and whether in the order sent |
+//! | `open_check`, `layer_check` | a `check` step, which compares the two, and one layer's part of it |
+//! | `cell`, `legacy` | the rules for one cell, today and in resverify 0.1 |
+//! | `final_cell` | a cell as the verdict holds it |
+//! | `open_expect` | an `expect` step |
+//! | `planned_runs` | a command that makes several runs |
+//! | `finish` | the verdict |
 
 mod cell;
-mod check;
-mod checking;
-mod closing;
-mod expect;
-mod expected;
+mod expected_state;
+mod final_cell;
+mod finish;
 mod injection;
+mod layer_check;
 mod legacy;
+mod open_check;
+mod open_expect;
 mod order;
-mod several;
+mod planned_runs;
 mod view;
 
 use std::collections::HashSet;
 
 use indexmap::IndexMap;
 
-use self::checking::OpenCheck;
-pub(crate) use self::expect::Expecting;
-use self::expect::OpenExpect;
-use self::expected::{Epoch, ExpectedState};
-use self::injection::Prepared;
-use self::several::Planned;
-use self::view::View;
+use self::expected_state::{Epoch, ExpectedState};
+use self::injection::PreparedInjection;
+use self::open_check::OpenCheck;
+pub(crate) use self::open_expect::Expecting;
+use self::open_expect::OpenExpect;
+use self::planned_runs::PlannedRuns;
+use self::view::LayerView;
 #[cfg(feature = "cli")]
-pub(crate) use self::{check::Pending, checking::Question};
+pub(crate) use self::{layer_check::Pending, open_check::Question};
 use super::event::{Entry, Event, LayerRules, RunError};
-use super::findings::{Cell, Exit, Findings, Instance, Problem, Status, Step};
-use super::result::{Outcome, Verdict};
+use super::findings::{Cell, ExitRecord, Findings, InstanceRecord, Problem, StepRecord};
+use super::result::Outcome;
 use super::sweep::SweepTerms;
 use super::{Micros, Text};
 
@@ -42,34 +51,37 @@ pub(crate) struct Checker {
     ended: bool,
     /// The first way in which the history made no sense.
     damage: Option<String>,
-    planned: Planned,
+    planned: PlannedRuns,
+    /// Only kept to draw the map at the end. No rule depends on it.
     sweep: Option<SweepTerms>,
 
     expected: ExpectedState,
     epoch: Epoch,
-    prepared: Prepared,
-    claims: Vec<Claim>,
+    prepared: PreparedInjection,
+    /// Indexed by each expectation's `proof_id`.
+    proof_states: Vec<ProofState>,
     /// For each layer: the view of each instance's log, or under `None`, of its queries.
-    views: Vec<IndexMap<Option<Text>, View>>,
+    views: Vec<IndexMap<Option<Text>, LayerView>>,
     /// For each layer that has been checked: the instance behind it then.
-    last_asked: Vec<Option<Option<Text>>>,
+    last_checked_instances: Vec<Option<Option<Text>>>,
     /// A mark has been set, and no step but a check has started since.
     is_injecting: bool,
-    /// Answers that need a cell, each with its slot's rank. The next check takes them in.
+    /// The cells of answers to injections, each with its slot's rank, until the next check ends.
     answer_cells: Vec<(Option<usize>, Cell)>,
     check: Option<OpenCheck>,
     expect: Option<OpenExpect>,
     /// The instances at whose layers a cell has failed.
-    blamed: HashSet<Text>,
+    instances_with_failures: HashSet<Text>,
 }
 
 /// Whether some layer has shown that an injected value arrived.
-enum Claim {
+enum ProofState {
     Unchecked,
     /// Checked, first from this cell on, and nothing has proven it or failed.
     Unproven {
         cell: usize,
     },
+    /// Proven, failed, or in no need of proof.
     Decided,
 }
 
@@ -83,12 +95,13 @@ impl Checker {
         self.entries += 1;
     }
 
-    /// Whether the history needs `event`. A look or try that changes nothing is left out.
+    /// Whether the history needs `event`. An observation or attempt that changes nothing is left out.
     pub(crate) fn needs(&self, event: &Event) -> bool {
         match event {
-            Event::Looked(look) => self.is_news(look),
-            Event::Tried(seen) => {
-                seen.failed.is_some() || self.expect.as_ref().is_some_and(|open| open.is_news(seen))
+            Event::Looked(observation) => self.can_change_state(observation),
+            Event::Tried(attempt) => {
+                attempt.failed.is_some()
+                    || self.expect.as_ref().is_some_and(|open| open.can_change_state(attempt))
             }
             _ => true,
         }
@@ -103,57 +116,9 @@ impl Checker {
         &self.findings
     }
 
-    /// Where the `expect` that is going on stands.
+    /// The state of the `expect` that is going on.
     pub(crate) fn expecting(&self) -> Option<Expecting> {
-        self.expect.as_ref().map(OpenExpect::standing)
-    }
-
-    /// `trouble` is why the history could not be read or written to its end.
-    /// `judge` gives the verdict of a planned run by its name, if it has a history.
-    pub(crate) fn finish(
-        mut self,
-        trouble: Option<RunError>,
-        judge: impl FnMut(&str) -> Option<Verdict>,
-    ) -> Verdict {
-        let inside_step = self.open_step().is_some()
-            || self.check.is_some()
-            || self.expect.is_some()
-            || !self.prepared.is_answered();
-        self.close_check();
-        self.end_step_as(Outcome::Error);
-        let unfinished =
-            inside_step || self.findings.cells.iter().any(|cell| cell.status == Status::Unfinished);
-        let cut = (!self.ended).then(|| "the history is cut short: the run did not end".to_owned());
-        let trouble = self.damage.take().map(RunError::new).or(trouble).or(cut.map(RunError::new));
-        self.findings.errors.extend(trouble);
-        self.gather(judge);
-        if unfinished && self.findings.errors.is_empty() {
-            self.findings.errors.push(RunError::new("the run ended before it could judge"));
-        }
-
-        let unproven = match &self.sweep {
-            Some(terms) => {
-                self.findings.condense(&self.layers, terms);
-                Vec::new()
-            }
-            None => self.unproven().collect(),
-        };
-        let exits =
-            self.findings.instances.iter().filter(|instance| !instance.exit_expected).filter_map(
-                |instance| {
-                    let exit = instance.exit.clone()?;
-                    Some(Problem::Exited {
-                        instance: instance.instance.clone(),
-                        status: exit.status,
-                        last_lines: exit.last_lines,
-                        in_cells: self.blamed.contains(&instance.instance),
-                    })
-                },
-            );
-        self.findings.problems.extend(unproven.into_iter().chain(exits));
-        let is_strict = self.findings.about.strict;
-        let verdict = Verdict::new(self.findings);
-        if is_strict { verdict.strict() } else { verdict }
+        self.expect.as_ref().map(OpenExpect::state)
     }
 
     fn fold(&mut self, at: Micros, event: Event) -> Result<(), &'static str> {
@@ -166,7 +131,7 @@ impl Checker {
                 self.findings.about = *about;
                 self.findings.layers = layers.iter().map(|layer| layer.name.clone()).collect();
                 self.views = layers.iter().map(|_| IndexMap::new()).collect();
-                self.last_asked = vec![None; layers.len()];
+                self.last_checked_instances = vec![None; layers.len()];
                 self.layers = layers;
             }
             Event::RunsPlanned { runs } => self.planned.list(runs)?,
@@ -176,7 +141,7 @@ impl Checker {
                 if &*kind != "check" {
                     self.drop_backlogs();
                 }
-                self.findings.steps.push(Step {
+                self.findings.steps.push(StepRecord {
                     step,
                     kind,
                     name,
@@ -193,7 +158,7 @@ impl Checker {
                     return Err("two instances have one name");
                 }
                 self.forget_queried_positions();
-                self.findings.instances.push(Instance {
+                self.findings.instances.push(InstanceRecord {
                     instance,
                     component,
                     pid,
@@ -206,8 +171,8 @@ impl Checker {
             Event::InstanceReady { instance } => self.instance(&instance)?.ready_us = Some(at),
             Event::ExitExpected { instance } => self.instance(&instance)?.exit_expected = true,
             Event::InstanceExited { instance, status, last_lines } => {
-                self.instance(&instance)?.exit = Some(Exit { at_us: at, status, last_lines });
-                self.layers_go_down(&instance);
+                self.instance(&instance)?.exit = Some(ExitRecord { at_us: at, status, last_lines });
+                self.mark_layers_down(&instance);
             }
 
             Event::InjectionPrepared { .. } | Event::Marked {} | Event::Answered { .. }
@@ -215,8 +180,8 @@ impl Checker {
             {
                 return Err("an injection is inside a check");
             }
-            Event::InjectionPrepared { changes, must_refuse } => {
-                self.prepare(changes, must_refuse)?
+            Event::InjectionPrepared { changes, must_refuse, terms } => {
+                self.prepare(changes, must_refuse, terms)?
             }
             Event::Marked {} => self.mark(),
             Event::Answered { worker, rejected, unanswered } => {
@@ -224,7 +189,7 @@ impl Checker {
             }
 
             Event::CheckStarted(terms) => self.start_check(at, terms)?,
-            Event::Looked(look) => self.look(at, look)?,
+            Event::Looked(observation) => self.observe(at, observation)?,
             Event::CheckEnded {} => self.close_check(),
             Event::CameNearest(nearest) => self.findings.nearest.push(nearest),
 
@@ -232,21 +197,21 @@ impl Checker {
                 return Err("an expect starts inside another");
             }
             Event::ExpectStarted(condition) => self.expect = Some(OpenExpect::new(condition, at)),
-            Event::Tried(seen) => {
+            Event::Tried(attempt) => {
                 if let Some(step) = self.open_step() {
-                    step.failed_tries += u64::from(seen.failed.is_some());
+                    step.failed_tries += u64::from(attempt.failed.is_some());
                 }
                 if let Some(open) = &mut self.expect {
-                    open.tried(seen, at);
+                    open.tried(attempt, at);
                 }
             }
             Event::ExpectEnded {} => self.close_expect()?,
 
             Event::Noted { message } => self.findings.notes.push(message),
-            Event::Erred(error) => self.err(error),
+            Event::Erred(error) => self.record_error(error),
             Event::Interrupted { signal } => {
                 self.findings.interrupted = Some(signal);
-                self.err(RunError::new(format!("interrupted by signal {signal}")));
+                self.record_error(RunError::new(format!("interrupted by signal {signal}")));
             }
             Event::RunEnded { entries } if entries != self.entries => {
                 return Err("lines are missing or added");
@@ -257,11 +222,11 @@ impl Checker {
     }
 
     /// An error abandons the step that it happens in, so that `finally` steps can follow.
-    fn err(&mut self, error: RunError) {
+    fn record_error(&mut self, error: RunError) {
         self.findings.errors.push(error);
         self.close_check();
         self.expect = None;
-        self.prepared = Prepared::default();
+        self.prepared = PreparedInjection::default();
         self.end_step_as(Outcome::Error);
     }
 
@@ -272,10 +237,14 @@ impl Checker {
     }
 
     fn close_expect(&mut self) -> Result<(), &'static str> {
-        match self.expect.take().as_ref().map(OpenExpect::standing) {
+        match self.expect.take().as_ref().map(OpenExpect::state) {
             Some(Expecting::Met) => {}
             Some(Expecting::Unmet { reason, evidence }) => {
-                self.findings.problems.push(Problem::Unmet { step: self.step(), reason, evidence });
+                self.findings.problems.push(Problem::Unmet {
+                    step: self.step_number(),
+                    reason,
+                    evidence,
+                });
                 self.end_step_as(Outcome::Fail);
             }
             Some(Expecting::Until(_)) | None => return Err("an expect ends before it can"),
@@ -283,11 +252,11 @@ impl Checker {
         Ok(())
     }
 
-    fn step(&self) -> usize {
+    fn step_number(&self) -> usize {
         self.findings.steps.last().map_or(0, |step| step.step)
     }
 
-    fn open_step(&mut self) -> Option<&mut Step> {
+    fn open_step(&mut self) -> Option<&mut StepRecord> {
         self.findings.steps.last_mut().filter(|step| step.ended_us.is_none())
     }
 
@@ -297,12 +266,12 @@ impl Checker {
         }
     }
 
-    fn instance(&mut self, name: &str) -> Result<&mut Instance, &'static str> {
+    fn instance(&mut self, name: &str) -> Result<&mut InstanceRecord, &'static str> {
         let found = self.findings.instances.iter_mut().find(|instance| &*instance.instance == name);
         found.ok_or("an instance is named that did not start")
     }
 
-    fn exit_of(&self, name: Option<&str>) -> Option<&Exit> {
+    fn exit_of(&self, name: Option<&str>) -> Option<&ExitRecord> {
         let found =
             self.findings.instances.iter().find(|instance| Some(&*instance.instance) == name);
         found?.exit.as_ref()

@@ -1,6 +1,6 @@
 //! Tells whether a layer shows the values of one slot in the order in which they were sent.
 
-use super::expected::Slot;
+use super::expected_state::Slot;
 use crate::verdict::Text;
 use crate::verdict::compare::Comparison;
 use crate::verdict::event::Shown;
@@ -16,7 +16,7 @@ pub(super) enum Order {
     Neither,
 }
 
-/// How far a layer has come. Where equal values leave that open, it is the least far.
+/// How far a layer has come among the sent values. Of several equal ones, the earliest is assumed.
 #[derive(Default)]
 pub(super) struct Position {
     /// How many of the sent values it has shown or skipped.
@@ -36,7 +36,7 @@ impl Position {
         if passed.last().is_some_and(is_shown) {
             return Order::Same;
         }
-        // Every layer starts from none, so that is not yet the sign of a removal.
+        // Every layer starts without the resource, so absence at first is no sign of a removal.
         if is_unchanged || (passed.is_empty() && *shown == Shown::Absent) {
             return Order::Neither;
         }

@@ -1,6 +1,6 @@
 //! The latest evidence from one log, or from one layer's queries.
 
-use super::expected::{Epoch, SlotId};
+use super::expected_state::{Epoch, SlotId};
 use super::order::{Order, Position};
 use crate::verdict::event::{Evidence, Observation, Shown};
 use crate::verdict::{Micros, Text};
@@ -9,23 +9,24 @@ use crate::verdict::{Micros, Text};
 const EARLIER_LIMIT: usize = 8;
 
 #[derive(Default)]
-pub(super) struct View {
-    tracks: Vec<Option<Track>>,
+pub(super) struct LayerView {
+    /// By slot.
+    slots: Vec<Option<SlotView>>,
     /// By slot.
     positions: Vec<Position>,
-    pub(super) progress: Progress,
+    pub(super) coverage: Coverage,
     /// The latest query, if it failed for all cells.
     pub(super) failed: Option<Evidence>,
     /// The lines that were read during an injection, for the check that may follow it.
-    pub(super) backlog: Vec<Line>,
+    pub(super) backlog: Vec<BacklogLine>,
 }
 
-/// How far in time the looks have come.
+/// How far in time the observations of a layer reach.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Progress {
-    /// When the latest look began, whatever came of it.
-    pub(super) looked: Option<Micros>,
-    /// Up to when the layer is known to have shown what the tracks say.
+pub(super) struct Coverage {
+    /// When the latest observation began, whatever came of it.
+    pub(super) observed: Option<Micros>,
+    /// Up to when the layer is known to have shown the latest samples.
     pub(super) confirmed: Option<Micros>,
     /// The latest query failed for all cells.
     pub(super) failed: bool,
@@ -35,19 +36,20 @@ pub(super) struct Progress {
 
 /// What the layer last showed of one slot.
 #[derive(Default)]
-pub(super) struct Track {
+pub(super) struct SlotView {
     /// `None` until a query for it succeeds.
-    pub(super) seen: Option<Seen>,
+    pub(super) sample: Option<Sample>,
     /// The latest query for this slot, if it failed.
     pub(super) failed: Option<Box<Evidence>>,
-    /// The values before the latest, since the last mark before it.
+    /// The values that it showed earlier in the same epoch.
     pub(super) earlier: Vec<Text>,
 }
 
+/// What one log line or reply showed of one slot.
 #[derive(Clone)]
-pub(super) struct Seen {
+pub(super) struct Sample {
     pub(super) shown: Shown,
-    /// When the look that saw it ended.
+    /// When the observation that saw it ended.
     pub(super) at: Micros,
     pub(super) epoch: Epoch,
     pub(super) order: Order,
@@ -56,27 +58,30 @@ pub(super) struct Seen {
     pub(super) evidence: Evidence,
 }
 
-pub(super) struct Line {
+/// A log line that was read before its check began.
+pub(super) struct BacklogLine {
     pub(super) slot: SlotId,
-    pub(super) seen: Seen,
+    pub(super) sample: Sample,
     /// How far the log had been read without it.
-    pub(super) after: Progress,
+    pub(super) after: Coverage,
 }
 
-impl View {
-    pub(super) fn track(&self, slot: SlotId) -> Option<&Track> {
-        self.tracks.get(slot)?.as_ref()
+impl LayerView {
+    pub(super) fn slot_view(&self, slot: SlotId) -> Option<&SlotView> {
+        self.slots.get(slot)?.as_ref()
     }
 
     /// What the slot shows, if that is known.
     pub(super) fn shown(&self, slot: SlotId) -> Option<&Shown> {
-        let track = self.track(slot).filter(|_| self.failed_query(slot).is_none())?;
-        Some(&track.seen.as_ref()?.shown)
+        let slot_view = self.slot_view(slot).filter(|_| self.failed_query(slot).is_none())?;
+        Some(&slot_view.sample.as_ref()?.shown)
     }
 
     /// The latest query for the slot, if it failed.
     pub(super) fn failed_query(&self, slot: SlotId) -> Option<&Evidence> {
-        self.track(slot).and_then(|track| track.failed.as_deref()).or(self.failed.as_ref())
+        self.slot_view(slot)
+            .and_then(|slot_view| slot_view.failed.as_deref())
+            .or(self.failed.as_ref())
     }
 
     pub(super) fn position(&mut self, slot: SlotId) -> &mut Position {
@@ -86,7 +91,7 @@ impl View {
         &mut self.positions[slot]
     }
 
-    /// Forgets what the queries said, but not how far the layer had come.
+    /// Forgets what the queries said, but keeps the positions among the sent values.
     pub(super) fn forget_answers(&mut self) {
         *self = Self { positions: std::mem::take(&mut self.positions), ..Self::default() };
     }
@@ -95,58 +100,64 @@ impl View {
         self.positions.clear();
     }
 
-    /// Whether `look` differs from the last in how it ended.
-    pub(super) fn turns(&self, look: &Observation) -> bool {
-        look.failed.is_some() != self.progress.failed
-            || look.whole_until.is_some() != self.progress.unfinished
+    /// Whether queries start or stop failing with `observation`, or the log gains or loses an
+    /// unfinished line.
+    pub(super) fn changes_health(&self, observation: &Observation) -> bool {
+        observation.failed.is_some() != self.coverage.failed
+            || observation.whole_until.is_some() != self.coverage.unfinished
     }
 
     /// Takes note that the log had no further line at `moment`.
     pub(super) fn was_quiet_until(&mut self, moment: Option<Micros>) {
-        self.progress.looked = self.progress.looked.max(moment);
-        self.progress.confirmed = self.progress.confirmed.max(moment);
+        self.coverage.observed = self.coverage.observed.max(moment);
+        self.coverage.confirmed = self.coverage.confirmed.max(moment);
     }
 
-    /// Takes the times and the end of `look`; its sightings go through [`View::see`].
-    pub(super) fn look(&mut self, look: &Observation) {
-        self.failed.clone_from(&look.failed);
-        let confirmed = look.failed.is_none().then(|| look.whole_until.unwrap_or(look.began));
-        self.progress = Progress {
-            looked: self.progress.looked.max(Some(look.began)),
-            confirmed: self.progress.confirmed.max(confirmed),
-            failed: look.failed.is_some(),
-            unfinished: look.whole_until.is_some(),
+    /// Takes the times and the failure of `observation`. Its sightings go through [`LayerView::record`].
+    pub(super) fn advance(&mut self, observation: &Observation) {
+        self.failed.clone_from(&observation.failed);
+        let confirmed = observation
+            .failed
+            .is_none()
+            .then(|| observation.whole_until.unwrap_or(observation.began));
+        self.coverage = Coverage {
+            observed: self.coverage.observed.max(Some(observation.began)),
+            confirmed: self.coverage.confirmed.max(confirmed),
+            failed: observation.failed.is_some(),
+            unfinished: observation.whole_until.is_some(),
         };
     }
 
     /// With several files, a line begun before the mark can end after a later one.
     pub(super) fn has_later_line(&self, slot: SlotId, epoch: Epoch) -> bool {
-        self.track(slot).and_then(|track| track.seen.as_ref()).is_some_and(|it| it.epoch > epoch)
+        self.slot_view(slot)
+            .and_then(|slot_view| slot_view.sample.as_ref())
+            .is_some_and(|it| it.epoch > epoch)
     }
 
     pub(super) fn query_failed(&mut self, slot: SlotId, evidence: Evidence) {
-        self.track_mut(slot).failed = Some(Box::new(evidence));
+        self.slot_view_mut(slot).failed = Some(Box::new(evidence));
     }
 
-    pub(super) fn see(&mut self, slot: SlotId, seen: Seen) {
-        let track = self.track_mut(slot);
-        track.failed = None;
-        let epoch = seen.epoch;
-        match track.seen.replace(seen) {
-            Some(old) if old.epoch != epoch => track.earlier.clear(),
-            Some(Seen { shown: Shown::Value(old), .. })
-                if track.earlier.len() < EARLIER_LIMIT && !track.earlier.contains(&old) =>
+    pub(super) fn record(&mut self, slot: SlotId, sample: Sample) {
+        let slot_view = self.slot_view_mut(slot);
+        slot_view.failed = None;
+        let epoch = sample.epoch;
+        match slot_view.sample.replace(sample) {
+            Some(old) if old.epoch != epoch => slot_view.earlier.clear(),
+            Some(Sample { shown: Shown::Value(old), .. })
+                if slot_view.earlier.len() < EARLIER_LIMIT && !slot_view.earlier.contains(&old) =>
             {
-                track.earlier.push(old);
+                slot_view.earlier.push(old);
             }
             _ => {}
         }
     }
 
-    fn track_mut(&mut self, slot: SlotId) -> &mut Track {
-        if self.tracks.len() <= slot {
-            self.tracks.resize_with(slot + 1, || None);
+    fn slot_view_mut(&mut self, slot: SlotId) -> &mut SlotView {
+        if self.slots.len() <= slot {
+            self.slots.resize_with(slot + 1, || None);
         }
-        self.tracks[slot].get_or_insert_default()
+        self.slots[slot].get_or_insert_default()
     }
 }

@@ -1,71 +1,71 @@
-//! Draws a sweep's map from its ladders.
+//! Draws a sweep's map from its trials.
 
 use std::collections::{BTreeSet, HashSet};
 
 use indexmap::IndexMap;
 
-use super::ladder::{Kind, Ladder, Trial, Trials, is_widely_held};
+use super::trials::{SortedValues, SpanKey, Trial, Trials, is_widely_held};
 use super::{Share, Span, SweepTerms, Treatment, Unstable};
 use crate::verdict::Text;
 use crate::verdict::event::LayerRules;
 use crate::verdict::findings::{Cell, Findings, Status};
 
-/// A kind that alternates with others in more stretches than this gets one span for them all.
+/// A key that alternates with others in more stretches than this gets one span for them all.
 const MOST_STRETCHES: usize = 3;
 
-/// The rungs of one span, by the places of the first and the last on their ladder.
+/// The values of one span, as the indices of the first and the last among the sorted values.
 #[derive(Clone, Copy)]
 struct Stretch {
-    kind: Kind,
+    key: SpanKey,
     first: usize,
     last: usize,
 }
 
 impl Stretch {
     fn is_held(self) -> bool {
-        self.kind.treatment == Treatment::Held
+        self.key.treatment == Treatment::Held
     }
 
-    fn is_widely_held(self, ladder: &Ladder) -> bool {
-        is_widely_held(&ladder[self.first..=self.last])
+    fn is_widely_held(self, sorted: &SortedValues) -> bool {
+        is_widely_held(&sorted[self.first..=self.last])
     }
 }
 
-fn stretches(ladder: &Ladder, confirms: bool) -> Vec<Stretch> {
+fn stretches(sorted: &SortedValues, confirms: bool) -> Vec<Stretch> {
     let mut all = Vec::<Stretch>::new();
-    for (place, kind) in ladder.iter().map(|rung| rung.kind).enumerate() {
+    for (place, key) in sorted.iter().map(|tried| tried.key).enumerate() {
         // Past the end of what a layer holds, some numbers come through by chance.
         if let [earlier @ .., changed, held] = &all[..]
-            && kind.treatment.is_finding()
-            && changed.kind == kind
+            && key.treatment.is_finding()
+            && changed.key == key
             && held.is_held()
-            && earlier.iter().any(|stretch| stretch.kind == held.kind)
-            && !(confirms && held.is_widely_held(ladder))
+            && earlier.iter().any(|stretch| stretch.key == held.key)
+            && !(confirms && held.is_widely_held(sorted))
         {
             all.pop();
         }
-        match all.last_mut().filter(|open| open.kind == kind) {
+        match all.last_mut().filter(|open| open.key == key) {
             Some(open) => open.last = place,
-            None => all.push(Stretch { kind, first: place, last: place }),
+            None => all.push(Stretch { key, first: place, last: place }),
         }
     }
     if !confirms {
         return all;
     }
-    let are_mingled = |a: &Stretch, b: &Stretch| {
-        a.kind.series == b.kind.series && !a.is_widely_held(ladder) && !b.is_widely_held(ladder)
+    let may_alternate = |a: &Stretch, b: &Stretch| {
+        a.key.series == b.key.series && !a.is_widely_held(sorted) && !b.is_widely_held(sorted)
     };
-    all.chunk_by(are_mingled).flat_map(join_alternating).collect()
+    all.chunk_by(may_alternate).flat_map(join_alternating).collect()
 }
 
-/// Makes one stretch of each kind that keeps coming back. These then overlap.
+/// Makes one stretch of each key that keeps coming back. These then overlap.
 fn join_alternating(stretches: &[Stretch]) -> Vec<Stretch> {
     // What is held up to the first failure says where the trouble starts.
     let (start, rest) = stretches.split_at(stretches.iter().take_while(|it| it.is_held()).count());
     let mut joined = Vec::<Stretch>::new();
     for stretch in rest {
-        let recurs = rest.iter().filter(|it| it.kind == stretch.kind).count() > MOST_STRETCHES;
-        match joined.iter_mut().find(|earlier| recurs && earlier.kind == stretch.kind) {
+        let recurs = rest.iter().filter(|it| it.key == stretch.key).count() > MOST_STRETCHES;
+        match joined.iter_mut().find(|earlier| recurs && earlier.key == stretch.key) {
             Some(earlier) => earlier.last = stretch.last,
             None => joined.push(*stretch),
         }
@@ -81,26 +81,26 @@ fn observed(cell: &Cell) -> Option<Text> {
 impl Findings {
     /// Draws the map, and keeps of all cells one for each span and each kind of unstable value:
     /// a finding then fails once, and not for every value that showed it.
-    pub(in crate::verdict) fn condense(&mut self, layers: &[LayerRules], terms: &SweepTerms) {
+    pub(in crate::verdict) fn draw_map(&mut self, layers: &[LayerRules], terms: &SweepTerms) {
         let trials = Trials::new(&self.cells, layers, terms.confirms);
-        // A failure that is on no ladder must not go missing.
-        let mut kept = trials.off_ladder.clone();
-        for (resource, layer, ladder) in trials.ladders() {
-            for Stretch { kind, first, last } in stretches(ladder, terms.confirms) {
-                let (from, rungs) = (&ladder[first], &ladder[first..=last]);
+        // A failure of a value that is no number must not go missing.
+        let mut kept = trials.non_numeric.clone();
+        for (resource, layer, sorted) in trials.iter() {
+            for Stretch { key, first, last } in stretches(sorted, terms.confirms) {
+                let (from, values) = (&sorted[first], &sorted[first..=last]);
                 kept.insert(from.typical.cell);
-                let alike = rungs.iter().filter(|rung| rung.kind == kind).count();
+                let alike = values.iter().filter(|tried| tried.key == key).count();
                 let end_of_flags = resource.starts_with('-').then(|| "--".into());
                 let operands =
                     end_of_flags.into_iter().chain([format!("{resource}={}", from.text)]);
                 self.sweep.push(Span {
                     resource: resource.clone(),
                     layer: layer.clone(),
-                    series: kind.series.name().into(),
-                    treatment: kind.treatment,
+                    series: key.series.name().into(),
+                    treatment: key.treatment,
                     from: from.text.clone(),
-                    to: ladder[last].text.clone(),
-                    share: (alike < rungs.len()).then_some(Share { alike, tried: rungs.len() }),
+                    to: sorted[last].text.clone(),
+                    share: (alike < values.len()).then_some(Share { alike, tried: values.len() }),
                     observed: observed(&self.cells[from.typical.cell]),
                     command: terms.command.iter().cloned().chain(operands).collect(),
                 });
@@ -120,15 +120,15 @@ impl Findings {
         self.injections.retain(|sent| shown.contains(&(&sent.worker, &sent.resource, &sent.value)));
     }
 
-    /// Gives the first cell of each resource, layer and treatment: a wrong value is a failure,
-    /// even if it does not come again.
+    /// Lists the unstable values, and returns the first cell of each resource, layer and treatment.
+    /// Those are kept, since a wrong value is a failure even if it does not come again.
     fn list_unstable(&mut self, trials: &Trials) -> Vec<usize> {
         let mut first_cells = IndexMap::new();
-        // A refusal is on each layer's ladder.
+        // A refusal is among the tries of every layer, and is listed once.
         let mut listed = HashSet::new();
-        for rung in trials.ladders().flat_map(|(.., ladder)| ladder) {
+        for tried in trials.iter().flat_map(|(.., sorted)| sorted) {
             let mut strays = IndexMap::new();
-            for &Trial { cell, treatment, .. } in rung.strays() {
+            for &Trial { cell, treatment, .. } in tried.strays() {
                 strays.entry(treatment).or_insert((cell, 0)).1 += 1;
             }
             strays.retain(|_, (index, _)| listed.insert(*index));
@@ -138,11 +138,11 @@ impl Findings {
                 self.unstable.push(Unstable {
                     resource: cell.resource.clone(),
                     layer: cell.layer.clone(),
-                    value: rung.text.clone(),
+                    value: tried.text.clone(),
                     treatment,
                     observed: observed(cell),
                     times,
-                    tries: rung.tries.len(),
+                    tries: tried.tries.len(),
                 });
             }
         }

@@ -1,25 +1,25 @@
 //! What a sweep found: which values each layer can hold.
 //!
-//! A sweep's checks leave a cell for each try and layer. [`Trials`] sorts those by value, into a
-//! `ladder` for each resource and layer. From the ladders, `search` says what is still open, and
-//! `map` makes a [`Span`] of neighbours that fared alike.
+//! A sweep's checks leave a cell for each try and layer. [`Trials`] sorts those by value, for each
+//! resource and layer. From that, `search` says what to try next, and `map` makes a [`Span`] of
+//! neighbouring values that had the same [`Treatment`].
 
-mod ladder;
 mod map;
 #[cfg(any(feature = "cli", test))]
 mod search;
+mod trials;
 
 use serde::{Deserialize, Serialize};
 
-#[cfg(any(feature = "cli", test))]
-pub(crate) use self::ladder::Trials;
 #[cfg(feature = "cli")]
 pub(crate) use self::search::{Edge, MOST_TRIES};
+#[cfg(any(feature = "cli", test))]
+pub(crate) use self::trials::Trials;
 use super::Text;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct SweepTerms {
-    /// The arguments for a plain run of this system, which lack only the values.
+    /// The arguments for a plain run of this system, without the values.
     pub(crate) command: Vec<String>,
     /// The sweep tries failed values again. One that did not was stored by 0.1, and its map is
     /// drawn by the rules of 0.1, since its FAILURE lines follow from the map.

@@ -5,13 +5,13 @@ use std::collections::HashSet;
 use indexmap::{IndexMap, IndexSet};
 
 use super::Treatment;
-use super::ladder::{Ladder, Rung, Series, Trials, is_widely_held};
+use super::trials::{NumberSeries, SortedValues, Trials, TriedValue, is_widely_held};
 use crate::verdict::Text;
 
 /// How many tries confirm a failure.
 const TRIES: usize = 2;
 
-/// How many it takes at the end of a span once a value has been unstable: two strays may then meet.
+/// How many it takes at the end of a span once a value has been unstable: a stray failure may then come twice.
 pub(crate) const MOST_TRIES: usize = 4;
 
 /// Two whole numbers that a layer treats differently, with some between them still to try.
@@ -23,17 +23,17 @@ pub(crate) struct Edge {
 }
 
 impl Trials {
-    /// Where to look next: on each ladder, the first step from one treatment to another. Later
+    /// Where to look next: for each resource and layer, the first step from one treatment to another. Later
     /// steps of that kind are left alone until the layer holds a wide range again, since a float
     /// has one at every other number.
     pub(crate) fn edges(&self) -> IndexSet<Edge> {
         let mut edges = IndexSet::new();
-        for (resource, _, ladder) in self.ladders() {
-            let runs: Vec<_> = whole(ladder).chunk_by(|a, b| a.kind == b.kind).collect();
+        for (resource, _, sorted) in self.iter() {
+            let runs: Vec<_> = whole(sorted).chunk_by(|a, b| a.key == b.key).collect();
             let mut steps = HashSet::new();
             let mut has_held = false;
             for (lower, upper) in runs.iter().zip(runs.iter().skip(1)) {
-                let (from, to) = (lower[0].kind, upper[0].kind);
+                let (from, to) = (lower[0].key, upper[0].key);
                 has_held |= from.treatment == Treatment::Held;
                 if is_widely_held(lower) {
                     steps.clear();
@@ -54,26 +54,26 @@ impl Trials {
 
     /// Whether some value has not fared alike in all its tries.
     pub(crate) fn is_unstable(&self) -> bool {
-        self.ladders().flat_map(|(.., ladder)| ladder).any(|rung| rung.strays().next().is_some())
+        self.iter().flat_map(|(.., sorted)| sorted).any(|tried| tried.strays().next().is_some())
     }
 
     /// The resources and values to try again: those that were not held, at either end of a run
-    /// of one kind. Once a value has been unstable, those between the ends are in doubt too.
+    /// with one key. Once a value has been unstable, those between the ends are in doubt too.
     pub(crate) fn unconfirmed(&self) -> IndexSet<(Text, Text)> {
         let is_unstable = self.is_unstable();
         let mut pairs = IndexSet::new();
-        for (resource, _, ladder) in self.ladders() {
-            let runs = ladder.chunk_by(|a, b| a.kind == b.kind);
-            for run in runs.filter(|run| run[0].kind.treatment != Treatment::Held) {
-                for (index, rung) in run.iter().enumerate() {
+        for (resource, _, sorted) in self.iter() {
+            let runs = sorted.chunk_by(|a, b| a.key == b.key);
+            for run in runs.filter(|run| run[0].key.treatment != Treatment::Held) {
+                for (index, tried) in run.iter().enumerate() {
                     let is_end = index == 0 || index + 1 == run.len();
                     let needed = match (is_end, is_unstable) {
                         (true, true) => MOST_TRIES,
                         (false, false) => 1,
                         _ => TRIES,
                     };
-                    if rung.tries.len() < needed {
-                        pairs.insert((resource.clone(), rung.text.clone()));
+                    if tried.tries.len() < needed {
+                        pairs.insert((resource.clone(), tried.text.clone()));
                     }
                 }
             }
@@ -84,8 +84,8 @@ impl Trials {
     /// Whether some layer showed nothing in its last tries of `value`, each of which costs a
     /// `timeout`.
     pub(crate) fn is_lost(&self, resource: &str, value: &str) -> bool {
-        let rungs = self.ladders_of(resource).flatten().filter(|rung| &*rung.text == value);
-        let mut latest = rungs.filter_map(|rung| rung.tries.last_chunk::<TRIES>());
+        let values = self.layers_of(resource).flatten().filter(|tried| &*tried.text == value);
+        let mut latest = values.filter_map(|tried| tried.tries.last_chunk::<TRIES>());
         latest.any(|tries| tries.iter().all(|trial| trial.treatment >= Treatment::Dropped))
     }
 
@@ -93,11 +93,11 @@ impl Trials {
     /// it, and none can be expected to keep it waiting until `timeout`.
     pub(crate) fn is_worth_sampling(&self, resource: &str, number: u128) -> bool {
         let mut is_held = false;
-        for rungs in self.ladders_of(resource).map(whole) {
-            let at =
-                rungs.partition_point(|rung| rung.text.parse().is_ok_and(|it: u128| it < number));
-            let around = &rungs[at.saturating_sub(1)..rungs.len().min(at + 1)];
-            let mut treatments = around.iter().map(|rung| rung.kind.treatment);
+        for values in self.layers_of(resource).map(whole) {
+            let at = values
+                .partition_point(|tried| tried.text.parse().is_ok_and(|it: u128| it < number));
+            let around = &values[at.saturating_sub(1)..values.len().min(at + 1)];
+            let mut treatments = around.iter().map(|tried| tried.key.treatment);
             if treatments.clone().any(|it| it == Treatment::Held) {
                 is_held = true;
             } else if treatments.any(|it| it >= Treatment::Dropped) {
@@ -107,21 +107,21 @@ impl Trials {
         is_held
     }
 
-    fn ladders_of(&self, resource: &str) -> impl Iterator<Item = &Ladder> {
+    fn layers_of(&self, resource: &str) -> impl Iterator<Item = &SortedValues> {
         self.resources.get(resource).into_iter().flat_map(IndexMap::values)
     }
 }
 
-fn whole(ladder: &Ladder) -> &[Rung] {
-    &ladder[..ladder.partition_point(|rung| rung.kind.series == Series::Whole)]
+fn whole(sorted: &SortedValues) -> &[TriedValue] {
+    &sorted[..sorted.partition_point(|tried| tried.key.series == NumberSeries::Whole)]
 }
 
-/// The numbers on either side of what is still to try between a run and the next rung.
-fn gap(run: &[Rung], next: &Rung) -> Option<(u128, u128)> {
+/// The numbers on either side of what is still to try between a run and the next value.
+fn gap(run: &[TriedValue], next: &TriedValue) -> Option<(u128, u128)> {
     let above: u128 = next.text.parse().ok()?;
-    let mut ends = (1..).zip(run.iter().rev().filter_map(|rung| rung.text.parse::<u128>().ok()));
+    let mut ends = (1..).zip(run.iter().rev().filter_map(|tried| tried.text.parse::<u128>().ok()));
     // An even number can outlast the start of rounding, and so does not locate it.
-    let odd = ends.clone().find(|(_, it)| next.kind.treatment != Treatment::Rounded || it % 2 == 1);
-    let (tried, below) = odd.or_else(|| ends.next())?;
-    (above - below > tried).then_some((below, above))
+    let odd = ends.clone().find(|(_, it)| next.key.treatment != Treatment::Rounded || it % 2 == 1);
+    let (tried_between, below) = odd.or_else(|| ends.next())?;
+    (above - below > tried_between).then_some((below, above))
 }

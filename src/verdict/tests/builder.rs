@@ -7,8 +7,8 @@ use indexmap::IndexMap;
 
 use crate::verdict::checker::Checker;
 use crate::verdict::event::{
-    About, Change, CheckTerms, Entry, Event, Evidence, LayerRules, Observation, RULES, Shown,
-    Sighting, Times, Watch,
+    About, Change, CheckTerms, Entry, Event, Evidence, InjectionTerms, LayerRules, Observation,
+    RULES, Shown, Sighting, Times, Watch,
 };
 use crate::verdict::findings::Cell;
 use crate::verdict::names::Names;
@@ -77,8 +77,10 @@ pub(super) struct Run {
     pub(super) keeps_all: bool,
     /// The instance behind each layer. It starts with the layer's name.
     pub(super) instances: IndexMap<Text, Option<Text>>,
-    /// The edition of the rules that its checks name.
+    /// The version of the rules that its checks name.
     pub(super) rules: u32,
+    /// The terms of its injections.
+    pub(super) terms: InjectionTerms,
     layers: Vec<LayerRules>,
     now: Micros,
     steps: usize,
@@ -100,6 +102,7 @@ impl Run {
             keeps_all: false,
             instances: IndexMap::new(),
             rules: RULES,
+            terms: InjectionTerms::default(),
             layers: layers.clone(),
             now: 0,
             steps: 0,
@@ -177,12 +180,14 @@ impl Run {
             let value = (value != "-").then(|| value.into());
             workers.entry(worker.into()).or_default().insert(name.into(), value);
         }
+        let terms = self.terms;
         self.step("inject").push(Event::InjectionPrepared {
             changes: workers
                 .into_iter()
                 .map(|(worker, values)| Change { worker, values })
                 .collect(),
             must_refuse: must_refuse.iter().map(|name| (*name).into()).collect(),
+            terms,
         })
     }
 

@@ -3,7 +3,7 @@
 use super::builder::{Run, db, log};
 use crate::verdict::Outcome;
 use crate::verdict::event::Event;
-use crate::verdict::findings::{Exit, Instance, Problem};
+use crate::verdict::findings::{ExitRecord, InstanceRecord, Problem};
 
 fn exited(instance: &str, in_cells: bool) -> Problem {
     let (status, last_lines) = ("exit code 3".into(), vec!["bye".into()]);
@@ -57,8 +57,9 @@ fn an_exit_may_be_expected_after_it_came() {
     run.at(5).start("db", "db-2").inject("a=1").check().settle("db", "a=1").exit("db-2");
     let verdict = run.push(Event::ExitExpected { instance: "db-2".into() }).end();
     assert_eq!(verdict.outcome(), Outcome::Pass);
-    let exit = Exit { at_us: 255, status: "exit code 3".into(), last_lines: vec!["bye".into()] };
-    let instance = Instance {
+    let exit =
+        ExitRecord { at_us: 255, status: "exit code 3".into(), last_lines: vec!["bye".into()] };
+    let instance = InstanceRecord {
         instance: "db-2".into(),
         component: "db".into(),
         pid: Some(7),

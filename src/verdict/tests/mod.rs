@@ -20,5 +20,6 @@ mod several;
 mod stored;
 mod strict;
 mod sweeps;
+mod terms;
 mod values;
 mod waiting;

@@ -6,7 +6,7 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed};
 
 use super::builder::{Run, db, jsonl, layer, log, replay, statuses};
-use crate::verdict::compare::{Comparison, Likeness};
+use crate::verdict::compare::{Comparison, Equality};
 use crate::verdict::event::{Event, LayerRules, Watch};
 use crate::verdict::{Micros, Outcome, Record, Verdict};
 
@@ -160,7 +160,7 @@ proptest! {
     fn any_text_equals_itself_and_prints_on_one_line(one in texts(), other in texts()) {
         let units = [("m".into(), "0.001".parse().unwrap())].into();
         let comparison = Comparison { units, ..Comparison::default() };
-        prop_assert_eq!(comparison.compare("a", &one, &format!("{one}!")), Likeness::Different);
+        prop_assert_eq!(comparison.compare("a", &one, &format!("{one}!")), Equality::Different);
         prop_assert!(comparison.matches("a", &one, &one));
         let equal = comparison.matches("a", &one, &other);
         prop_assert_eq!(comparison.matches("a", &other, &one), equal);

@@ -1,7 +1,7 @@
 //! The map of a sweep, and where it says to look next.
 
 use super::builder::{Run, db, layer, names};
-use crate::verdict::event::{About, Event, LayerRules, Watch};
+use crate::verdict::event::{About, Event, InjectionTerms, LayerRules, Watch};
 use crate::verdict::findings::Problem;
 use crate::verdict::number::Number;
 use crate::verdict::sweep::{SweepTerms, Trials};
@@ -29,6 +29,7 @@ impl Sweep {
         let layers = layers.into();
         let mut run = Run::about(About { workers: 2, ..About::default() }, layers.clone());
         run.push(Event::SweepStarted(SweepTerms { command: vec!["resverify".into()], confirms }));
+        run.terms = InjectionTerms::SWEEP;
         Self { run, layers, now: 0 }
     }
 

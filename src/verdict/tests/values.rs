@@ -1,7 +1,7 @@
 //! Numbers, units, tolerance and names.
 
 use super::builder::names;
-use crate::verdict::compare::Likeness::{self, Close, Different, Equal};
+use crate::verdict::compare::Equality::{self, Close, Different, Equal};
 use crate::verdict::compare::{Comparison, Tolerance};
 use crate::verdict::number::{NoNumber, Number, Units};
 
@@ -14,9 +14,9 @@ fn units(pairs: &[(&str, &str)]) -> Units {
 }
 
 #[track_caller]
-fn assert_all(comparison: &Comparison, likeness: Likeness, pairs: &[(&str, &str)]) {
+fn assert_all(comparison: &Comparison, equality: Equality, pairs: &[(&str, &str)]) {
     for (injected, observed) in pairs {
-        assert_eq!(comparison.compare("a", injected, observed), likeness, "{injected} {observed}");
+        assert_eq!(comparison.compare("a", injected, observed), equality, "{injected} {observed}");
     }
 }
 

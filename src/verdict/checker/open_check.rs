@@ -1,13 +1,13 @@
-//! Opens a check, feeds it the looks, and closes it into the verdict's cells.
+//! Opens a check, feeds it the observations, and closes it into the verdict's cells.
 
-use super::cell::Terms;
-use super::check::{LayerCheck, Pending};
-use super::closing::Closing;
-use super::expected::{Goal, Proof};
-use super::view::{Line, Seen, View};
-use super::{Checker, Claim};
+use super::cell::LayerTerms;
+use super::expected_state::{Goal, Proof};
+use super::final_cell::FinishedLayer;
+use super::layer_check::{LayerCheck, Pending};
+use super::view::{BacklogLine, LayerView, Sample};
+use super::{Checker, ProofState};
 use crate::verdict::event::{CheckTerms, LayerRules, Observation, RULES, Shown, Times};
-use crate::verdict::findings::{Cell, Problem, Status, mark_loss};
+use crate::verdict::findings::{Cell, Status, mark_loss};
 use crate::verdict::result::Outcome;
 use crate::verdict::{Micros, Text};
 
@@ -43,21 +43,27 @@ impl Checker {
         let slots = self.layer_check(layer).into_iter().flat_map(LayerCheck::slots);
         let ask = |id: usize| {
             let slot = &self.expected.slots[id];
-            let value = slot.want.as_ref().and_then(|want| want.goal.value().cloned());
+            let value =
+                slot.expectation.as_ref().and_then(|expectation| expectation.goal.value().cloned());
             Question { worker: slot.worker.clone(), resource: slot.resource.clone(), value }
         };
         slots.map(ask).collect()
     }
 
-    /// Whether `look` can change anything. The history keeps only those that can.
-    pub(super) fn is_news(&self, look: &Observation) -> bool {
-        let view = self.layer_index(&look.layer).and_then(|layer| self.view(layer, &look.instance));
-        let Some(view) = view.filter(|view| look.sightings.is_empty() && !view.turns(look)) else {
+    /// Whether `observation` can change anything. The history keeps only those that can.
+    pub(super) fn can_change_state(&self, observation: &Observation) -> bool {
+        let view = self
+            .layer_index(&observation.layer)
+            .and_then(|layer| self.view(layer, &observation.instance));
+        let Some(view) = view
+            .filter(|view| observation.sightings.is_empty() && !view.changes_health(observation))
+        else {
             return true;
         };
-        // With an unfinished line, any look may bring the confirmation that a cell lacks.
-        let confirms = look.whole_until > view.progress.confirmed;
-        self.pending(&look.layer).is_some_and(|pending| confirms || look.began >= pending.first)
+        // With an unfinished line, any observation may bring the confirmation that a cell lacks.
+        let confirms = observation.whole_until > view.coverage.confirmed;
+        self.pending(&observation.layer)
+            .is_some_and(|pending| confirms || observation.began >= pending.first)
     }
 
     pub(super) fn start_check(
@@ -83,30 +89,37 @@ impl Checker {
                 timeout: terms.timeout.unwrap_or(rules.times.timeout),
             };
             let down = self.exit_of(instance.as_deref()).is_some();
-            let shared = Terms { times, is_tailed: rules.is_tailed(), down };
-            let mut check =
-                LayerCheck::new((index, rules), instance.clone(), shared, &self.expected, |want| {
-                    if terms.follows_injection && want.epoch == self.epoch {
-                        want.answered
+            let shared = LayerTerms { times, is_tailed: rules.is_tailed(), down };
+            let mut check = LayerCheck::new(
+                (index, rules),
+                instance.clone(),
+                shared,
+                &self.expected,
+                |expectation| {
+                    if terms.follows_injection && expectation.epoch == self.epoch {
+                        expectation.answered
                     } else {
                         at
                     }
-                });
+                },
+            );
             let view = self.views[index].entry(view_key(rules, instance)).or_default();
-            // A line stands only until its instance ends.
+            // A log line counts only until its instance ends.
             if down {
-                *view = View::default();
+                *view = LayerView::default();
             }
-            let asked_before = self.last_asked[index].replace(instance.clone());
-            if !rules.is_tailed() && asked_before.is_some_and(|before| before != *instance) {
+            let checked_before = self.last_checked_instances[index].replace(instance.clone());
+            if !rules.is_tailed() && checked_before.is_some_and(|before| before != *instance) {
                 view.forget_positions();
             }
             if terms.follows_injection {
                 check.replay(&view.backlog, &self.expected, rules);
             }
             for id in 0..self.expected.slots.len() {
-                if let Some(seen) = view.track(id).and_then(|track| track.seen.as_ref()) {
-                    check.follow(id, seen, &self.expected, rules);
+                if let Some(sample) =
+                    view.slot_view(id).and_then(|slot_view| slot_view.sample.as_ref())
+                {
+                    check.update(id, sample, &self.expected, rules);
                 }
             }
             layers.push(check);
@@ -116,33 +129,38 @@ impl Checker {
         Ok(())
     }
 
-    pub(super) fn look(&mut self, at: Micros, look: Observation) -> Result<(), &'static str> {
-        let index = self.layer_index(&look.layer).ok_or("a look names an unknown layer")?;
+    pub(super) fn observe(
+        &mut self,
+        at: Micros,
+        observation: Observation,
+    ) -> Result<(), &'static str> {
+        let index = self.layer_index(&observation.layer).ok_or("a look names an unknown layer")?;
         let rules = &self.layers[index];
         let mut check = None;
         if let Some(open) = &mut self.check {
             let watched = |check: &&mut LayerCheck| {
-                check.layer == index && (!rules.is_tailed() || check.instance == look.instance)
+                check.layer == index
+                    && (!rules.is_tailed() || check.instance == observation.instance)
             };
             check = open.layers.iter_mut().find(watched);
-            let too_early = !rules.is_tailed() && look.began < open.began;
+            let too_early = !rules.is_tailed() && observation.began < open.began;
             if too_early || check.as_ref().is_some_and(|check| check.terms.down) {
                 return Ok(());
             }
         }
-        let view = self.views[index].entry(view_key(rules, &look.instance)).or_default();
-        view.was_quiet_until(look.quiet_until);
-        // Otherwise time alone passes for the cells that the look does not name, which undoes
-        // no failure. Visiting them at every line would make a long log cost its square.
-        let bears_on_all = view.turns(&look) || view.progress.unfinished;
-        if let Some(check) = check.as_mut().filter(|_| bears_on_all) {
-            check.keep_failures(view);
+        let view = self.views[index].entry(view_key(rules, &observation.instance)).or_default();
+        view.was_quiet_until(observation.quiet_until);
+        // Most observations only move the clock for the cells that they do not name, which cannot
+        // undo a failure. Visiting all cells at every line would make a long log quadratic.
+        let affects_all_cells = view.changes_health(&observation) || view.coverage.unfinished;
+        if let Some(check) = check.as_mut().filter(|_| affects_all_cells) {
+            check.finalize_failures(view);
         }
-        let (before, failed_before) = (view.progress, view.failed.take());
-        view.look(&look);
+        let (before, failed_before) = (view.coverage, view.failed.take());
+        view.advance(&observation);
 
         let mut ids = Vec::new();
-        for sighting in look.sightings {
+        for sighting in observation.sightings {
             let epoch = self.epoch.saturating_sub(sighting.before_mark.into());
             let mut slots = self.expected.worker(&sighting.worker);
             ids.extend(sighting.shows.iter().map(|(name, _)| slots.slot(name)));
@@ -151,7 +169,7 @@ impl Checker {
                     continue;
                 }
                 if let Some(check) = &mut check {
-                    check.keep_failure(id, view, before, failed_before.as_ref());
+                    check.finalize_failure(id, view, before, failed_before.as_ref());
                 }
                 let evidence = sighting.evidence.clone();
                 if shown == Shown::Unknown {
@@ -160,38 +178,43 @@ impl Checker {
                     let slot = &self.expected.slots[id];
                     let order = view.position(id).advance(&shown, slot, &rules.comparison);
                     let unvouched = sighting.unvouched;
-                    let seen = Seen { shown, at, epoch, order, unvouched, evidence };
+                    let sample = Sample { shown, at, epoch, order, unvouched, evidence };
                     if let Some(check) = &mut check {
-                        check.follow(id, &seen, &self.expected, rules);
+                        check.update(id, &sample, &self.expected, rules);
                     } else if self.is_injecting && rules.is_tailed() && !sighting.before_mark {
-                        view.backlog.push(Line { slot: id, seen: seen.clone(), after: before });
+                        view.backlog.push(BacklogLine {
+                            slot: id,
+                            sample: sample.clone(),
+                            after: before,
+                        });
                     }
-                    view.see(id, seen);
+                    view.record(id, sample);
                 }
                 if let Some(check) = &mut check {
-                    check.queried(id, view, look.began);
+                    check.queried(id, view, observation.began);
                 }
             }
         }
-        if let Some(check) = check.filter(|_| bears_on_all) {
-            (0..self.expected.slots.len()).for_each(|id| check.queried(id, view, look.began));
+        if let Some(check) = check.filter(|_| affects_all_cells) {
+            (0..self.expected.slots.len())
+                .for_each(|id| check.queried(id, view, observation.began));
         }
         Ok(())
     }
 
-    /// No check can follow the latest injection directly any more.
+    /// Called once no check can follow the latest injection directly any more.
     pub(super) fn drop_backlogs(&mut self) {
         self.is_injecting = false;
         let views = self.views.iter_mut().flat_map(|views| views.values_mut());
         views.for_each(|view| view.backlog = Vec::new());
     }
 
-    /// A new instance may be the one that answers a layer's queries, and start from the beginning.
+    /// A new instance may now answer a layer's queries, and go through the sent values again.
     pub(super) fn forget_queried_positions(&mut self) {
-        self.queried_views().for_each(View::forget_positions);
+        self.queried_views().for_each(LayerView::forget_positions);
     }
 
-    pub(super) fn layers_go_down(&mut self, instance: &Text) {
+    pub(super) fn mark_layers_down(&mut self, instance: &Text) {
         for check in self.check.iter_mut().flat_map(|open| &mut open.layers) {
             check.terms.down |= check.instance.as_ref() == Some(instance);
         }
@@ -206,14 +229,14 @@ impl Checker {
         answers.sort_by_key(|(rank, _)| *rank);
         let mut answers = answers.into_iter().peekable();
         let mut cells = std::mem::take(&mut self.findings.cells);
-        let mut claims = std::mem::take(&mut self.claims);
+        let mut proof_states = std::mem::take(&mut self.proof_states);
         let first = cells.len();
         cells.reserve(self.expected.order.len() * layers.len());
 
         let watched: Vec<_> = layers
             .iter()
             .filter_map(|check| {
-                Some(Closing {
+                Some(FinishedLayer {
                     check,
                     view: self.view(check.layer, &check.instance)?,
                     rules: &self.layers[check.layer],
@@ -228,48 +251,42 @@ impl Checker {
             while let Some((_, cell)) = answers.next_if(|(rank, _)| *rank == slot.rank) {
                 cells.push(cell);
             }
-            let Some(want) = slot.want.as_ref().filter(|_| !watched.is_empty()) else {
+            let Some(expectation) = slot.expectation.as_ref().filter(|_| !watched.is_empty())
+            else {
                 continue;
             };
             let row = cells.len();
             let mut is_decided = false;
             for (layer, failed) in watched.iter().zip(&mut failed_at) {
-                let cell = layer.cell(id, slot, want);
+                let cell = layer.cell(id, slot, expectation);
                 *failed |= cell.failed();
                 is_decided |= match cell.status {
-                    Status::Match => want.past[layer.check.layer].proof > Proof::None,
+                    Status::Match => expectation.baselines[layer.check.layer].proof > Proof::None,
                     status => status != Status::NotChecked,
                 };
-                cells.push(Cell { step: self.step(), ..cell });
+                cells.push(Cell { step: self.step_number(), ..cell });
             }
             mark_loss(&mut cells[row..]);
-            if want.goal != Goal::AsBefore {
-                claims[want.claim].update(is_decided, row);
+            if expectation.goal != Goal::AsBefore {
+                proof_states[expectation.proof_id].update(is_decided, row);
             }
         }
 
-        let blamed = layers.iter().zip(failed_at).filter(|(_, failed)| *failed);
-        self.blamed.extend(blamed.filter_map(|(check, _)| check.instance.clone()));
+        let failed_layers = layers.iter().zip(failed_at).filter(|(_, failed)| *failed);
+        self.instances_with_failures
+            .extend(failed_layers.filter_map(|(check, _)| check.instance.clone()));
         if cells[first..].iter().any(Cell::failed) {
             self.end_step_as(Outcome::Fail);
         }
-        (self.findings.cells, self.claims) = (cells, claims);
-    }
-
-    /// A problem for each value that was checked, failed nowhere, and was proven nowhere.
-    pub(super) fn unproven(&self) -> impl Iterator<Item = Problem> {
-        self.claims.iter().filter_map(|claim| match claim {
-            Claim::Unproven { cell } => self.findings.cells.get(*cell).map(Cell::unproven),
-            Claim::Unchecked | Claim::Decided => None,
-        })
+        (self.findings.cells, self.proof_states) = (cells, proof_states);
     }
 
     /// What a query said in one check, or before one injection, does not carry over.
     pub(super) fn forget_queries(&mut self) {
-        self.queried_views().for_each(View::forget_answers);
+        self.queried_views().for_each(LayerView::forget_answers);
     }
 
-    fn queried_views(&mut self) -> impl Iterator<Item = &mut View> {
+    fn queried_views(&mut self) -> impl Iterator<Item = &mut LayerView> {
         let queried = self.views.iter_mut().zip(&self.layers).filter(|(_, it)| !it.is_tailed());
         queried.flat_map(|(views, _)| views.values_mut())
     }
@@ -283,7 +300,7 @@ impl Checker {
         self.check.as_ref()?.layers.iter().find(|check| check.layer == index)
     }
 
-    fn view(&self, layer: usize, instance: &Option<Text>) -> Option<&View> {
+    fn view(&self, layer: usize, instance: &Option<Text>) -> Option<&LayerView> {
         self.views[layer].get(&view_key(&self.layers[layer], instance))
     }
 }
@@ -293,8 +310,8 @@ fn view_key(rules: &LayerRules, instance: &Option<Text>) -> Option<Text> {
     instance.clone().filter(|_| rules.is_tailed())
 }
 
-impl Claim {
-    /// Takes the result of one check, whose cells for the claim start at `first` among all cells.
+impl ProofState {
+    /// Takes the result of one check. `first` is the index of the value's first cell in it.
     fn update(&mut self, is_decided: bool, first: usize) {
         if is_decided {
             *self = Self::Decided;

@@ -7,11 +7,11 @@ use crate::verdict::event::{Evidence, RULES};
 pub(super) struct OpenExpect {
     condition: Condition,
     deadline: Micros,
-    /// Since when every try with an answer has met the condition.
+    /// Since when every attempt with an answer has met the condition.
     met_since: Option<Micros>,
-    /// When the first of the tries began that have had no answer since.
+    /// When the first of the attempts began that have had no answer since.
     failing_since: Option<Micros>,
-    /// The last try, and the last that had an answer.
+    /// The last attempt, and the last that had an answer.
     last: Option<Attempt>,
     last_answer: Option<Evidence>,
 }
@@ -23,7 +23,7 @@ pub(crate) enum Expecting {
         reason: String,
         evidence: Evidence,
     },
-    /// A try begun at this moment or later can end the step.
+    /// An attempt begun at this moment or later can end the step.
     Until(Micros),
 }
 
@@ -40,31 +40,31 @@ impl OpenExpect {
         }
     }
 
-    pub(super) fn tried(&mut self, seen: Attempt, at: Micros) {
-        if seen.failed.is_some() {
-            self.failing_since.get_or_insert(seen.began);
+    pub(super) fn tried(&mut self, attempt: Attempt, at: Micros) {
+        if attempt.failed.is_some() {
+            self.failing_since.get_or_insert(attempt.began);
         } else {
-            // Time in which tries fail does not count towards `hold`. In 0.1 it did.
+            // Time in which attempts fail does not count towards `hold`. In 0.1 it did.
             let failing_since = self.failing_since.take().filter(|_| self.condition.rules >= RULES);
-            let gap = failing_since.map_or(0, |from| seen.began.saturating_sub(from));
+            let gap = failing_since.map_or(0, |from| attempt.began.saturating_sub(from));
             self.met_since = self.met_since.map(|since| since.saturating_add(gap));
-            let met = self.condition.unmet(&seen).is_none();
+            let met = self.condition.unmet(&attempt).is_none();
             self.met_since = self.met_since.or(Some(at)).filter(|_| met);
-            self.last_answer = Some(seen.evidence.clone());
+            self.last_answer = Some(attempt.evidence.clone());
         }
-        self.last = Some(seen);
+        self.last = Some(attempt);
     }
 
-    /// Whether `seen` could change anything.
-    pub(super) fn is_news(&self, seen: &Attempt) -> bool {
+    /// Whether `attempt` could change anything.
+    pub(super) fn can_change_state(&self, attempt: &Attempt) -> bool {
         let same = self
             .last
             .as_ref()
-            .is_some_and(|last| *last == Attempt { began: last.began, ..seen.clone() });
-        !same || matches!(self.standing(), Expecting::Until(due) if seen.began >= due)
+            .is_some_and(|last| *last == Attempt { began: last.began, ..attempt.clone() });
+        !same || matches!(self.state(), Expecting::Until(due) if attempt.began >= due)
     }
 
-    pub(super) fn standing(&self) -> Expecting {
+    pub(super) fn state(&self) -> Expecting {
         let Some(last) = &self.last else {
             return Expecting::Until(self.deadline);
         };

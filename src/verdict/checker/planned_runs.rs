@@ -6,13 +6,13 @@ use crate::verdict::event::{About, RunError};
 
 /// The runs that a command has planned. Each has a history of its own.
 #[derive(Default)]
-pub(super) struct Planned {
+pub(super) struct PlannedRuns {
     runs: Vec<About>,
-    /// How many have had their turn.
+    /// How many have begun.
     begun: usize,
 }
 
-impl Planned {
+impl PlannedRuns {
     pub(super) fn list(&mut self, runs: Vec<About>) -> Result<(), &'static str> {
         if !self.runs.is_empty() {
             return Err("runs are planned twice");
@@ -34,9 +34,9 @@ impl Planned {
 }
 
 impl Checker {
-    /// Takes in the verdict that `judge` has for each planned run's name.
-    pub(super) fn gather(&mut self, mut judge: impl FnMut(&str) -> Option<Verdict>) {
-        let Planned { runs, begun } = std::mem::take(&mut self.planned);
+    /// Adds the verdict of each run that has begun. `judge` finds it by the run's name.
+    pub(super) fn collect_runs(&mut self, mut judge: impl FnMut(&str) -> Option<Verdict>) {
+        let PlannedRuns { runs, begun } = std::mem::take(&mut self.planned);
         let (all, findings) = (runs.len(), &mut self.findings);
         for about in runs.into_iter().take(begun) {
             let verdict = match about.name.as_deref().and_then(&mut judge) {

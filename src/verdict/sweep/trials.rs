@@ -14,11 +14,12 @@ use crate::verdict::number::Number;
 /// With more reasons for refusing than this, they hold something random and are taken for one.
 const MOST_REASONS: usize = 8;
 
-/// So many held values, over such a factor, did not come through by chance.
+/// Held values are no coincidence if there are this many in a row, and the last is this many times
+/// the first.
 const WIDE: usize = 10;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) enum Series {
+pub(super) enum NumberSeries {
     Whole,
     Fractions,
     Units,
@@ -35,18 +36,18 @@ pub(super) struct Trial {
 
 /// What values must share to be in one span.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Kind {
-    pub(super) series: Series,
+pub(super) struct SpanKey {
+    pub(super) series: NumberSeries,
     pub(super) treatment: Treatment,
-    /// Which of the ladder's reasons a refusal gave.
+    /// Numbers the different reasons for refusing, from 0.
     reason: usize,
 }
 
 /// One value at one layer.
-pub(super) struct Rung {
+pub(super) struct TriedValue {
     pub(super) text: Text,
     number: Number,
-    pub(super) kind: Kind,
+    pub(super) key: SpanKey,
     /// Never empty, and in the order that they were made.
     pub(super) tries: Vec<Trial>,
     /// The try that the map goes by.
@@ -54,25 +55,25 @@ pub(super) struct Rung {
 }
 
 /// One resource's values at one layer, by series and size. Two spellings of a number are two values.
-pub(super) type Ladder = Vec<Rung>;
+pub(super) type SortedValues = Vec<TriedValue>;
 
-type TriesByValue = BTreeMap<(Series, Number, Text), Vec<Trial>>;
+type TriesByValue = BTreeMap<(NumberSeries, Number, Text), Vec<Trial>>;
 
-/// A sweep's cells, as the ladders of each resource by layer.
+/// A sweep's cells, sorted by value for each resource and layer.
 pub(crate) struct Trials {
-    pub(super) resources: IndexMap<Text, IndexMap<Text, Ladder>>,
+    pub(super) resources: IndexMap<Text, IndexMap<Text, SortedValues>>,
     /// The cells whose value is no number.
-    pub(super) off_ladder: BTreeSet<usize>,
+    pub(super) non_numeric: BTreeSet<usize>,
 }
 
 impl Trials {
     /// `confirms` is that of the [terms](super::SweepTerms).
     pub(crate) fn new(cells: &[Cell], layers: &[LayerRules], confirms: bool) -> Self {
         let mut resources = IndexMap::<Text, IndexMap<Text, TriesByValue>>::new();
-        let mut off_ladder = BTreeSet::new();
+        let mut non_numeric = BTreeSet::new();
         let mut last_shown = HashMap::new();
         for (index, cell) in cells.iter().enumerate() {
-            let ladders = resources.entry(cell.resource.clone()).or_default();
+            let by_layer = resources.entry(cell.resource.clone()).or_default();
             // A refusal is at no layer, and all layers read injected values alike.
             let rules = layers.iter().find(|layer| layer.name == cell.layer).or(layers.first());
             let before = last_shown.insert((&cell.worker, &cell.resource, &cell.layer), cell);
@@ -81,16 +82,19 @@ impl Trials {
                 Some((comparison, text, comparison.injected(&cell.resource, text).ok()?))
             });
             let Some((comparison, text, value)) = number else {
-                off_ladder.insert(index);
+                non_numeric.insert(index);
                 continue;
             };
             if let Some(trial) = Trial::new(index, cell, before, &value, comparison) {
-                let ladder = ladders.entry(cell.layer.clone()).or_default();
-                ladder.entry((Series::of(text), value, text.clone())).or_default().push(trial);
+                let sorted = by_layer.entry(cell.layer.clone()).or_default();
+                sorted
+                    .entry((NumberSeries::of(text), value, text.clone()))
+                    .or_default()
+                    .push(trial);
             }
         }
         let resources = resources.into_iter().map(|(resource, mut layers)| {
-            // A refusal is a rung of each layer's ladder, if there are any.
+            // A refusal counts as a try at every layer, unless no value reached a layer.
             if layers.len() > 1 {
                 for (value, refusals) in layers.shift_remove(INJECTION).into_iter().flatten() {
                     for tries in layers.values_mut() {
@@ -98,15 +102,15 @@ impl Trials {
                     }
                 }
             }
-            let ladder = |(layer, tries)| (layer, ladder(tries, cells, confirms));
-            (resource, layers.into_iter().map(ladder).collect())
+            let sort = |(layer, tries)| (layer, sort_values(tries, cells, confirms));
+            (resource, layers.into_iter().map(sort).collect())
         });
-        Self { resources: resources.collect(), off_ladder }
+        Self { resources: resources.collect(), non_numeric }
     }
 
-    pub(super) fn ladders(&self) -> impl Iterator<Item = (&Text, &Text, &Ladder)> {
-        self.resources.iter().flat_map(|(resource, ladders)| {
-            ladders.iter().map(move |(layer, ladder)| (resource, layer, ladder))
+    pub(super) fn iter(&self) -> impl Iterator<Item = (&Text, &Text, &SortedValues)> {
+        self.resources.iter().flat_map(|(resource, by_layer)| {
+            by_layer.iter().map(move |(layer, sorted)| (resource, layer, sorted))
         })
     }
 }
@@ -139,15 +143,15 @@ impl Trial {
     }
 }
 
-impl Rung {
-    /// The tries that were not held, and fared otherwise than the typical one.
+impl TriedValue {
+    /// The tries whose treatment is neither `Held` nor the typical one.
     pub(super) fn strays(&self) -> impl Iterator<Item = &Trial> {
         let usual = [Treatment::Held, self.typical.treatment];
         self.tries.iter().filter(move |trial| !usual.contains(&trial.treatment))
     }
 }
 
-impl Series {
+impl NumberSeries {
     fn of(value: &str) -> Self {
         match Number::split(value) {
             (digits, "") if digits.contains('.') => Self::Fractions,
@@ -165,72 +169,78 @@ impl Series {
     }
 }
 
-/// Whether `run`, which is of one kind, is held and too wide for that to be chance.
-pub(super) fn is_widely_held(run: &[Rung]) -> bool {
-    matches!(run, [first, .., last] if first.kind.treatment == Treatment::Held
+/// Whether `run`, whose values share one key, is held and too wide for that to be chance.
+pub(super) fn is_widely_held(run: &[TriedValue]) -> bool {
+    matches!(run, [first, .., last] if first.key.treatment == Treatment::Held
         && run.len() >= WIDE
         && last.number >= &first.number * &Number::from(WIDE as u64))
 }
 
-fn ladder(values: TriesByValue, cells: &[Cell], confirms: bool) -> Ladder {
-    let rung = |((series, number, text), mut tries): (_, Vec<Trial>)| {
+fn sort_values(values: TriesByValue, cells: &[Cell], confirms: bool) -> SortedValues {
+    let summarize = |((series, number, text), mut tries): (_, Vec<Trial>)| {
         tries.sort_by_key(|trial| trial.cell);
         let treatments = || tries.iter().map(|trial| trial.treatment);
         let treatment = if confirms { usual(&tries) } else { treatments().max() }?;
         let typical = tries.iter().find(|trial| trial.treatment == treatment)?.clone();
-        Some(Rung { text, number, kind: Kind { series, treatment, reason: 0 }, tries, typical })
+        Some(TriedValue {
+            text,
+            number,
+            key: SpanKey { series, treatment, reason: 0 },
+            tries,
+            typical,
+        })
     };
-    let mut ladder: Ladder = values.into_iter().filter_map(rung).collect();
-    let whole = ladder.partition_point(|rung| rung.kind.series == Series::Whole);
+    let mut sorted: SortedValues = values.into_iter().filter_map(summarize).collect();
+    let whole = sorted.partition_point(|tried| tried.key.series == NumberSeries::Whole);
     if confirms {
-        unmask_ceiling(&mut ladder[..whole]);
-        number_reasons(&mut ladder, cells);
+        mark_clamped(&mut sorted[..whole]);
+        number_reasons(&mut sorted, cells);
     } else {
-        unmask_ceiling_as_in_0_1(&mut ladder[..whole]);
+        mark_clamped_as_in_0_1(&mut sorted[..whole]);
     }
-    ladder
+    sorted
 }
 
-/// A layer that held a value once can hold it. Else the commonest treatment counts, and of
-/// several such the latest.
+/// A layer that held a value once can hold it. Otherwise the most frequent treatment counts, and
+/// in a tie the latest.
 fn usual(tries: &[Trial]) -> Option<Treatment> {
     let treatments = || tries.iter().map(|trial| trial.treatment);
     let times = |treatment: &Treatment| treatments().filter(|it| it == treatment).count();
     treatments().find(|it| *it == Treatment::Held).or_else(|| treatments().max_by_key(times))
 }
 
-/// A layer that cuts all large numbers down to one does not round the first of them. It may
-/// well round smaller ones up to it.
-fn unmask_ceiling(whole: &mut [Rung]) {
+/// Where a layer clamps large numbers to a maximum, those just above the maximum look rounded.
+/// This marks them corrupted like the rest. A number that is rounded up to the maximum stays rounded.
+fn mark_clamped(whole: &mut [TriedValue]) {
     let mut ceiling = None;
-    for Rung { number, kind, typical, .. } in whole.iter_mut().rev() {
+    for TriedValue { number, key, typical, .. } in whole.iter_mut().rev() {
         let Some(shown) = &typical.shown else { continue };
-        if kind.treatment == Treatment::Rounded && ceiling == Some(shown) && *number > *shown {
-            kind.treatment = Treatment::Corrupted;
+        if key.treatment == Treatment::Rounded && ceiling == Some(shown) && *number > *shown {
+            key.treatment = Treatment::Corrupted;
         }
-        ceiling = (kind.treatment == Treatment::Corrupted).then_some(shown);
+        ceiling = (key.treatment == Treatment::Corrupted).then_some(shown);
     }
 }
 
-fn unmask_ceiling_as_in_0_1(whole: &mut [Rung]) {
+fn mark_clamped_as_in_0_1(whole: &mut [TriedValue]) {
     let mut ceilings = BTreeSet::new();
-    for Rung { kind, typical, .. } in whole.iter_mut().rev() {
-        if kind.treatment == Treatment::Corrupted {
+    for TriedValue { key, typical, .. } in whole.iter_mut().rev() {
+        if key.treatment == Treatment::Corrupted {
             ceilings.insert(&typical.shown);
-        } else if kind.treatment == Treatment::Rounded && ceilings.contains(&typical.shown) {
-            kind.treatment = Treatment::Corrupted;
+        } else if key.treatment == Treatment::Rounded && ceilings.contains(&typical.shown) {
+            key.treatment = Treatment::Corrupted;
         }
     }
 }
 
-fn number_reasons(ladder: &mut Ladder, cells: &[Cell]) {
+fn number_reasons(sorted: &mut SortedValues, cells: &[Cell]) {
     let mut reasons = IndexSet::new();
-    for rung in ladder.iter_mut().filter(|rung| rung.kind.treatment == Treatment::Refused) {
-        let reason = cells[rung.typical.cell].detail.as_deref().unwrap_or_default();
-        rung.kind.reason = reasons.insert_full(wording(reason)).0;
+    for tried in sorted.iter_mut().filter(|tried| tried.key.treatment == Treatment::Refused) {
+        let reason = cells[tried.typical.cell].detail.as_deref().unwrap_or_default();
+        tried.key.reason = reasons.insert_full(wording(reason)).0;
     }
     if reasons.len() > MOST_REASONS {
-        ladder.iter_mut().for_each(|rung| rung.kind.reason = 0);
+        sorted.iter_mut().for_each(|tried| tried.key.reason = 0);
     }
 }
 

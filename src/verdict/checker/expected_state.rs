@@ -9,7 +9,7 @@ use crate::verdict::{Micros, Text};
 /// Stands for one resource of one worker.
 pub(super) type SlotId = usize;
 
-/// Looked into for every value that a layer shows.
+/// Has a fast hasher, since every value that a layer shows is looked up in it.
 type ByName<T> = IndexMap<Text, T, RandomState>;
 
 /// How many marks have been set. A line counts for an injection of its own epoch or before.
@@ -28,7 +28,7 @@ pub(super) struct Slot {
     pub(super) resource: Text,
     /// Its place in [`ExpectedState::order`].
     pub(super) rank: Option<usize>,
-    pub(super) want: Option<Expectation>,
+    pub(super) expectation: Option<Expectation>,
     /// The values that were sent and not refused, in order. `None` is a removal.
     pub(super) sent: Vec<Option<Text>>,
 }
@@ -39,11 +39,12 @@ pub(super) struct Expectation {
     /// The value that was injected before this one.
     pub(super) previous: Option<Text>,
     pub(super) epoch: Epoch,
+    /// When the system answered the injection.
     pub(super) answered: Micros,
-    /// Shared by the injections of one value in a row, which one proof serves.
-    pub(super) claim: usize,
+    /// Its place among the checker's proof states. Repeated injections of one value share it.
+    pub(super) proof_id: usize,
     /// One for each layer.
-    pub(super) past: Vec<Baseline>,
+    pub(super) baselines: Vec<Baseline>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -58,14 +59,15 @@ pub(super) enum Goal {
 pub(super) struct Baseline {
     /// `None` if it did not say.
     pub(super) shown: Option<Shown>,
-    /// Seeing the goal there shows that this very injection arrived.
-    pub(super) news: bool,
+    /// The layer did not hold the goal, so seeing it there shows that this injection arrived.
+    pub(super) lacked_goal: bool,
     /// How well the goal there shows that this injection, or an equal one before it, arrived.
     pub(super) proof: Proof,
-    /// A change to zero is a wrong value like any other, and no sign of one on its way.
-    pub(super) zero_is_final: bool,
+    /// Zero is a wrong value like any other, and does not mean "not arrived yet".
+    pub(super) zero_is_wrong: bool,
 }
 
+/// How well a match shows that an injection put the value there.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Proof {
     None,
@@ -111,7 +113,7 @@ impl WorkerSlots<'_> {
             worker: self.name.clone(),
             resource: resource.clone(),
             rank: None,
-            want: None,
+            expectation: None,
             sent: Vec::new(),
         });
         self.slots.len() - 1
@@ -137,7 +139,7 @@ impl Baseline {
         let is_goal = |held: &Text| {
             goal.value().is_some_and(|value| layer.comparison.matches(resource, value, held))
         };
-        let news = match &shown {
+        let lacked_goal = match &shown {
             // A layer that stays as it was shows nothing of the injection.
             _ if *goal == Goal::AsBefore => false,
             // A query that failed may have hidden the value. A log that is silent hides nothing.
@@ -146,11 +148,11 @@ impl Baseline {
             Some(Shown::Value(held)) => !is_goal(held),
             Some(Shown::Conflict(held)) => !held.iter().any(is_goal),
         };
-        let proof = match (news, layer.is_tailed()) {
+        let proof = match (lacked_goal, layer.is_tailed()) {
             (true, _) => Proof::Full,
             (false, true) => Proof::Weak,
             (false, false) => Proof::None,
         };
-        Self { shown, news, proof, zero_is_final: false }
+        Self { shown, lacked_goal, proof, zero_is_wrong: false }
     }
 }

@@ -1,0 +1,200 @@
+//! One layer's part of the check that is going on.
+
+use super::cell::{CellFailure, CellState, LayerTerms, OpenCell, Reading};
+use super::expected_state::{Expectation, ExpectedState, Goal, Slot, SlotId};
+use super::view::{BacklogLine, Coverage, LayerView, Sample};
+use crate::verdict::event::{Evidence, LayerRules, Watch};
+use crate::verdict::findings::Status;
+use crate::verdict::{Micros, Text};
+
+/// How long an observation that confirms a value may be put off, so that it serves other cells too.
+const CONFIRMING_SLACK: Micros = 50_000;
+
+/// The same for one that can fail a cell. The layer gains that time, so it is short.
+const FAILING_SLACK: Micros = 2_000;
+
+pub(super) struct LayerCheck {
+    /// The layer's place in the target.
+    pub(super) layer: usize,
+    pub(super) instance: Option<Text>,
+    pub(super) terms: LayerTerms,
+    /// By slot. `None` where the layer is not asked.
+    cells: Vec<Option<OpenCell>>,
+}
+
+/// What a layer's cells still wait for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Pending {
+    /// An observation begun before this lets no cell end, unless it shows something new.
+    pub(crate) first: Micros,
+    /// A good moment for the next one: `first`, or a deadline just after it.
+    pub(crate) look_at: Micros,
+    /// How many cells are right and need only be seen again.
+    pub(crate) settling: usize,
+    /// How many are not.
+    pub(crate) waiting: usize,
+}
+
+impl LayerCheck {
+    /// `origin` says from when each expected value is timed.
+    pub(super) fn new(
+        (layer, rules): (usize, &LayerRules),
+        instance: Option<Text>,
+        terms: LayerTerms,
+        expected: &ExpectedState,
+        origin: impl Fn(&Expectation) -> Micros,
+    ) -> Self {
+        let open = |(id, slot): (SlotId, &Slot)| {
+            let expectation = slot.expectation.as_ref()?;
+            let visible = match &expectation.goal {
+                Goal::AsBefore => {
+                    rules.watch == Watch::Poll && expectation.baselines[layer].shown.is_some()
+                }
+                Goal::Absent | Goal::Value(_) => true,
+            };
+            let value = expectation.goal.value().map(|value| &**value);
+            (visible && rules.can_show(&slot.resource, value))
+                .then(|| OpenCell::new(id, origin(expectation)))
+        };
+        let cells = expected.slots.iter().enumerate().map(open).collect();
+        Self { layer, instance, terms, cells }
+    }
+
+    pub(super) fn slots(&self) -> impl Iterator<Item = SlotId> {
+        self.cells.iter().flatten().map(|cell| cell.slot)
+    }
+
+    pub(super) fn cell(&self, id: SlotId) -> Option<&OpenCell> {
+        self.cells.get(id)?.as_ref()
+    }
+
+    /// Judges the lines that were read between the mark and the start of the check, as if the
+    /// check had been open then.
+    pub(super) fn replay(
+        &mut self,
+        lines: &[BacklogLine],
+        expected: &ExpectedState,
+        rules: &LayerRules,
+    ) {
+        let mut view = LayerView::default();
+        for BacklogLine { slot, sample, after } in lines {
+            self.finalize_failure(*slot, &view, *after, None);
+            self.update(*slot, sample, expected, rules);
+            view.record(*slot, sample.clone());
+        }
+    }
+
+    /// Makes the cell's failure final, if it has failed by `coverage`. This comes before every
+    /// change to the cell's evidence. `failed` is the latest query, if it failed for all cells.
+    pub(super) fn finalize_failure(
+        &mut self,
+        id: SlotId,
+        view: &LayerView,
+        coverage: Coverage,
+        failed: Option<&Evidence>,
+    ) {
+        let Some(Some(cell)) = self.cells.get_mut(id) else {
+            return;
+        };
+        if cell.failure.is_none()
+            && let CellState::Ends(status @ (Status::Mismatch | Status::Unreachable)) =
+                cell.state(coverage, self.terms)
+        {
+            cell.failure = Some(Box::new(CellFailure::now(cell, status, view, coverage, failed)));
+        }
+    }
+
+    /// As [`LayerCheck::finalize_failure`], before a change that bears on all cells.
+    pub(super) fn finalize_failures(&mut self, view: &LayerView) {
+        for id in 0..self.cells.len() {
+            self.finalize_failure(id, view, view.coverage, view.failed.as_ref());
+        }
+    }
+
+    /// Tells the cell whether the query that began at `began` has failed for it.
+    pub(super) fn queried(&mut self, id: SlotId, view: &LayerView, began: Micros) {
+        if let Some(Some(cell)) = self.cells.get_mut(id) {
+            cell.queried(began, view.failed_query(id).is_some());
+        }
+    }
+
+    /// Gives the slot's cell the latest evidence.
+    pub(super) fn update(
+        &mut self,
+        id: SlotId,
+        sample: &Sample,
+        expected: &ExpectedState,
+        rules: &LayerRules,
+    ) {
+        let slot = &expected.slots[id];
+        let (Some(Some(cell)), Some(expectation)) = (self.cells.get_mut(id), &slot.expectation)
+        else {
+            return;
+        };
+        if sample.epoch < expectation.epoch {
+            return;
+        }
+        let reading =
+            Reading::of(sample, expectation, self.layer, &slot.resource, &rules.comparison);
+        cell.update(reading, sample, self.terms.times);
+
+        if let Reading::Right { since, .. } = cell.reading
+            && rules.whole
+            && expectation.baselines[self.layer].lacked_goal
+            && cell.sibling_arrived.is_none()
+        {
+            for sibling in expected.resources_of(&slot.worker) {
+                let together = expected.slots[sibling]
+                    .expectation
+                    .as_ref()
+                    .is_some_and(|other| other.epoch == expectation.epoch);
+                if together && let Some(Some(cell)) = self.cells.get_mut(sibling) {
+                    cell.sibling_arrived = Some(since);
+                }
+            }
+        }
+    }
+
+    pub(super) fn pending(&self, view: &LayerView) -> Option<Pending> {
+        let (mut settling, mut waiting) = (0, 0);
+        let mut deadlines = Vec::new();
+        let mut latest = Micros::MAX;
+        for cell in self.cells.iter().flatten() {
+            let (count, deadline, slack) = match cell.state(view.coverage, self.terms) {
+                CellState::Ends(_) => continue,
+                CellState::Settles(deadline) => (&mut settling, deadline, CONFIRMING_SLACK),
+                CellState::Waits(deadline) => (&mut waiting, deadline, FAILING_SLACK),
+            };
+            *count += 1;
+            deadlines.push(deadline);
+            latest = latest.min(deadline.saturating_add(slack));
+        }
+        let first = *deadlines.iter().min()?;
+        let look_at = deadlines.into_iter().filter(|at| *at <= latest).max()?;
+        Some(Pending { first, look_at, settling, waiting })
+    }
+}
+
+impl CellFailure {
+    /// The failure of `cell`, with the evidence that `view` has now.
+    pub(super) fn now(
+        cell: &OpenCell,
+        status: Status,
+        view: &LayerView,
+        coverage: Coverage,
+        failed: Option<&Evidence>,
+    ) -> Self {
+        let slot_view = view.slot_view(cell.slot);
+        let sample = slot_view.and_then(|slot_view| slot_view.sample.clone());
+        Self {
+            status,
+            sample: sample.filter(|_| cell.reading != Reading::Nothing),
+            failed_query: slot_view
+                .and_then(|slot_view| slot_view.failed.as_deref())
+                .or(failed)
+                .cloned(),
+            unfinished_line: coverage.unfinished,
+            regressed: false,
+        }
+    }
+}
