@@ -75,6 +75,7 @@ pub(super) struct LayerTerms {
 impl Reading {
     pub(super) fn of(
         sample: &Sample,
+        order: Order,
         expectation: &Expectation,
         layer: usize,
         resource: &str,
@@ -103,7 +104,7 @@ impl Reading {
             Shown::Absent => true,
             Shown::Conflict(_) | Shown::Unknown => false,
         };
-        match sample.order {
+        match order {
             _ if not_yet => Self::NotYet,
             Order::Later | Order::Same => Self::CatchingUp,
             Order::Neither => Self::Wrong,
@@ -129,9 +130,8 @@ impl OpenCell {
     }
 
     /// Takes `reading`, which is what `sample` amounts to.
-    pub(super) fn update(&mut self, reading: Reading, sample: &Sample, times: Times) {
-        let regressed =
-            self.reading.is_right() && !reading.is_right() && sample.order != Order::Later;
+    pub(super) fn update(&mut self, reading: Reading, sample: &Sample, order: Order, times: Times) {
+        let regressed = self.reading.is_right() && !reading.is_right() && order != Order::Later;
         if regressed || (reading == Reading::Wrong && times.grace == 0) {
             self.failure.get_or_insert_with(|| {
                 Box::new(CellFailure {

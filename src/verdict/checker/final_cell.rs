@@ -35,8 +35,7 @@ impl FinishedLayer<'_> {
         };
         let (status, earlier_failure) = self.status(open);
         cell.status = status;
-        let latest = self.view.slot_view(id).and_then(|slot_view| slot_view.sample.as_ref());
-        let latest = latest.filter(|_| open.reading != Reading::Nothing);
+        let latest = self.view.sample(id).filter(|_| open.reading != Reading::Nothing);
         if let Some(sample) = earlier_failure.map_or(latest, |failure| failure.sample.as_ref()) {
             self.add_evidence(&mut cell, id, sample, expectation);
         }

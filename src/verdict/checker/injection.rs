@@ -167,11 +167,9 @@ impl Checker {
                 // What was refused never arrived, so its removal has nothing to prove.
                 let refused = old.as_ref().is_some_and(|old| old.goal == Goal::AsBefore);
                 let needs_no_proof = terms.may_be_unproven || (refused && goal == Goal::Absent);
-                self.proof_states.push(if needs_no_proof {
-                    ProofState::Decided
-                } else {
-                    ProofState::Unchecked
-                });
+                let state =
+                    if needs_no_proof { ProofState::Decided } else { ProofState::Unchecked };
+                self.proof_states.push(state);
                 (self.proof_states.len() - 1, old.and_then(|old| old.goal.value().cloned()))
             }
         };

@@ -104,7 +104,7 @@ impl LayerCheck {
         }
     }
 
-    /// As [`LayerCheck::finalize_failure`], before a change that bears on all cells.
+    /// As [`LayerCheck::finalize_failure`], before a change that affects all cells.
     pub(super) fn finalize_failures(&mut self, view: &LayerView) {
         for id in 0..self.cells.len() {
             self.finalize_failure(id, view, view.coverage, view.failed.as_ref());
@@ -134,9 +134,10 @@ impl LayerCheck {
         if sample.epoch < expectation.epoch {
             return;
         }
+        let order = sample.order.unless_refused(&sample.shown, slot, &rules.comparison);
         let reading =
-            Reading::of(sample, expectation, self.layer, &slot.resource, &rules.comparison);
-        cell.update(reading, sample, self.terms.times);
+            Reading::of(sample, order, expectation, self.layer, &slot.resource, &rules.comparison);
+        cell.update(reading, sample, order, self.terms.times);
 
         if let Reading::Right { since, .. } = cell.reading
             && rules.whole

@@ -4,7 +4,7 @@ use super::cell::LayerTerms;
 use super::expected_state::{Goal, Proof};
 use super::final_cell::FinishedLayer;
 use super::layer_check::{LayerCheck, Pending};
-use super::view::{BacklogLine, LayerView, Sample};
+use super::view::{LayerView, Sample};
 use super::{Checker, ProofState};
 use crate::verdict::event::{CheckTerms, LayerRules, Observation, RULES, Shown, Times};
 use crate::verdict::findings::{Cell, Status, mark_loss};
@@ -116,9 +116,7 @@ impl Checker {
                 check.replay(&view.backlog, &self.expected, rules);
             }
             for id in 0..self.expected.slots.len() {
-                if let Some(sample) =
-                    view.slot_view(id).and_then(|slot_view| slot_view.sample.as_ref())
-                {
+                if let Some(sample) = view.sample(id) {
                     check.update(id, sample, &self.expected, rules);
                 }
             }
@@ -182,11 +180,7 @@ impl Checker {
                     if let Some(check) = &mut check {
                         check.update(id, &sample, &self.expected, rules);
                     } else if self.is_injecting && rules.is_tailed() && !sighting.before_mark {
-                        view.backlog.push(BacklogLine {
-                            slot: id,
-                            sample: sample.clone(),
-                            after: before,
-                        });
+                        view.add_to_backlog(id, sample.clone(), before);
                     }
                     view.record(id, sample);
                 }

@@ -77,7 +77,13 @@ impl OpenExpect {
             }
             (None, _) => Expecting::Met,
             (Some(reason), _) => {
-                let deadline = self.deadline.max(held_at.unwrap_or_default());
+                let deadline = match held_at.and(self.failing_since) {
+                    // As for a cell, a gap in a hold may last for `timeout`, wherever it falls.
+                    Some(from) if self.condition.rules >= RULES => {
+                        from.saturating_add(self.condition.timeout)
+                    }
+                    _ => self.deadline.max(held_at.unwrap_or_default()),
+                };
                 if last.began < deadline && !self.condition.is_hopeless(last) {
                     return Expecting::Until(deadline);
                 }

@@ -16,6 +16,19 @@ pub(super) enum Order {
     Neither,
 }
 
+impl Order {
+    /// A value counts as sent until its refusal is recorded, and a log may show it before that.
+    pub(super) fn unless_refused(
+        self,
+        shown: &Shown,
+        slot: &Slot,
+        comparison: &Comparison,
+    ) -> Self {
+        let was_sent = || slot.sent.iter().rev().any(|sent| shows(shown, sent, slot, comparison));
+        if self == Self::Neither || was_sent() { self } else { Self::Neither }
+    }
+}
+
 /// How far a layer has come among the sent values. Of several equal ones, the earliest is assumed.
 #[derive(Default)]
 pub(super) struct Position {
@@ -46,8 +59,11 @@ impl Position {
         })
     }
 
-    /// Makes up for the comparisons that were saved while the slot had a single value.
+    /// Comes before a value is added to those sent.
     pub(super) fn before_sending(&mut self, slot: &Slot, comparison: &Comparison) {
+        // The layer may have shown a value that was then refused.
+        self.passed = self.passed.min(slot.sent.len());
+        // Makes up for the comparisons that were saved while the slot had a single value.
         if let ([only], Some(last)) = (&slot.sent[..], &self.last) {
             self.passed = usize::from(shows(last, only, slot, comparison));
         }

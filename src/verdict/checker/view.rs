@@ -71,10 +71,14 @@ impl LayerView {
         self.slots.get(slot)?.as_ref()
     }
 
+    /// The slot's latest sample, even if a later query has failed.
+    pub(super) fn sample(&self, slot: SlotId) -> Option<&Sample> {
+        self.slot_view(slot)?.sample.as_ref()
+    }
+
     /// What the slot shows, if that is known.
     pub(super) fn shown(&self, slot: SlotId) -> Option<&Shown> {
-        let slot_view = self.slot_view(slot).filter(|_| self.failed_query(slot).is_none())?;
-        Some(&slot_view.sample.as_ref()?.shown)
+        Some(&self.sample(slot).filter(|_| self.failed_query(slot).is_none())?.shown)
     }
 
     /// The latest query for the slot, if it failed.
@@ -130,9 +134,16 @@ impl LayerView {
 
     /// With several files, a line begun before the mark can end after a later one.
     pub(super) fn has_later_line(&self, slot: SlotId, epoch: Epoch) -> bool {
-        self.slot_view(slot)
-            .and_then(|slot_view| slot_view.sample.as_ref())
-            .is_some_and(|it| it.epoch > epoch)
+        self.sample(slot).is_some_and(|it| it.epoch > epoch)
+    }
+
+    /// Keeps a line for the check that may follow. The slot's last line from before the mark goes
+    /// first, or that check would not see that a value was right before it went wrong.
+    pub(super) fn add_to_backlog(&mut self, slot: SlotId, sample: Sample, after: Coverage) {
+        if let Some(old) = self.sample(slot).filter(|old| old.epoch < sample.epoch).cloned() {
+            self.backlog.push(BacklogLine { slot, sample: old, after: Coverage::default() });
+        }
+        self.backlog.push(BacklogLine { slot, sample, after });
     }
 
     pub(super) fn query_failed(&mut self, slot: SlotId, evidence: Evidence) {

@@ -34,7 +34,7 @@ impl Stretch {
 fn stretches(sorted: &SortedValues, confirms: bool) -> Vec<Stretch> {
     let mut all = Vec::<Stretch>::new();
     for (place, key) in sorted.iter().map(|tried| tried.key).enumerate() {
-        // Past the end of what a layer holds, some numbers come through by chance.
+        // Beyond a layer's range some numbers are held by chance. They join the finding around them.
         if let [earlier @ .., changed, held] = &all[..]
             && key.treatment.is_finding()
             && changed.key == key
@@ -83,8 +83,8 @@ impl Findings {
     /// a finding then fails once, and not for every value that showed it.
     pub(in crate::verdict) fn draw_map(&mut self, layers: &[LayerRules], terms: &SweepTerms) {
         let trials = Trials::new(&self.cells, layers, terms.confirms);
-        // A failure of a value that is no number must not go missing.
-        let mut kept = trials.non_numeric.clone();
+        // A failure that the map cannot show must not go missing.
+        let mut kept = trials.unmapped.clone();
         for (resource, layer, sorted) in trials.iter() {
             for Stretch { key, first, last } in stretches(sorted, terms.confirms) {
                 let (from, values) = (&sorted[first], &sorted[first..=last]);
@@ -149,7 +149,7 @@ impl Findings {
         first_cells.into_values().collect()
     }
 
-    /// A sweep of a mistyped name must not pass for the reason that nothing was changed.
+    /// Otherwise a sweep of a mistyped name would pass, since none of its values was corrupted.
     fn fail_if_never_held(&mut self, resource: &Text, kept: &BTreeSet<usize>) {
         let own = || self.cells.iter().enumerate().filter(|(_, cell)| cell.resource == *resource);
         let decides =

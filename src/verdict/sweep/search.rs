@@ -11,7 +11,8 @@ use crate::verdict::Text;
 /// How many tries confirm a failure.
 const TRIES: usize = 2;
 
-/// How many it takes at the end of a span once a value has been unstable: a stray failure may then come twice.
+/// How many it takes at the end of a span once a value has been unstable, since a stray failure
+/// may then come twice.
 pub(crate) const MOST_TRIES: usize = 4;
 
 /// Two whole numbers that a layer treats differently, with some between them still to try.
@@ -23,9 +24,9 @@ pub(crate) struct Edge {
 }
 
 impl Trials {
-    /// Where to look next: for each resource and layer, the first step from one treatment to another. Later
-    /// steps of that kind are left alone until the layer holds a wide range again, since a float
-    /// has one at every other number.
+    /// Where to look next: for each resource and layer, the first step from one treatment to
+    /// another. Later steps of that kind are left alone until the layer holds a wide range again,
+    /// since a float has one at every other number.
     pub(crate) fn edges(&self) -> IndexSet<Edge> {
         let mut edges = IndexSet::new();
         for (resource, _, sorted) in self.iter() {

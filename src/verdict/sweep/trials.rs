@@ -11,7 +11,7 @@ use crate::verdict::event::LayerRules;
 use crate::verdict::findings::{Cell, INJECTION, Status};
 use crate::verdict::number::Number;
 
-/// With more reasons for refusing than this, they hold something random and are taken for one.
+/// More reasons for refusing than this must contain something random, so they count as one.
 const MOST_REASONS: usize = 8;
 
 /// Held values are no coincidence if there are this many in a row, and the last is this many times
@@ -54,7 +54,7 @@ pub(super) struct TriedValue {
     pub(super) typical: Trial,
 }
 
-/// One resource's values at one layer, by series and size. Two spellings of a number are two values.
+/// One resource's values at one layer, by series and size. Each spelling of a number is a value.
 pub(super) type SortedValues = Vec<TriedValue>;
 
 type TriesByValue = BTreeMap<(NumberSeries, Number, Text), Vec<Trial>>;
@@ -62,15 +62,15 @@ type TriesByValue = BTreeMap<(NumberSeries, Number, Text), Vec<Trial>>;
 /// A sweep's cells, sorted by value for each resource and layer.
 pub(crate) struct Trials {
     pub(super) resources: IndexMap<Text, IndexMap<Text, SortedValues>>,
-    /// The cells whose value is no number.
-    pub(super) non_numeric: BTreeSet<usize>,
+    /// The cells that the map cannot show: values that are no number, and REJECTED or ACCEPTED.
+    pub(super) unmapped: BTreeSet<usize>,
 }
 
 impl Trials {
     /// `confirms` is that of the [terms](super::SweepTerms).
     pub(crate) fn new(cells: &[Cell], layers: &[LayerRules], confirms: bool) -> Self {
         let mut resources = IndexMap::<Text, IndexMap<Text, TriesByValue>>::new();
-        let mut non_numeric = BTreeSet::new();
+        let mut unmapped = BTreeSet::new();
         let mut last_shown = HashMap::new();
         for (index, cell) in cells.iter().enumerate() {
             let by_layer = resources.entry(cell.resource.clone()).or_default();
@@ -82,7 +82,7 @@ impl Trials {
                 Some((comparison, text, comparison.injected(&cell.resource, text).ok()?))
             });
             let Some((comparison, text, value)) = number else {
-                non_numeric.insert(index);
+                unmapped.insert(index);
                 continue;
             };
             if let Some(trial) = Trial::new(index, cell, before, &value, comparison) {
@@ -91,6 +91,8 @@ impl Trials {
                     .entry((NumberSeries::of(text), value, text.clone()))
                     .or_default()
                     .push(trial);
+            } else if cell.failed() {
+                unmapped.insert(index);
             }
         }
         let resources = resources.into_iter().map(|(resource, mut layers)| {
@@ -105,7 +107,7 @@ impl Trials {
             let sort = |(layer, tries)| (layer, sort_values(tries, cells, confirms));
             (resource, layers.into_iter().map(sort).collect())
         });
-        Self { resources: resources.collect(), non_numeric }
+        Self { resources: resources.collect(), unmapped }
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = (&Text, &Text, &SortedValues)> {
@@ -210,7 +212,7 @@ fn usual(tries: &[Trial]) -> Option<Treatment> {
 }
 
 /// Where a layer clamps large numbers to a maximum, those just above the maximum look rounded.
-/// This marks them corrupted like the rest. A number that is rounded up to the maximum stays rounded.
+/// This marks them corrupted like the rest. A number that is rounded up to it stays rounded.
 fn mark_clamped(whole: &mut [TriedValue]) {
     let mut ceiling = None;
     for TriedValue { number, key, typical, .. } in whole.iter_mut().rev() {

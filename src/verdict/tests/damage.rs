@@ -75,7 +75,11 @@ fn a_step_that_was_cut_short_did_not_pass() {
 fn events_out_of_place_are_damage() {
     let expect = || Event::ExpectStarted(Condition::default());
     let check = || Event::CheckStarted(CheckTerms::default());
-    let prepare = || Event::InjectionPrepared { changes: Vec::new(), must_refuse: Vec::new() };
+    let prepare = || Event::InjectionPrepared {
+        changes: Vec::new(),
+        must_refuse: Vec::new(),
+        terms: Default::default(),
+    };
     let damaged = |run: &mut Run, why| assert_error(&run.end(), why);
     damaged(passed().push(Event::StepEnded {}), "at line 16: a step ends that did not start");
     damaged(passed().exit("other"), "an instance is named that did not start");

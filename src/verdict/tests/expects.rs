@@ -122,6 +122,17 @@ fn time_in_which_tries_fail_does_not_count_towards_hold() {
 }
 
 #[test]
+fn tries_may_fail_for_the_timeout_wherever_in_the_hold_they_do() {
+    for hold in [2000, 100_000] {
+        let mut run = expecting(Condition { rules: RULES, ..matching(None, hold) });
+        tried(&mut run, 200, found(1));
+        assert_eq!(tried(&mut run, 2200, failed()), Expecting::Until(3200));
+        assert_eq!(tried(&mut run, 3199, failed()), Expecting::Until(3200));
+        assert_eq!(tried(&mut run, 3200, failed()), unmet("timed out"));
+    }
+}
+
+#[test]
 fn it_ends_at_once_when_no_later_try_can_differ() {
     let first = |count, seen| tried(&mut expecting(matching(count, 500)), 200, seen);
     let growing = |count| Attempt { growing: true, ..found(count) };

@@ -160,3 +160,35 @@ fn the_lines_of_one_injection_say_nothing_of_the_next() {
     run.inject("a=1").look(0, "log", "a=1 a=- a=1").inject("b=1").check();
     run.settle("log", "b=1").stands("MATCH MATCH");
 }
+
+/// The last cell of `a`, which is right until `lines` come, before or after the answer to `next`.
+fn disturbed(next: &str, refused: &[&str], lines: &str, before_the_answer: bool) -> Status {
+    let mut run = Run::new([log()]);
+    run.inject("a=1").check().settle("log", "a=1").prepare(next, refused).mark("");
+    if before_the_answer {
+        run.look(300, "log", lines).answer("w", refused).check();
+    } else {
+        run.answer("w", refused).check().look(300, "log", lines);
+    }
+    let cells = run.settle("log", "").end().findings.cells;
+    cells.iter().rfind(|cell| &*cell.resource == "a").unwrap().status
+}
+
+#[test]
+fn a_value_that_another_injection_disturbs_fails_however_slow_that_injection_is() {
+    for before_the_answer in [false, true] {
+        let status = |lines| disturbed("b=1", &[], lines, before_the_answer);
+        assert_eq!(status("a=0 a=1 b=1"), Status::Mismatch, "{before_the_answer}");
+        assert_eq!(status("a=1 b=1"), Status::Match, "{before_the_answer}");
+    }
+}
+
+#[test]
+fn a_refused_value_that_shows_for_a_moment_fails_however_slow_the_refusal_is() {
+    for before_the_answer in [false, true] {
+        for lines in ["a=8 a=1", "a=1 a=8 a=1"] {
+            let status = disturbed("a=8", &["a"], lines, before_the_answer);
+            assert_eq!(status, Status::Mismatch, "{lines} {before_the_answer}");
+        }
+    }
+}

@@ -58,6 +58,14 @@ fn a_value_that_was_refused_was_never_sent() {
     run.look(1, "audit", "a=4 a=8").stands("REFUSED MISMATCH");
 }
 
+#[test]
+fn showing_a_refused_value_does_not_move_a_layer_past_the_next_one() {
+    let mut run = Run::new([audit()]);
+    run.inject("a=2").inject("a=4").prepare("a=8", &["a"]).mark("").look(0, "audit", "a=8 a=4");
+    run.answer("w", &["a"]).inject("a=6").inject("a=4").check();
+    run.look(1, "audit", "a=4 a=6").settle("audit", "a=4").stands("REFUSED MATCH");
+}
+
 /// A queried layer that has followed `4` and `8`, before `4` is injected again.
 fn caught_up() -> Run {
     let mut run = Run::new([db()]);
