@@ -16,8 +16,9 @@ use measure::Result;
 
 type Benchmark = fn() -> Result<()>;
 
-const ALL: [(&str, Benchmark); 7] = [
+const ALL: [(&str, Benchmark); 8] = [
     ("sim", sim::run),
+    ("parallel", sim::parallel),
     ("latency", logs::latency),
     ("big-log", logs::big_log),
     ("check", history::run),

@@ -30,6 +30,13 @@ pub fn run() -> Result<()> {
     Ok(())
 }
 
+pub fn parallel() -> Result<()> {
+    let all = |dir: &Path, count| time(&mut resverify(dir, &["-s", "all", "-j", count]), 0);
+    let [one, four] = medians(5, [&mut |dir| all(dir, "1"), &mut |dir| all(dir, "4")])?;
+    report_ratio("-s all with -j 4", four, one, 0.5);
+    Ok(())
+}
+
 fn by_hand(dir: &Path) -> Result<()> {
     let port = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port().to_string();
     fs::write(dir.join("conf"), "interval = 1\nmode = eager\n")?;

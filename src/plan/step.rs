@@ -2,7 +2,7 @@
 
 use crate::config::scenario::{Kind, Scenario, Step, WorkerMove};
 use crate::source::At;
-use crate::verdict::event::Change;
+use crate::verdict::event::{Change, InjectionTerms};
 
 pub(crate) struct PlannedStep {
     /// From 1, on through the `finally` steps.
@@ -10,6 +10,7 @@ pub(crate) struct PlannedStep {
     pub(crate) spec: At<Step>,
     /// What an `inject` step sends.
     pub(crate) changes: Vec<Change>,
+    pub(crate) terms: InjectionTerms,
     /// It comes straight after an injection, so the times of a check run from that one's answers.
     pub(crate) follows_injection: bool,
     /// A later step is a check.
@@ -27,6 +28,7 @@ pub(super) fn number(scenario: &Scenario) -> (Vec<PlannedStep>, Vec<PlannedStep>
                 number,
                 spec: step.clone(),
                 changes: Vec::new(),
+                terms: InjectionTerms::default(),
                 follows_injection: step.after.is_none() && before.is_some_and(|it| injects(it)),
                 precedes_check: last_check.is_some_and(|(check, _)| check > number),
             });

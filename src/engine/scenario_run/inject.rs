@@ -10,7 +10,7 @@ use crate::deploy::EventSink;
 use crate::plan::step::PlannedStep;
 use crate::verdict::Text;
 use crate::verdict::checker::Question;
-use crate::verdict::event::{Change, Event, RunError};
+use crate::verdict::event::{Change, Event, InjectionTerms, RunError};
 
 /// If the look before an injection fails, it is tried again after each of these pauses.
 const RETRIES: [Duration; 2] = [Duration::from_millis(10), Duration::from_millis(100)];
@@ -18,14 +18,14 @@ const RETRIES: [Duration; 2] = [Duration::from_millis(10), Duration::from_millis
 impl ScenarioRun<'_> {
     pub(super) async fn inject(&self, step: &PlannedStep, inject: &Inject) -> Result<(), RunError> {
         let must_refuse: Vec<_> = inject.rejected.iter().map(|name| name.as_str().into()).collect();
-        self.announce(&step.changes, must_refuse.clone()).await?;
+        self.announce(&step.changes, must_refuse.clone(), step.terms).await?;
         self.testbed.workers.inject(&step.changes, &must_refuse).await
     }
 
     /// To the checker, leaving is the removal of all that the workers hold.
     pub(super) async fn leave(&self) -> Result<(), RunError> {
         let removals = self.testbed.workers.removals();
-        self.announce(&removals, Vec::new()).await?;
+        self.announce(&removals, Vec::new(), InjectionTerms::default()).await?;
         self.testbed.workers.leave().await?;
         for Change { worker, .. } in removals {
             self.recorder.record(Event::Answered {
@@ -38,8 +38,17 @@ impl ScenarioRun<'_> {
     }
 
     /// Records what is about to be injected, reads what the layers hold, and marks the logs.
-    async fn announce(&self, changes: &[Change], must_refuse: Vec<Text>) -> Result<(), RunError> {
-        self.recorder.record(Event::InjectionPrepared { changes: changes.to_vec(), must_refuse });
+    async fn announce(
+        &self,
+        changes: &[Change],
+        must_refuse: Vec<Text>,
+        terms: InjectionTerms,
+    ) -> Result<(), RunError> {
+        self.recorder.record(Event::InjectionPrepared {
+            changes: changes.to_vec(),
+            must_refuse,
+            terms,
+        });
         let queried = self.plan().layers.iter().enumerate().filter(|(_, layer)| !layer.is_tailed());
         try_join_all(queried.map(|(layer, _)| self.read_baseline(layer, changes))).await?;
 

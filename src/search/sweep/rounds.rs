@@ -15,7 +15,7 @@ use crate::engine::ScenarioRun;
 use crate::plan::step::PlannedStep;
 use crate::source::At;
 use crate::values::Collector;
-use crate::verdict::event::{Change, Event, LayerRules, Values};
+use crate::verdict::event::{Change, Event, InjectionTerms, LayerRules, Values};
 use crate::verdict::findings::Answer;
 use crate::verdict::sweep::{Edge, MOST_TRIES, SweepTerms, Trials};
 use crate::verdict::{Outcome, Text};
@@ -203,6 +203,7 @@ impl<'a> Rounds<'a> {
             number: self.steps,
             spec: At::from(step),
             changes,
+            terms: InjectionTerms::SWEEP,
             follows_injection: true,
             precedes_check: true,
         };

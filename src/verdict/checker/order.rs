@@ -1,6 +1,6 @@
 //! Tells whether a layer shows the values of one slot in the order in which they were sent.
 
-use super::expected::Slot;
+use super::expected_state::Slot;
 use crate::verdict::Text;
 use crate::verdict::compare::Comparison;
 use crate::verdict::event::Shown;
@@ -16,7 +16,20 @@ pub(super) enum Order {
     Neither,
 }
 
-/// How far a layer has come. Where equal values leave that open, it is the least far.
+impl Order {
+    /// A value counts as sent until its refusal is recorded, and a log may show it before that.
+    pub(super) fn unless_refused(
+        self,
+        shown: &Shown,
+        slot: &Slot,
+        comparison: &Comparison,
+    ) -> Self {
+        let was_sent = || slot.sent.iter().rev().any(|sent| shows(shown, sent, slot, comparison));
+        if self == Self::Neither || was_sent() { self } else { Self::Neither }
+    }
+}
+
+/// How far a layer has come among the sent values. Of several equal ones, the earliest is assumed.
 #[derive(Default)]
 pub(super) struct Position {
     /// How many of the sent values it has shown or skipped.
@@ -36,7 +49,7 @@ impl Position {
         if passed.last().is_some_and(is_shown) {
             return Order::Same;
         }
-        // Every layer starts from none, so that is not yet the sign of a removal.
+        // Every layer starts without the resource, so absence at first is no sign of a removal.
         if is_unchanged || (passed.is_empty() && *shown == Shown::Absent) {
             return Order::Neither;
         }
@@ -46,8 +59,11 @@ impl Position {
         })
     }
 
-    /// Makes up for the comparisons that were saved while the slot had a single value.
+    /// Comes before a value is added to those sent.
     pub(super) fn before_sending(&mut self, slot: &Slot, comparison: &Comparison) {
+        // The layer may have shown a value that was then refused.
+        self.passed = self.passed.min(slot.sent.len());
+        // Makes up for the comparisons that were saved while the slot had a single value.
         if let ([only], Some(last)) = (&slot.sent[..], &self.last) {
             self.passed = usize::from(shows(last, only, slot, comparison));
         }
