@@ -32,8 +32,9 @@ fn no_module_uses_one_below_it() {
         table.lines().filter_map(|row| row.strip_prefix("| `")?.split('`').next()).collect();
     let name = |entry: &str| entry.trim_end_matches('/').trim_end_matches(".rs").to_owned();
     let names: Vec<_> = map.iter().map(|entry| name(entry)).collect();
-    // All but lib.rs and main.rs.
-    assert_eq!(map.len(), root.join("src").read_dir().unwrap().count() - 2);
+    let mapped: Vec<_> =
+        map.iter().flat_map(|entry| sources(&root.join("src").join(entry))).collect();
+    assert_eq!(mapped.len() + ["lib.rs", "main.rs"].len(), sources(&root.join("src")).len());
 
     for (index, entry) in map.iter().enumerate() {
         for file in sources(&root.join("src").join(entry)) {

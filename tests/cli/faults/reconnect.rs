@@ -12,7 +12,7 @@ files."worker.pid" = ""
 files."copy.sh" = '''
 echo $$ > "$1.pid"
 first=$(cat "$2.pid")
-cp "$2" "$1"
+cp "$2" "$1.new" && mv "$1.new" "$1"
 echo ready
 while sleep 0.01; do
     if [ "$1" != "{{ deaf }}" ] || [ "$(cat "$2.pid")" = "$first" ]; then

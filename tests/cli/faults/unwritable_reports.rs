@@ -20,7 +20,9 @@ fn blocked(sandbox: &Sandbox, args: &str, name: &str) -> Done {
 
 #[test]
 fn check_agrees_with_a_run_several_runs_and_a_sweep() {
-    for args in ["--settle 0", "--settle 0 --repeat 2", "sweep --settle 0 mem"] {
+    for args in
+        ["--settle 0", "--settle 0 --repeat 2", "sweep --settle 0 --samples 0 --workers 8 mem"]
+    {
         for name in ["report.html", "junit.xml", "verdict.json"] {
             blocked(&Sandbox::new(), args, name);
         }

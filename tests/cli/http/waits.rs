@@ -83,7 +83,7 @@ fn a_poll_waits_and_counts_from_when_it_is_sent() {
         let first_sight = history.lines().find(|line| line.contains(r#"{"value":"8"}"#)).unwrap();
         let look = &serde_json::from_str::<Value>(first_sight).unwrap()["event"]["looked"];
         assert!(look["began"].as_u64().unwrap() >= 1_000_000, "{look}");
-        assert_eq!(history.contains("not seen meanwhile"), status == 429);
+        assert_eq!(history.contains("the server asked for a wait"), status == 429);
     }
 }
 
@@ -128,4 +128,16 @@ fn a_429_is_an_answer_where_the_files_say_so() {
     let steps = "{ expect = { reply.http = 'PUT /', status = 429 } },
         { worker = 'join' }, { inject = 'given' }, { check = true }";
     run(&Sandbox::new(), &refusing(&["Retry-After: 3600"]).target(), steps, "").passes();
+}
+
+#[test]
+fn the_wait_after_a_429_does_not_count_as_settling() {
+    let server = Server::new(|requests, answer| {
+        if since_injection(requests) == Some(2) {
+            refuse(answer, 429, &["Retry-After: 1"]);
+        }
+    });
+    let sandbox = Sandbox::new();
+    let verdict = run(&sandbox, &server.target(), "", "--settle 3s").passes().verdict();
+    assert!(verdict["cells"][0]["gap_us"].as_u64() >= Some(1_000_000), "{verdict}");
 }
