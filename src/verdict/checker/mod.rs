@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `injection`, `expected_state` | what each worker should hold |
 //! | `view`, `order` | what each layer shows, and whether in the order sent |
-//! | `open_check`, `layer_check` | a `check` step, which compares the two, and one layer's part of it |
+//! | `open_check`, `layer_check` | a `check` step, and one layer's part of it |
 //! | `cell`, `legacy` | the rules for one cell, today and in resverify 0.1 |
 //! | `final_cell` | a cell as the verdict holds it |
 //! | `open_expect` | an `expect` step |
@@ -95,7 +95,7 @@ impl Checker {
         self.entries += 1;
     }
 
-    /// Whether the history needs `event`. An observation or attempt that changes nothing is left out.
+    /// Whether the history needs `event`. It needs no observation or attempt that changes nothing.
     pub(crate) fn needs(&self, event: &Event) -> bool {
         match event {
             Event::Looked(observation) => self.can_change_state(observation),

@@ -117,7 +117,7 @@ impl LayerView {
         self.coverage.confirmed = self.coverage.confirmed.max(moment);
     }
 
-    /// Takes the times and the failure of `observation`. Its sightings go through [`LayerView::record`].
+    /// Takes the times and the failure of `observation`, but not its sightings.
     pub(super) fn advance(&mut self, observation: &Observation) {
         self.failed.clone_from(&observation.failed);
         let confirmed = observation

@@ -34,7 +34,7 @@ impl Stretch {
 fn stretches(sorted: &SortedValues, confirms: bool) -> Vec<Stretch> {
     let mut all = Vec::<Stretch>::new();
     for (place, key) in sorted.iter().map(|tried| tried.key).enumerate() {
-        // Beyond a layer's range some numbers are held by chance. They join the finding around them.
+        // Beyond a layer's range some numbers are held by chance. They join the span around them.
         if let [earlier @ .., changed, held] = &all[..]
             && key.treatment.is_finding()
             && changed.key == key

@@ -161,6 +161,22 @@ fn the_lines_of_one_injection_say_nothing_of_the_next() {
     run.settle("log", "b=1").stands("MATCH MATCH");
 }
 
+#[test]
+fn a_query_from_before_the_check_is_not_judged() {
+    let mut run = Run::new([db()]);
+    run.inject("a=1").look(1, "db", "a=1").look(2, "db", "a=0");
+    run.check().settle("db", "a=1").stands("MATCH");
+}
+
+#[test]
+fn of_the_lines_begun_before_the_mark_only_the_last_is_judged() {
+    let mut run = Run::new([log()]);
+    run.inject("a=1").inject("b=1").look_with(1, "log", "a=1 a=0 a=1", |look| {
+        look.sightings.iter_mut().for_each(|sighting| sighting.before_mark = true);
+    });
+    run.check().settle("log", "b=1").stands("MATCH MATCH");
+}
+
 /// The last cell of `a`, which is right until `lines` come, before or after the answer to `next`.
 fn disturbed(next: &str, refused: &[&str], lines: &str, before_the_answer: bool) -> Status {
     let mut run = Run::new([log()]);

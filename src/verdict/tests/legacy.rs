@@ -7,6 +7,8 @@ use crate::verdict::findings::Status::{self, Match, Mismatch, Unfinished, Unreac
 fn old(rules: LayerRules) -> Run {
     let mut run = Run::new([rules]);
     run.rules = 0;
+    // 0.1 stored looks that today's rules have no use for.
+    run.keeps_all = true;
     run
 }
 
@@ -17,14 +19,12 @@ fn checking(rules: LayerRules) -> Run {
 }
 
 fn status(run: &mut Run) -> Status {
-    run.keeps_all = true;
     run.last_cell().status
 }
 
 /// The status after `play`, and then a look at `at` that fails or shows nothing new.
 fn after(play: impl Fn(&mut Run) -> &mut Run, at: u64, fails: bool) -> Status {
     let mut run = old(db());
-    run.keeps_all = true;
     play(&mut run);
     status(if fails { run.fail(at, "db") } else { run.look(at, "db", "") })
 }
