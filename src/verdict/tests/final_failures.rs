@@ -162,10 +162,10 @@ fn the_lines_of_one_injection_say_nothing_of_the_next() {
 }
 
 #[test]
-fn a_query_from_before_the_check_is_not_judged() {
-    let mut run = Run::new([db()]);
-    run.inject("a=1").look(1, "db", "a=1").look(2, "db", "a=0");
-    run.check().settle("db", "a=1").stands("MATCH");
+fn a_line_begun_before_the_mark_does_not_replace_one_begun_after_it() {
+    let mut run = Run::checking([log()], "a=1");
+    run.look(1, "log", "a=1").look_with(2, "log", "a=2", |it| it.sightings[0].before_mark = true);
+    assert_eq!(run.settle("log", "").stands("MATCH").last_cell().observed.as_deref(), Some("1"));
 }
 
 #[test]

@@ -81,7 +81,7 @@ fn with_no_settle_a_look_from_before_the_cell_did_not_count() {
     assert_eq!(status(&mut run), Unfinished);
 
     let mut run = checking(LayerRules { times: Times { settle: 0, ..TIMES }, ..log() });
-    assert_eq!(status(run.look(1, "log", "a=1").exit("log")), Match);
+    assert_eq!(status(run.look_with(5, "log", "a=1", |look| look.began = 1).exit("log")), Match);
 }
 
 #[test]
