@@ -17,7 +17,7 @@ use super::throttle::{Throttle, retry_after};
 use super::{PreparedAction, REPLY_LIMIT, trust};
 use crate::clock;
 use crate::follow::clean;
-use crate::plan::call::{Pairs, Request};
+use crate::plan::call::{HttpRequest, Pairs};
 use crate::process::children::shortage;
 
 pub(crate) const TOO_MANY_REQUESTS: u16 = 429;
@@ -58,7 +58,7 @@ impl Endpoint {
     /// A request that gets a 429 was not carried out, so it is sent again within `limit`.
     pub(super) async fn send(
         &self,
-        request: &Request,
+        request: &HttpRequest,
         errand: &PreparedAction,
         limit: Duration,
     ) -> Reply {
@@ -114,7 +114,7 @@ impl Endpoint {
     /// The reply, and any wait that it asks for.
     async fn exchange(
         &self,
-        request: &Request,
+        request: &HttpRequest,
     ) -> Result<(Reply, Option<Duration>), Box<dyn Error>> {
         let connection = match self.connection.get() {
             Some(connection) => connection,

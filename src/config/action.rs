@@ -2,10 +2,9 @@
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
-use serde::Deserialize;
 
 use crate::config::scalar::{SignalName, Time};
-use crate::source::{At, Place, mistake};
+use crate::source::{At, FromNode, InputError, Node, Place, TableBuilder, ToNode, from_table};
 use crate::template::argv::Argv;
 use crate::template::tree::Tree;
 use crate::template::{LinesTemplate, PatternTemplate, RequestTemplate, Template, TextTemplate};
@@ -13,13 +12,13 @@ use crate::template::{LinesTemplate, PatternTemplate, RequestTemplate, Template,
 /// The variables that hold values which a worker reports.
 pub(crate) const REPORTED: [&str; 3] = ["value", "values", "held"];
 
-pub(crate) type Table = IndexMap<String, TextTemplate>;
+pub(crate) type TemplateTable = IndexMap<String, TextTemplate>;
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(try_from = "Keys")]
-#[schemars(with = "Keys")]
+// A program makes one with `Action::try_from(ActionKeys { .. })`, which checks it as in a file.
+#[derive(Clone, Debug, PartialEq, JsonSchema)]
+#[schemars(with = "ActionKeys")]
 pub(crate) struct Action {
-    pub(crate) kind: Kind,
+    pub(crate) kind: ActionKind,
     pub(crate) patterns: Patterns<PatternTemplate>,
     pub(crate) on: Option<At<String>>,
     pub(crate) when: Option<TextTemplate>,
@@ -30,17 +29,17 @@ pub(crate) struct Action {
     pub(crate) reach: Reach,
 }
 
-#[derive(Clone, Debug)]
-pub(crate) enum Kind {
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum ActionKind {
     Run {
         argv: Argv,
-        input: Option<Input>,
-        env: Table,
+        input: Option<StandardInput>,
+        env: TemplateTable,
     },
     Http {
         request: RequestTemplate,
         json: Option<Tree>,
-        headers: Table,
+        headers: TemplateTable,
     },
     Send {
         lines: LinesTemplate,
@@ -55,14 +54,14 @@ pub(crate) enum Kind {
     },
 }
 
-#[derive(Clone, Debug)]
-pub(crate) enum Input {
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum StandardInput {
     Lines(LinesTemplate),
     Json(Tree),
 }
 
 /// What a reply may hold, as templates or compiled.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Patterns<P> {
     pub(crate) ok: Option<P>,
     pub(crate) refused: Option<P>,
@@ -70,7 +69,8 @@ pub(crate) struct Patterns<P> {
     pub(crate) fatal: Option<P>,
 }
 
-/// An action runs once for each of the smallest things that it names.
+/// How many times an action runs: for each resource of each worker if its templates use
+/// `resource` or `value`, for each worker if they use a worker's variables, or else once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Reach {
     Once,
@@ -79,59 +79,102 @@ pub(crate) enum Reach {
 }
 
 /// One thing to do: exactly one of `run`, `http`, `send`, `signal`, `log` and `write`.
-#[derive(Deserialize, JsonSchema)]
-#[serde(
-    deny_unknown_fields,
-    expecting = "an action, such as { run = [\"true\"] } or { http = \"GET /\" }"
-)]
-#[schemars(rename = "Action")]
-struct Keys {
+#[derive(Debug, Default, JsonSchema)]
+#[schemars(deny_unknown_fields, rename = "Action")]
+pub(crate) struct ActionKeys {
     /// Runs this command in the run directory. The reply is what it prints.
-    run: Option<Argv>,
+    pub(crate) run: Option<Argv>,
     /// With `run`: lines for its standard input.
-    stdin: Option<LinesTemplate>,
+    pub(crate) stdin: Option<LinesTemplate>,
     /// With `run`: more environment variables.
-    env: Option<Table>,
+    pub(crate) env: Option<TemplateTable>,
     /// Sends `METHOD /path` to the component's `url`. The reply is the body.
-    http: Option<RequestTemplate>,
+    pub(crate) http: Option<RequestTemplate>,
     /// With `http`, the body; with `run`, the standard input.
-    json: Option<Tree>,
+    pub(crate) json: Option<Tree>,
     /// With `http`: more headers.
-    headers: Option<Table>,
+    pub(crate) headers: Option<TemplateTable>,
     /// Writes these lines to a terminal. The reply is what follows, until a pattern matches.
-    send: Option<LinesTemplate>,
+    pub(crate) send: Option<LinesTemplate>,
     /// With `send`: one of the target's `terminals`, in place of the worker's own.
-    to: Option<At<String>>,
+    pub(crate) to: Option<At<String>>,
     /// Signals the component. The reply is what it logs next, until a pattern matches.
-    signal: Option<At<SignalName>>,
+    pub(crate) signal: Option<At<SignalName>>,
     /// Waits for a line of the component's log that matches this pattern.
-    log: Option<PatternTemplate>,
+    pub(crate) log: Option<PatternTemplate>,
     /// Replaces this file in the run directory with `text`.
-    write: Option<TextTemplate>,
+    pub(crate) write: Option<TextTemplate>,
     /// With `write`: the file's contents.
-    text: Option<TextTemplate>,
+    pub(crate) text: Option<TextTemplate>,
     /// A pattern that a good reply must hold, besides exit status 0 or HTTP status 2xx.
-    ok: Option<PatternTemplate>,
+    pub(crate) ok: Option<PatternTemplate>,
     /// The system said no: a rejection in `inject`, "does not fit" in a `probe`.
-    refused: Option<PatternTemplate>,
+    pub(crate) refused: Option<PatternTemplate>,
     /// In a `poll` or `probe`: the layer has no such worker or resource.
-    missing: Option<PatternTemplate>,
+    pub(crate) missing: Option<PatternTemplate>,
     /// A reply that makes the run an ERROR.
-    fatal: Option<PatternTemplate>,
+    pub(crate) fatal: Option<PatternTemplate>,
     /// The component or named instance that the action is for.
-    on: Option<At<String>>,
+    pub(crate) on: Option<At<String>>,
     /// The action is left out unless this `{{ expression }}` is true.
-    when: Option<TextTemplate>,
+    pub(crate) when: Option<TextTemplate>,
     /// How long it may take.
-    timeout: Option<Time>,
+    pub(crate) timeout: Option<Time>,
     /// What errors call it.
-    name: Option<String>,
+    pub(crate) name: Option<String>,
 }
 
-impl TryFrom<Keys> for Action {
-    type Error = String;
+from_table! {
+    ActionKeys, "an action" like r#"{ run = ["true"] } or { http = "GET /" }"# {
+        run, stdin, env, http, json, headers, send, to, signal, log, write, text,
+        ok, refused, missing, fatal, on, when, timeout, name,
+    }
+}
 
-    fn try_from(mut keys: Keys) -> Result<Self, String> {
+impl FromNode for Action {
+    fn from_node(node: &Node) -> Result<Self, InputError> {
+        node.read::<ActionKeys>()?.try_into()
+    }
+}
+
+impl ToNode for Action {
+    fn to_node(&self) -> Node {
+        let Self { kind, patterns, on, when, timeout, name, place: _, reach: _ } = self;
+        let Patterns { ok, refused, missing, fatal } = patterns;
+        let table = TableBuilder::default().optional("name", name);
+        let table = match kind {
+            ActionKind::Run { argv, input, env } => {
+                let table = table.key("run", argv).unless_empty("env", env);
+                match input {
+                    Some(StandardInput::Lines(lines)) => table.key("stdin", lines),
+                    Some(StandardInput::Json(tree)) => table.key("json", tree),
+                    None => table,
+                }
+            }
+            ActionKind::Http { request, json, headers } => {
+                table.key("http", request).optional("json", json).unless_empty("headers", headers)
+            }
+            ActionKind::Send { lines, to } => table.key("send", lines).optional("to", to),
+            ActionKind::Signal(signal) => table.key("signal", signal),
+            ActionKind::Log => table,
+            ActionKind::Write { path, text } => table.key("write", path).key("text", text),
+        };
+        table
+            .optional(if *kind == ActionKind::Log { "log" } else { "ok" }, ok)
+            .optional("refused", refused)
+            .optional("missing", missing)
+            .optional("fatal", fatal)
+            .optional("on", on)
+            .optional("when", when)
+            .optional("timeout", timeout)
+            .build()
+    }
+}
+
+impl TryFrom<ActionKeys> for Action {
+    type Error = InputError;
+
+    fn try_from(mut keys: ActionKeys) -> Result<Self, InputError> {
         let (kind, place) = keys.take_kind()?;
         let left_over = [
             ("stdin", "goes with `run`", keys.stdin.is_some()),
@@ -142,22 +185,24 @@ impl TryFrom<Keys> for Action {
             ("text", "goes with `write`", keys.text.is_some()),
         ];
         if let Some((key, rule, _)) = left_over.iter().find(|(.., given)| *given) {
-            return Err(mistake(format!("`{key}` {rule}"), "remove it, or change the action"));
+            return Err(
+                InputError::new(format!("`{key}` {rule}")).hint("remove it, or change the action")
+            );
         }
-        let Keys { ok, refused, missing, fatal, on, when, timeout, name, .. } = keys;
+        let ActionKeys { ok, refused, missing, fatal, on, when, timeout, name, .. } = keys;
         let patterns = Patterns { ok, refused, missing, fatal };
-        if let (Kind::Send { .. } | Kind::Signal(_), None) = (&kind, &patterns.ok)
+        if let (ActionKind::Send { .. } | ActionKind::Signal(_), None) = (&kind, &patterns.ok)
             && let Some(pattern) = patterns.all().next()
         {
             let error = pattern.place().error("without `ok`, no reply is waited for to match this");
-            return Err(error.hint("add `ok`, the pattern of a good reply").raise());
+            return Err(error.hint("add `ok`, the pattern of a good reply"));
         }
         let mut action =
             Self { kind, patterns, on, when, timeout, name, place, reach: Reach::Once };
         action.reach = if action.uses(&["resource", "value"]) {
             Reach::PerCell
         } else if action.uses(&["worker", "values", "held"])
-            || matches!(action.kind, Kind::Send { to: None, .. })
+            || matches!(action.kind, ActionKind::Send { to: None, .. })
         {
             Reach::PerWorker
         } else {
@@ -167,39 +212,41 @@ impl TryFrom<Keys> for Action {
     }
 }
 
-impl Keys {
-    fn take_kind(&mut self) -> Result<(Kind, Place), String> {
+impl ActionKeys {
+    fn take_kind(&mut self) -> Result<(ActionKind, Place), InputError> {
         let mut kinds = Vec::new();
         if let Some(argv) = self.run.take() {
-            let input =
-                self.stdin.take().map(Input::Lines).or_else(|| self.json.take().map(Input::Json));
+            let input = self
+                .stdin
+                .take()
+                .map(StandardInput::Lines)
+                .or_else(|| self.json.take().map(StandardInput::Json));
             let env = self.env.take().unwrap_or_default();
-            kinds.push((argv.place().clone(), Kind::Run { argv, input, env }));
+            kinds.push((argv.place().clone(), ActionKind::Run { argv, input, env }));
         }
         if let Some(request) = self.http.take() {
             let (json, headers) = (self.json.take(), self.headers.take().unwrap_or_default());
-            kinds.push((request.place().clone(), Kind::Http { request, json, headers }));
+            kinds.push((request.place().clone(), ActionKind::Http { request, json, headers }));
         }
         if let Some(lines) = self.send.take() {
-            kinds.push((lines.place().clone(), Kind::Send { lines, to: self.to.take() }));
+            kinds.push((lines.place().clone(), ActionKind::Send { lines, to: self.to.take() }));
         }
         if let Some(signal) = self.signal.take() {
-            kinds.push((signal.place, Kind::Signal(signal.value)));
+            kinds.push((signal.place, ActionKind::Signal(signal.value)));
         }
         if let Some(pattern) = self.log.take() {
-            kinds.push((pattern.place().clone(), Kind::Log));
+            kinds.push((pattern.place().clone(), ActionKind::Log));
             if self.ok.replace(pattern).is_some() {
-                return Err("`log` is its own pattern: remove `ok`".into());
+                return Err(InputError::new("`log` is its own pattern: remove `ok`"));
             }
         }
         if let Some(path) = self.write.take() {
-            let text = self.text.take().ok_or("`write` needs `text`")?;
-            kinds.push((path.place().clone(), Kind::Write { path, text }));
+            let text = self.text.take().ok_or_else(|| InputError::new("`write` needs `text`"))?;
+            kinds.push((path.place().clone(), ActionKind::Write { path, text }));
         }
         match <[_; 1]>::try_from(kinds) {
             Ok([(place, kind)]) => Ok((kind, place)),
-            Err(_) => Err(mistake(
-                "an action does exactly one thing",
+            Err(_) => Err(InputError::new("an action does exactly one thing").hint(
                 "give it one of `run`, `http`, `send`, `signal`, `log` and `write`; for several, \
                  write a list of actions",
             )),
@@ -212,15 +259,15 @@ impl Action {
         let mut all: Vec<&Template> = self.patterns.all().map(|pattern| &**pattern).collect();
         all.extend(self.when.as_deref());
         match &self.kind {
-            Kind::Run { argv, input, env } => {
+            ActionKind::Run { argv, input, env } => {
                 all.extend(argv.templates().chain(env.values().map(|value| &**value)));
                 match input {
-                    Some(Input::Lines(lines)) => all.push(lines),
-                    Some(Input::Json(tree)) => all.extend(tree.templates()),
+                    Some(StandardInput::Lines(lines)) => all.push(lines),
+                    Some(StandardInput::Json(tree)) => all.extend(tree.templates()),
                     None => {}
                 }
             }
-            Kind::Http { request, json, headers } => {
+            ActionKind::Http { request, json, headers } => {
                 all.push(request);
                 all.extend(
                     json.iter()
@@ -228,26 +275,26 @@ impl Action {
                         .chain(headers.values().map(|value| &**value)),
                 );
             }
-            Kind::Send { lines, .. } => all.push(lines),
-            Kind::Write { path, text } => all.extend([&**path, &**text]),
-            Kind::Signal(_) | Kind::Log => {}
+            ActionKind::Send { lines, .. } => all.push(lines),
+            ActionKind::Write { path, text } => all.extend([&**path, &**text]),
+            ActionKind::Signal(_) | ActionKind::Log => {}
         }
         all
     }
 
     /// Whether it uses any of the variables `names`.
     pub(crate) fn uses(&self, names: &[&str]) -> bool {
-        self.user_of(names).is_some()
+        self.template_using(names).is_some()
     }
 
-    /// The first of its templates that does.
-    pub(crate) fn user_of(&self, names: &[&str]) -> Option<&Template> {
+    /// The first of its templates that uses any of the variables `names`.
+    pub(super) fn template_using(&self, names: &[&str]) -> Option<&Template> {
         self.templates().into_iter().find(|template| template.uses(names))
     }
 
     /// Whether it cannot run without a component.
     pub(crate) fn needs_component(&self) -> bool {
-        matches!(self.kind, Kind::Http { .. } | Kind::Signal(_) | Kind::Log)
+        matches!(self.kind, ActionKind::Http { .. } | ActionKind::Signal(_) | ActionKind::Log)
     }
 }
 

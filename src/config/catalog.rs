@@ -6,8 +6,7 @@ use include_dir::{Dir, include_dir};
 
 use crate::config::scenario::Scenario;
 use crate::config::target::Target;
-use crate::source::encoding;
-use crate::source::{InputError, Source};
+use crate::source::{Folder, InputError, SourceFile};
 
 static BUILT_IN: Dir<'static> = include_dir!("$CARGO_MANIFEST_DIR/harness");
 
@@ -15,57 +14,22 @@ const TARGET_FILE: &str = "target.toml";
 const SCENARIOS: &str = "scenarios";
 pub(crate) const DEFAULT_SCENARIO: &str = "default";
 
-/// The folder of a target or scenario file.
-#[derive(Clone, Debug)]
-pub(crate) enum Folder {
-    BuiltIn(&'static Dir<'static>),
-    Disk(PathBuf),
-}
-
-impl Default for Folder {
-    fn default() -> Self {
-        Self::Disk(PathBuf::new())
-    }
-}
-
-impl Folder {
-    pub(crate) fn open(&self, name: &str) -> Result<Source, InputError> {
-        match self {
-            Self::BuiltIn(dir) => {
-                let path = dir.path().join(name);
-                let text = dir.get_file(&path).and_then(|file| file.contents_utf8());
-                let text =
-                    text.ok_or_else(|| InputError::new(format!("there is no file `{name}`")))?;
-                Ok(Source {
-                    name: format!("harness/{}", path.display()),
-                    text: text.into(),
-                    folder: self.clone(),
-                    ..Source::default()
-                })
-            }
-            Self::Disk(dir) => open(&dir.join(name)),
+/// The sorted names of the scenarios in a target's `folder`.
+fn scenarios_in(folder: &Folder) -> Vec<String> {
+    let paths: Vec<PathBuf> = match folder {
+        Folder::BuiltIn(dir) => {
+            let files = dir.get_dir(dir.path().join(SCENARIOS)).into_iter().flat_map(Dir::files);
+            files.map(|file| file.path().into()).collect()
         }
-    }
-
-    /// The names of the scenarios that are kept here, in order.
-    fn scenarios(&self) -> Vec<String> {
-        let paths: Vec<PathBuf> = match self {
-            Self::BuiltIn(dir) => {
-                let files =
-                    dir.get_dir(dir.path().join(SCENARIOS)).into_iter().flat_map(Dir::files);
-                files.map(|file| file.path().into()).collect()
-            }
-            Self::Disk(dir) => {
-                let entries = dir.join(SCENARIOS).read_dir().into_iter().flatten().flatten();
-                entries.map(|entry| entry.path()).collect()
-            }
-        };
-        let is_toml =
-            |path: &&PathBuf| path.extension().is_some_and(|extension| extension == "toml");
-        let mut names: Vec<_> = paths.iter().filter(is_toml).map(|path| stem(path)).collect();
-        names.sort();
-        names
-    }
+        Folder::Disk(dir) => {
+            let entries = dir.join(SCENARIOS).read_dir().into_iter().flatten().flatten();
+            entries.map(|entry| entry.path()).collect()
+        }
+    };
+    let is_toml = |path: &&PathBuf| path.extension().is_some_and(|extension| extension == "toml");
+    let mut names: Vec<_> = paths.iter().filter(is_toml).map(|path| stem(path)).collect();
+    names.sort();
+    names
 }
 
 pub(crate) fn built_in_targets() -> impl Iterator<Item = &'static str> {
@@ -107,34 +71,29 @@ pub(crate) fn target(name_or_path: &str) -> Result<Target, InputError> {
         Some(folder) if file.ends_with(TARGET_FILE) => folder.to_string_lossy().into(),
         _ => stem(&file),
     };
-    Target::parse(&name, open(&file)?)
+    Target::parse(&name, SourceFile::open(&file)?)
 }
 
 /// The names of the target's scenarios, the default one first.
 pub(crate) fn scenario_names(target: &Target) -> Vec<String> {
-    let own = target
-        .place
-        .source()
-        .folder
-        .scenarios()
-        .into_iter()
-        .filter(|name| name != DEFAULT_SCENARIO);
+    let own =
+        scenarios_in(&target.place.folder()).into_iter().filter(|name| name != DEFAULT_SCENARIO);
     [DEFAULT_SCENARIO.into()].into_iter().chain(own).collect()
 }
 
 /// Loads one of the target's scenarios by its name, or any by its path.
 pub(crate) fn scenario(target: &Target, name_or_path: &str) -> Result<Scenario, InputError> {
-    let folder = &target.place.source().folder;
+    let folder = target.place.folder();
     if is_path(name_or_path) {
         let path = Path::new(name_or_path);
-        Scenario::parse(&stem(path), open(path)?)
-    } else if folder.scenarios().iter().any(|name| name == name_or_path) {
+        Scenario::parse(&stem(path), SourceFile::open(path)?)
+    } else if scenarios_in(&folder).iter().any(|name| name == name_or_path) {
         Scenario::parse(name_or_path, folder.open(&format!("{SCENARIOS}/{name_or_path}.toml"))?)
     } else if name_or_path == DEFAULT_SCENARIO {
         let text = include_str!("default_scenario.toml").into();
         Scenario::parse(
             name_or_path,
-            Source { name: "the default scenario".into(), text, ..Source::default() },
+            SourceFile { name: "the default scenario".into(), text, folder: Folder::default() },
         )
     } else {
         Err(InputError::unknown("scenario", name_or_path, scenario_names(target)))
@@ -147,10 +106,4 @@ fn is_path(name: &str) -> bool {
 
 fn stem(path: &Path) -> String {
     path.file_stem().unwrap_or_default().to_string_lossy().into()
-}
-
-fn open(path: &Path) -> Result<Source, InputError> {
-    let text = encoding::read_text(path)?;
-    let folder = Folder::Disk(path.parent().unwrap_or(path).into());
-    Ok(Source { name: path.display().to_string(), text, folder, ..Source::default() })
 }

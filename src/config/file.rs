@@ -6,17 +6,15 @@ use std::path::{Component, Path};
 
 use indexmap::IndexMap;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::de::Error;
-use serde::{Deserialize, Deserializer};
 
 use crate::config::scalar::WordOr;
-use crate::source::{At, InputError, Place};
-use crate::template::Template;
-use crate::template::escaping::Sink;
+use crate::source::{At, FromNode, InputError, Node, Place, from_table};
+use crate::template::escaping::Escaping;
 use crate::template::scope::Scope;
+use crate::template::{self, Template};
 
-/// What every run keeps in its directory.
-const OWN_FILES: [&str; 5] =
+/// The files that resverify itself writes in the run directory.
+const RESERVED_FILES: [&str; 5] =
     ["history.jsonl", "verdict.json", "junit.xml", "report.html", "keeper.json"];
 
 /// By their paths in the run directory.
@@ -26,42 +24,41 @@ pub(crate) type Files = IndexMap<String, File>;
 pub(crate) struct File {
     text: At<String>,
     is_template: bool,
-    /// At its first use, which says whether it is a report.
+    /// Compiled at its first use, because a report is escaped differently.
     compiled: OnceCell<Result<Template, InputError>>,
 }
 
 /// A file whose text is kept beside the target: exactly one of `template` and `copy`.
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-#[schemars(rename = "File")]
-struct Keys {
+#[derive(JsonSchema)]
+#[schemars(deny_unknown_fields, rename = "File")]
+struct FileKeys {
     /// The name of a template.
     template: Option<At<String>>,
     /// The name of a file to take as it is.
     copy: Option<At<String>>,
 }
 
+from_table! { FileKeys { template, copy } }
+
 impl File {
     pub(crate) fn render(&self, scope: &Scope) -> Result<String, InputError> {
-        self.render_for(Sink::Text, scope)
+        self.render_for(Escaping::Text, scope)
     }
 
     /// As one of the target's reports, where no value may break a line or a column.
     /// It gets its `path` as `report`, so that one template can serve several.
     pub(crate) fn render_report(&self, path: &str, scope: &Scope) -> Result<String, InputError> {
-        self.render_for(Sink::Report, &scope.with("report", path))
+        self.render_for(Escaping::Report, &scope.with("report", path))
     }
 
     /// Whether it reads the variable `name` when it is generated.
-    pub(crate) fn reads(&self, name: &str) -> bool {
-        self.is_template
-            && self.template(Sink::Text).is_ok()
-            && self.text.place.source().reads(name)
+    pub(super) fn reads(&self, name: &str) -> bool {
+        self.is_template && template::reads(&self.text, name)
     }
 
     /// Fails unless `path` stays inside the run directory.
-    pub(crate) fn check_path(&self, path: &str) -> Result<(), InputError> {
-        if OWN_FILES.iter().any(|own| Path::new(".").join(path) == Path::new(".").join(own)) {
+    pub(super) fn check_path(&self, path: &str) -> Result<(), InputError> {
+        if RESERVED_FILES.iter().any(|own| Path::new(".").join(path) == Path::new(".").join(own)) {
             let error = self.text.place.error(format!("resverify writes `{path}` itself"));
             return Err(error.hint("choose another name"));
         }
@@ -74,52 +71,48 @@ impl File {
             .error(format!("`{path}` must be a relative path inside the run directory")))
     }
 
-    fn render_for(&self, sink: Sink, scope: &Scope) -> Result<String, InputError> {
+    fn render_for(&self, escaping: Escaping, scope: &Scope) -> Result<String, InputError> {
         if !self.is_template {
             return Ok(self.text.value.clone());
         }
-        self.template(sink)?.render(scope)
+        self.template(escaping)?.render(scope)
     }
 
-    fn template(&self, sink: Sink) -> Result<Template, InputError> {
-        self.compiled.get_or_init(|| Template::new(self.text.clone(), sink)).clone()
+    fn template(&self, escaping: Escaping) -> Result<Template, InputError> {
+        self.compiled.get_or_init(|| Template::new(self.text.clone(), escaping)).clone()
     }
 }
 
+/// Whether `path` is relative and cannot leave its directory.
 pub(crate) fn is_inside(path: &Path) -> bool {
     path.file_name().is_some()
         && path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
 }
 
-impl<'de> Deserialize<'de> for File {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        let At { value, place } = At::<WordOr<Keys>>::deserialize(input)?;
-        let (name, is_template) = match value {
-            WordOr::Word(value) => {
-                return Ok(Self {
-                    text: At { value, place },
-                    is_template: true,
-                    compiled: OnceCell::new(),
-                });
-            }
-            WordOr::Items(items) => match <[_; 1]>::try_from(items) {
-                Ok([Keys { template: Some(name), copy: None }]) => (name, true),
-                Ok([Keys { template: None, copy: Some(name) }]) => (name, false),
+impl FromNode for File {
+    fn from_node(node: &Node) -> Result<Self, InputError> {
+        let (text, is_template) = match node.read::<WordOr<FileKeys>>()? {
+            WordOr::Word(_) => (node.read()?, true),
+            WordOr::Items(items) => match &items[..] {
+                [FileKeys { template: Some(name), copy: None }] => (open_beside(name)?, true),
+                [FileKeys { template: None, copy: Some(name) }] => (open_beside(name)?, false),
                 _ => {
-                    return Err(Error::custom(
+                    return Err(InputError::new(
                         "a file is its text, or a table with one of `template` and `copy`",
                     ));
                 }
             },
         };
-        let source = place.source().folder.open(&name).map_err(|error| {
-            Error::custom(
-                error.hint("the name is taken from the target's folder").at(&name.place).raise(),
-            )
-        })?;
-        let text = At { value: source.text.clone(), place: Place::start_of(source) };
         Ok(Self { text, is_template, compiled: OnceCell::new() })
     }
+}
+
+/// The text of the file `name`, which is looked up beside the file that names it.
+fn open_beside(name: &At<String>) -> Result<At<String>, InputError> {
+    let file = name.place.folder().open(name).map_err(|error| {
+        error.hint("the name is taken from the target's folder").at(&name.place)
+    })?;
+    Ok(At { value: file.text.clone(), place: Place::start_of(file) })
 }
 
 impl JsonSchema for File {
@@ -128,6 +121,6 @@ impl JsonSchema for File {
     }
 
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        json_schema!({ "anyOf": [{ "type": "string" }, generator.subschema_for::<Keys>()] })
+        json_schema!({ "anyOf": [{ "type": "string" }, generator.subschema_for::<FileKeys>()] })
     }
 }

@@ -4,14 +4,12 @@ use std::num::NonZeroUsize;
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
-use serde::Deserialize;
 
 use crate::config::action::{Action, REPORTED, Reach};
 use crate::config::extract::Chain;
-use crate::config::scalar::{Exact, Many, Time};
-use crate::config::target::{Target, units};
-use crate::config::validate::{is_word, refuse_wildcards};
-use crate::source::{At, InputError, mistake};
+use crate::config::names::{is_word, refuse_wildcards};
+use crate::config::scalar::{Exact, Many, Time, units};
+use crate::source::{At, FromNode, InputError, Node, from_table};
 use crate::verdict::Text;
 use crate::verdict::compare::Comparison;
 use crate::verdict::event::{LayerRules, Times, Watch};
@@ -19,9 +17,8 @@ use crate::verdict::findings::INJECTION;
 use crate::verdict::names::Names;
 use crate::verdict::number::Units;
 
-#[derive(Debug, Deserialize, JsonSchema)]
-#[serde(try_from = "Keys")]
-#[schemars(with = "Keys")]
+#[derive(Debug, JsonSchema)]
+#[schemars(with = "LayerKeys")]
 pub(crate) struct Layer {
     pub(crate) name: Text,
     pub(crate) observer: Observer,
@@ -44,7 +41,7 @@ pub(crate) enum Observer {
     Probe { action: Action, steps: Units },
 }
 
-/// Those of the three times that are given.
+/// The times that a layer or the command line gives, each in place of the default.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct TimeFlags {
     pub(crate) settle: Option<Time>,
@@ -53,10 +50,9 @@ pub(crate) struct TimeFlags {
 }
 
 /// A place where a value must show: exactly one of `tail`, `poll` and `probe`.
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-#[schemars(rename = "Layer")]
-struct Keys {
+#[derive(JsonSchema)]
+#[schemars(deny_unknown_fields, rename = "Layer")]
+struct LayerKeys {
     /// One word, which the reports use.
     name: String,
     /// Reads each new line of this component's log.
@@ -74,20 +70,20 @@ struct Keys {
     /// With a `poll` that names `workers`: the most workers that one query is for.
     batch: Option<NonZeroUsize>,
     /// The layer's name for a resource, to the user's.
-    #[serde(default)]
+    #[schemars(default)]
     rename: IndexMap<String, String>,
     /// What the layer's number must be multiplied by, for each resource.
-    #[serde(default)]
+    #[schemars(default)]
     scale: IndexMap<String, Exact>,
     /// The units that the layer prints, in place of the target's.
     units: Option<IndexMap<String, Exact>>,
     /// The only resources that the layer holds.
     only: Option<Vec<String>>,
     /// Resources that the layer does not hold.
-    #[serde(default)]
+    #[schemars(default)]
     skip: Vec<String>,
     /// The layer takes an injection in one piece: once one value shows, the rest have only `grace`.
-    #[serde(default)]
+    #[schemars(default)]
     whole: bool,
     /// How long a right value must last.
     settle: Option<Time>,
@@ -97,27 +93,38 @@ struct Keys {
     timeout: Option<Time>,
 }
 
-impl TryFrom<Keys> for Layer {
-    type Error = String;
+from_table! {
+    LayerKeys {
+        name = required, tail, poll, probe, read, removed, step, batch, rename, scale, units,
+        only, skip, whole, settle, grace, timeout,
+    }
+}
 
-    fn try_from(mut keys: Keys) -> Result<Self, String> {
+impl FromNode for Layer {
+    fn from_node(node: &Node) -> Result<Self, InputError> {
+        node.read::<LayerKeys>()?.try_into()
+    }
+}
+
+impl TryFrom<LayerKeys> for Layer {
+    type Error = InputError;
+
+    fn try_from(mut keys: LayerKeys) -> Result<Self, InputError> {
         if !is_word(&keys.name) || [INJECTION, "all"].contains(&&*keys.name) {
-            return Err(format!(
+            return Err(InputError::new(format!(
                 "`{}` cannot name a layer: use another word of letters, digits, `-` and `_`",
                 keys.name
-            ));
+            )));
         }
         let steps = keys.step.iter().flat_map(IndexMap::keys);
-        refuse_wildcards(keys.rename.keys().chain(keys.scale.keys()).chain(steps))
-            .map_err(InputError::raise)?;
+        refuse_wildcards(keys.rename.keys().chain(keys.scale.keys()).chain(steps))?;
         let no_resource = || {
-            mistake(
-                "this layer does not say which resource a value is of",
+            InputError::new("this layer does not say which resource a value is of").hint(
                 "give it a `read` with a group `(?<resource>...)`, `members`, \
                  or `json` and `resource`",
             )
         };
-        let observer = match (keys.tail, one(keys.poll)?, one(keys.probe)?) {
+        let observer = match (keys.tail, only_action(keys.poll)?, only_action(keys.probe)?) {
             (Some(component), None, None) => {
                 let read = keys.read.take().filter(|read| read.sets("resource"));
                 let read = read.ok_or_else(no_resource)?;
@@ -128,12 +135,12 @@ impl TryFrom<Keys> for Layer {
                 if action.reach != Reach::PerCell && !read.sets("resource") {
                     return Err(no_resource());
                 }
-                if let Some(template) = action.user_of(&REPORTED) {
+                if let Some(template) = action.template_using(&REPORTED) {
                     let error = template.place().error(
                         "a `poll` is not given the values, so that it can neither send \
                          nor echo them",
                     );
-                    return Err(error.hint("use `resource` or `resources`").raise());
+                    return Err(error.hint("use `resource` or `resources`"));
                 }
                 Observer::Poll { action, read }
             }
@@ -141,27 +148,26 @@ impl TryFrom<Keys> for Layer {
                 if !action.uses(&["value"]) || action.patterns.refused.is_none() {
                     let error = action.place.error("this `probe` cannot tell whether a value fits");
                     let hint = "ask for `{{ value }}`, and give `refused` the pattern of a no";
-                    return Err(error.hint(hint).raise());
+                    return Err(error.hint(hint));
                 }
                 Observer::Probe { action, steps: units(&keys.step.take().unwrap_or_default()) }
             }
             _ => {
-                return Err(mistake(
-                    "a layer is watched in exactly one way",
-                    "give it one of `tail`, `poll` and `probe`",
-                ));
+                return Err(InputError::new("a layer is watched in exactly one way")
+                    .hint("give it one of `tail`, `poll` and `probe`"));
             }
         };
         if keys.read.is_some() || keys.removed.is_some() || keys.step.is_some() {
-            return Err(
-                "`read` goes with `tail` or `poll`, `removed` with `tail`, and `step` with `probe`"
-                    .into(),
-            );
+            return Err(InputError::new(
+                "`read` goes with `tail` or `poll`, `removed` with `tail`, and `step` with `probe`",
+            ));
         }
         let is_bulk = |action: &Action| action.reach == Reach::Once && action.uses(&["workers"]);
         let can_batch = matches!(&observer, Observer::Poll { action, .. } if is_bulk(action));
         if keys.batch.is_some() && !can_batch {
-            return Err("`batch` goes with a `poll` that names `workers`, and not `worker`".into());
+            return Err(InputError::new(
+                "`batch` goes with a `poll` that names `workers`, and not `worker`",
+            ));
         }
         Ok(Self {
             name: keys.name.into(),
@@ -178,13 +184,11 @@ impl TryFrom<Keys> for Layer {
     }
 }
 
-fn one(actions: Option<Many<Action>>) -> Result<Option<Action>, String> {
+fn only_action(actions: Option<Many<Action>>) -> Result<Option<Action>, InputError> {
     let only = |Many(actions)| match <[_; 1]>::try_from(actions) {
         Ok([action]) => Ok(action),
-        Err(_) => Err(mistake(
-            "a layer is asked with exactly one action",
-            "for more, put them in a script",
-        )),
+        Err(_) => Err(InputError::new("a layer is asked with exactly one action")
+            .hint("for more, put them in a script")),
     };
     actions.map(only).transpose()
 }
@@ -211,7 +215,8 @@ impl TimeFlags {
 }
 
 impl Layer {
-    pub(crate) fn rules(&self, target: &Target, flags: TimeFlags) -> LayerRules {
+    /// `base` is how values compare in the whole target.
+    pub(super) fn rules_with(&self, base: Comparison, flags: TimeFlags) -> LayerRules {
         LayerRules {
             name: self.name.clone(),
             watch: match &self.observer {
@@ -226,18 +231,8 @@ impl Layer {
             comparison: Comparison {
                 layer_units: self.units.clone(),
                 scale: self.scale.clone(),
-                ..target.comparison()
+                ..base
             },
-        }
-    }
-
-    /// The component whose death makes the layer unreachable.
-    pub(crate) fn component<'a>(&'a self, target: &'a Target) -> Option<&'a str> {
-        match &self.observer {
-            Observer::Tail { component, .. } => Some(component),
-            Observer::Poll { action, .. } | Observer::Probe { action, .. } => {
-                target.addressee(action, Some(&self.name))
-            }
         }
     }
 

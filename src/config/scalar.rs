@@ -2,20 +2,17 @@
 
 use std::borrow::Cow;
 use std::fmt;
-use std::marker::PhantomData;
 use std::ops::Deref;
 use std::str::FromStr;
 use std::time::Duration;
 
+use indexmap::IndexMap;
 use nix::sys::signal::Signal;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer, StrDeserializer};
-use serde::de::{Error, MapAccess, SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer};
 
-use crate::source::{At, items, typed_as};
+use crate::source::{FromNode, InputError, Node, NodeValue, ToNode, inline_schema};
 use crate::verdict::Micros;
-use crate::verdict::number::Number;
+use crate::verdict::number::{Number, Units};
 
 const TIME_LIMIT: Duration = Duration::from_secs(7 * 24 * 3600);
 
@@ -49,91 +46,95 @@ impl fmt::Display for Time {
     }
 }
 
-impl<'de> Deserialize<'de> for Time {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        as_typed(input)?.parse().map_err(Error::custom)
+impl ToNode for Time {
+    fn to_node(&self) -> Node {
+        self.to_string().to_node()
     }
 }
-typed_as!(Time, { "type": ["string", "number"] });
+
+impl FromNode for Time {
+    fn from_node(node: &Node) -> Result<Self, InputError> {
+        string_or_number(node)?.parse().map_err(InputError::new)
+    }
+}
+inline_schema!(Time, { "type": ["string", "number"] });
 
 /// A number that keeps all its digits, with or without quotes.
 #[derive(Clone, Debug)]
 pub(crate) struct Exact(pub(crate) Number);
 
-impl<'de> Deserialize<'de> for Exact {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        let text = as_typed(input)?;
+impl FromNode for Exact {
+    fn from_node(node: &Node) -> Result<Self, InputError> {
+        let text = string_or_number(node)?;
         match text.parse::<Number>() {
             Ok(number) if number > Number::from(0) => Ok(Self(number)),
-            _ => Err(Error::custom(format!("`{text}` is not a number above zero"))),
+            _ => Err(InputError::new(format!("`{text}` is not a number above zero"))),
         }
     }
 }
-typed_as!(Exact, { "type": ["string", "number"] });
+inline_schema!(Exact, { "type": ["string", "number"] });
+
+pub(super) fn units(table: &IndexMap<String, Exact>) -> Units {
+    table.iter().map(|(name, factor)| (name.clone(), factor.0.clone())).collect()
+}
 
 /// A string's text or a number's digits.
-fn as_typed<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
-    let typed = At::<toml::Value>::deserialize(input)?;
-    match typed.value {
-        toml::Value::String(text) => Ok(text),
-        toml::Value::Integer(whole) => Ok(whole.to_string()),
-        toml::Value::Float(_) => Ok(typed.place.text().replace('_', "")),
-        other => Err(Error::custom(format!(
-            "expected a string or a number, not this {}",
-            other.type_str()
-        ))),
+fn string_or_number(node: &Node) -> Result<String, InputError> {
+    match &node.value {
+        NodeValue::String(text) | NodeValue::Float(text) => Ok(text.clone()),
+        NodeValue::Integer(number) => Ok(number.to_string()),
+        _ => Err(node.wrong_type("a string or a number")),
     }
 }
 
 /// A signal, with or without `SIG`.
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct SignalName(pub(crate) Signal);
 
-impl TryFrom<String> for SignalName {
-    type Error = String;
-
-    fn try_from(name: String) -> Result<Self, String> {
-        let full = format!("SIG{}", name.strip_prefix("SIG").unwrap_or(&name));
-        full.parse()
-            .map(Self)
-            .map_err(|_| format!("`{name}` is not a signal: write it like TERM, KILL or USR2"))
+impl ToNode for SignalName {
+    fn to_node(&self) -> Node {
+        self.0.as_str().trim_start_matches("SIG").to_node()
     }
 }
-typed_as!(SignalName, { "type": "string" });
 
-/// A word, or else a table or a list of `T`. An untagged enum would lose the places.
-#[derive(Clone, Debug)]
+impl FromNode for SignalName {
+    fn from_node(node: &Node) -> Result<Self, InputError> {
+        let name = node.as_str()?;
+        let full = format!("SIG{}", name.strip_prefix("SIG").unwrap_or(name));
+        full.parse().map(Self).map_err(|_| {
+            InputError::new(format!("`{name}` is not a signal: write it like TERM, KILL or USR2"))
+        })
+    }
+}
+inline_schema!(SignalName, { "type": "string" });
+
+/// A word, or else a table or a list of `T`.
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum WordOr<T> {
     Word(String),
     Items(Vec<T>),
 }
 
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for WordOr<T> {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        struct Any<T>(PhantomData<T>);
-
-        impl<'de, T: Deserialize<'de>> Visitor<'de> for Any<T> {
-            type Value = WordOr<T>;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("a string, a table or a list")
-            }
-
-            fn visit_str<E: Error>(self, word: &str) -> Result<Self::Value, E> {
-                Ok(WordOr::Word(word.into()))
-            }
-
-            fn visit_map<A: MapAccess<'de>>(self, table: A) -> Result<Self::Value, A::Error> {
-                Ok(WordOr::Items(vec![T::deserialize(MapAccessDeserializer::new(table))?]))
-            }
-
-            fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<Self::Value, A::Error> {
-                items(SeqAccessDeserializer::new(list)).map(WordOr::Items)
-            }
+impl<T: FromNode> FromNode for WordOr<T> {
+    fn from_node(node: &Node) -> Result<Self, InputError> {
+        match &node.value {
+            NodeValue::String(word) => Ok(Self::Word(word.clone())),
+            NodeValue::Table(_) | NodeValue::List(_) => Ok(Self::Items(node.read::<Many<T>>()?.0)),
+            _ => Err(node.wrong_type("a string, a table or a list")),
         }
+    }
+}
 
-        input.deserialize_any(Any(PhantomData))
+impl<T: ToNode> ToNode for WordOr<T> {
+    fn to_node(&self) -> Node {
+        let items: Vec<_> = match self {
+            Self::Word(word) => return word.to_node(),
+            Self::Items(items) => items.iter().map(T::to_node).collect(),
+        };
+        match &items[..] {
+            [only] if matches!(only.value, NodeValue::Table(_)) => only.clone(),
+            _ => NodeValue::List(items).into(),
+        }
     }
 }
 
@@ -141,13 +142,11 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for WordOr<T> {
 #[derive(Clone, Debug)]
 pub(crate) struct Many<T>(pub(crate) Vec<T>);
 
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for Many<T> {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        match WordOr::deserialize(input)? {
-            WordOr::Items(items) => Ok(Self(items)),
-            WordOr::Word(word) => {
-                Ok(Self(vec![T::deserialize(StrDeserializer::<D::Error>::new(&word))?]))
-            }
+impl<T: FromNode> FromNode for Many<T> {
+    fn from_node(node: &Node) -> Result<Self, InputError> {
+        match node.value {
+            NodeValue::List(_) => node.read().map(Self),
+            _ => Ok(Self(vec![node.read()?])),
         }
     }
 }

@@ -1,127 +1,139 @@
 //! `target.toml`: how to start a system, act as its worker, and watch its layers.
-//!
-//! The comments on keys are the descriptions in the JSON Schema.
 
 use indexmap::IndexMap;
 use regex::Regex;
 use schemars::JsonSchema;
-use serde::Deserialize;
 
-use crate::config::action::{Action, Table};
+use crate::config::action::{Action, TemplateTable};
 use crate::config::file::Files;
-use crate::config::layer::Layer;
-use crate::config::scalar::{Exact, Many, SignalName, Time};
-use crate::source::{At, InputError, Place, Source, items, mistake, typed_as};
+use crate::config::layer::{Layer, Observer, TimeFlags};
+use crate::config::scalar::{Exact, Many, SignalName, Time, units};
+use crate::source::{At, FromNode, InputError, Node, Place, from_table, inline_schema};
 use crate::template::argv::Argv;
 use crate::template::tree::Tree;
-use crate::template::{PatternTemplate, TextTemplate};
+use crate::template::{self, PatternTemplate, TextTemplate};
 use crate::verdict::compare::{Comparison, Tolerance};
+use crate::verdict::event::LayerRules;
 use crate::verdict::names::Names;
-use crate::verdict::number::Units;
 
 /// A system for resverify to verify.
-#[derive(Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[derive(Debug, JsonSchema)]
+#[schemars(deny_unknown_fields)]
 pub(crate) struct Target {
-    #[serde(skip)]
+    #[schemars(skip)]
     pub(crate) name: String,
-    #[serde(skip)]
+    #[schemars(skip)]
     pub(crate) place: Place,
+    /// The tree that it was read from.
+    #[schemars(skip)]
+    pub(super) document: Node,
 
     /// One line, for `resverify list`.
-    #[serde(default)]
+    #[schemars(default)]
     pub(crate) description: String,
     /// What stands in brackets before each line of output.
     label: Option<Label>,
     /// The `NAME=VALUE` pairs to inject when the command line gives none.
-    #[serde(default)]
+    #[schemars(default)]
     pub(crate) values: Vec<At<String>>,
     /// What `--set` can change.
-    #[serde(default)]
+    #[schemars(default)]
     pub(crate) vars: IndexMap<String, At<Variable>>,
 
     /// What each suffix of a number multiplies by.
-    #[serde(default)]
+    #[schemars(default)]
     units: IndexMap<String, Exact>,
     /// Resources that compare as text even where they look like numbers.
-    #[serde(default)]
+    #[schemars(default)]
     text: Vec<String>,
     /// Resources that are comma-separated lists in any order.
-    #[serde(default)]
+    #[schemars(default)]
     lists: Vec<String>,
     /// Lets numbers match that differ a little.
     pub(crate) tolerance: Option<At<ToleranceKeys>>,
     /// Patterns that names and values must match in full.
-    #[serde(default)]
+    #[schemars(default)]
     pub(crate) allow: At<Allow>,
 
     /// The run directory when `--dir` gives none. If empty, a new temporary one.
     pub(crate) dir: Option<TextTemplate>,
     /// `private` runs everything in a network namespace that has only loopback.
-    #[serde(default)]
+    #[schemars(default)]
     pub(crate) network: Network,
     /// Names for free TCP ports, which templates get as `port.NAME`.
-    #[serde(default)]
+    #[schemars(default)]
     pub(crate) ports: Vec<String>,
     /// Environment variables for every program.
-    #[serde(default)]
-    pub(crate) env: Table,
+    #[schemars(default)]
+    pub(crate) env: TemplateTable,
     /// Environment variables that no program inherits.
-    #[serde(default)]
+    #[schemars(default)]
     pub(crate) unset: Vec<String>,
     /// Files to generate in the run directory before anything starts.
-    #[serde(default)]
+    #[schemars(default)]
     pub(crate) files: Files,
     /// Actions to carry out, in order, before the components start.
-    #[serde(default)]
+    #[schemars(default)]
     pub(crate) setup: Many<Action>,
     /// The system's long-lived processes.
-    #[serde(default)]
+    #[schemars(default)]
     pub(crate) components: IndexMap<String, At<Component>>,
     /// Commands to keep on a terminal for the whole run, for `send` with `to`.
-    #[serde(default)]
+    #[schemars(default)]
     pub(crate) terminals: IndexMap<String, Argv>,
     /// The synthetic worker.
     pub(crate) worker: At<Worker>,
     /// Where a value must show, in the order that it travels.
-    #[serde(deserialize_with = "items")]
     pub(crate) layers: Vec<At<Layer>>,
     /// Actions that scenarios can use by name.
-    #[serde(default)]
+    #[schemars(default)]
     pub(crate) actions: IndexMap<String, Many<Action>>,
     /// Commands that undo what the run made outside its directory. They run on every path.
-    #[serde(default)]
+    #[schemars(default)]
     pub(crate) cleanup: Many<Action>,
     /// More files to write from the verdict. One that comes out empty is not written.
-    #[serde(default)]
+    #[schemars(default)]
     pub(crate) reports: Files,
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = "a table, such as { default = VALUE }")]
+from_table! {
+    Target {
+        description, label, values, vars, units, text, lists, tolerance, allow, dir, network, ports,
+        env, unset, files, setup, components, terminals, worker = required, layers = required,
+        actions, cleanup, reports,
+    } and { name, place, document }
+}
+
+#[derive(Debug, JsonSchema)]
+#[schemars(deny_unknown_fields)]
 pub(crate) struct Variable {
     /// Its value, and its type. Without one it must be set.
     pub(crate) default: Option<Tree>,
     /// An environment variable that sets it, unless empty.
     pub(crate) env: Option<String>,
     /// What it is for.
-    #[serde(default)]
+    #[schemars(default)]
     pub(crate) help: String,
     /// It names a program that must exist. The text says how to get it.
     pub(crate) program: Option<String>,
     /// It is a path, which is taken from the current directory.
-    #[serde(default)]
+    #[schemars(default)]
     pub(crate) path: bool,
     /// It must appear in no history or report.
-    #[serde(default)]
+    #[schemars(default)]
     pub(crate) secret: bool,
     /// A pattern that it must match in full when it is set.
     pub(crate) allow: Option<WholePattern>,
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-#[schemars(rename = "Tolerance")]
+from_table! {
+    Variable, "a table" like "{ default = VALUE }" {
+        default, env, help, program, path, secret, allow,
+    }
+}
+
+#[derive(Debug, JsonSchema)]
+#[schemars(deny_unknown_fields, rename = "Tolerance")]
 pub(crate) struct ToleranceKeys {
     /// Numbers match when they differ by less than this fraction of the injected one.
     fraction: Exact,
@@ -131,65 +143,79 @@ pub(crate) struct ToleranceKeys {
     greatest: Option<Exact>,
 }
 
-#[derive(Debug, Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+from_table! { ToleranceKeys { fraction = required, least, greatest } }
+
+#[derive(Debug, Default, JsonSchema)]
+#[schemars(deny_unknown_fields)]
 pub(crate) struct Allow {
     /// For the name of a resource.
     pub(crate) resource: Option<WholePattern>,
     /// For a value.
     pub(crate) value: Option<WholePattern>,
     /// For the values of single resources, in place of `value`.
-    #[serde(default)]
+    #[schemars(default)]
     pub(crate) value_of: IndexMap<String, WholePattern>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
+from_table! { Allow { resource, value, value_of } }
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, JsonSchema)]
+#[schemars(rename_all = "lowercase")]
 pub(crate) enum Network {
     #[default]
     Host,
     Private,
 }
 
+impl FromNode for Network {
+    fn from_node(node: &Node) -> Result<Self, InputError> {
+        node.choice(&[("host", Self::Host), ("private", Self::Private)])
+    }
+}
+
 /// With neither `run` nor `adopt`, a part of the system that is already running.
-#[derive(Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[derive(Debug, JsonSchema)]
+#[schemars(deny_unknown_fields)]
 pub(crate) struct Component {
     /// The command that starts it. What it prints is its log.
     pub(crate) run: Option<Argv>,
     /// A pattern for the command line of a daemon that `run` or a set-up action leaves behind.
     pub(crate) adopt: Option<PatternTemplate>,
     /// More environment variables.
-    #[serde(default)]
-    pub(crate) env: Table,
+    #[schemars(default)]
+    pub(crate) env: TemplateTable,
     /// Names for free TCP ports of which each instance gets its own.
-    #[serde(default)]
+    #[schemars(default)]
     pub(crate) ports: Vec<String>,
     /// Files to generate before it starts, and again when a step changes its variables.
-    #[serde(default)]
+    #[schemars(default)]
     pub(crate) files: Files,
     /// Components that must be ready before it starts.
-    #[serde(default)]
+    #[schemars(default)]
     pub(crate) depends_on: Vec<At<String>>,
     /// Actions that are tried until each in turn succeeds.
-    #[serde(default)]
+    #[schemars(default)]
     pub(crate) ready: Many<Action>,
     /// Log files that it writes itself. `*` stands for any characters.
-    #[serde(default)]
+    #[schemars(default)]
     pub(crate) logs: Vec<TextTemplate>,
     /// Where `http` actions go: `http://HOST:PORT`, `https://HOST:PORT` or `unix:PATH`.
     pub(crate) url: Option<TextTemplate>,
     /// Headers for every request.
-    #[serde(default)]
-    pub(crate) headers: Table,
+    #[schemars(default)]
+    pub(crate) headers: TemplateTable,
     /// The one certificate file to trust for `https`.
     pub(crate) ca: Option<TextTemplate>,
     /// A signal to try when the run ends, before it is killed.
     pub(crate) stop: Option<SignalName>,
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+from_table! {
+    Component { run, adopt, env, ports, files, depends_on, ready, logs, url, headers, ca, stop }
+}
+
+#[derive(Debug, JsonSchema)]
+#[schemars(deny_unknown_fields)]
 pub(crate) struct Worker {
     /// Its name. Where there are several workers, each gets a suffix.
     pub(crate) name: Option<TextTemplate>,
@@ -198,39 +224,43 @@ pub(crate) struct Worker {
     /// A command that each worker keeps on a terminal until it leaves.
     pub(crate) terminal: Option<Argv>,
     /// Makes it known to the system.
-    #[serde(default)]
+    #[schemars(default)]
     pub(crate) join: Many<Action>,
     /// Keeps it alive, without sending its values again.
-    #[serde(default)]
+    #[schemars(default)]
     pub(crate) keepalive: Many<Action>,
     /// The time between two rounds of `keepalive`.
     pub(crate) every: Option<Time>,
     /// Reports `values`.
     pub(crate) inject: Many<Action>,
     /// Takes it out of the system.
-    #[serde(default)]
+    #[schemars(default)]
     pub(crate) leave: Many<Action>,
     /// How many workers act, or how many queries of a layer run, at one time.
     pub(crate) concurrency: Option<std::num::NonZeroU16>,
     /// Resources whose values must not be varied from one worker or injection to the next.
-    #[serde(default)]
+    #[schemars(default)]
     pub(crate) same: Vec<TextTemplate>,
 }
 
+from_table! {
+    Worker {
+        name, on, terminal, join, keepalive, every, inject = required, leave, concurrency, same,
+    }
+}
+
 /// A text that can stand in brackets before a line that programs parse.
-#[derive(Debug, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Debug)]
 struct Label(String);
-typed_as!(Label, { "type": "string" });
+inline_schema!(Label, { "type": "string" });
 
 /// A pattern that must match all of a text.
-#[derive(Debug, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Debug)]
 pub(crate) struct WholePattern {
     pub(crate) source: String,
     regex: Regex,
 }
-typed_as!(WholePattern, { "type": "string" });
+inline_schema!(WholePattern, { "type": "string" });
 
 impl Worker {
     pub(crate) fn actions(&self) -> impl Iterator<Item = &Action> {
@@ -240,15 +270,12 @@ impl Worker {
     }
 }
 
-impl TryFrom<String> for Label {
-    type Error = String;
-
-    fn try_from(label: String) -> Result<Self, String> {
+impl FromNode for Label {
+    fn from_node(node: &Node) -> Result<Self, InputError> {
+        let label: String = node.read()?;
         if label.trim().is_empty() || label.contains(['[', ']']) {
-            return Err(mistake(
-                "a label cannot be empty or hold brackets",
-                "write what goes between the brackets, or remove `label`",
-            ));
+            return Err(InputError::new("a label cannot be empty or hold brackets")
+                .hint("write what goes between the brackets, or remove `label`"));
         }
         Ok(Self(label))
     }
@@ -260,23 +287,15 @@ impl WholePattern {
     }
 }
 
-impl TryFrom<String> for WholePattern {
-    type Error = String;
-
-    fn try_from(source: String) -> Result<Self, String> {
-        let regex = crate::template::regex(&format!(r"\A(?:{source})\z"));
-        Ok(Self { regex: regex.map_err(InputError::raise)?, source })
+impl FromNode for WholePattern {
+    fn from_node(node: &Node) -> Result<Self, InputError> {
+        let source: String = node.read()?;
+        let regex = template::regex(&format!(r"\A(?:{source})\z"));
+        Ok(Self { regex: regex?, source })
     }
 }
 
 impl Target {
-    pub(crate) fn parse(name: &str, source: Source) -> Result<Self, InputError> {
-        let At { value, place } = source.parse::<Self>()?;
-        let target = Self { name: name.into(), place, ..value };
-        target.validate()?;
-        Ok(target)
-    }
-
     /// How values compare at a layer that has no units or scale of its own.
     pub(crate) fn comparison(&self) -> Comparison {
         let number = |exact: &Exact| exact.0.clone();
@@ -315,14 +334,27 @@ impl Target {
         self.worker.concurrency.map_or(8, |count| count.get().into())
     }
 
-    /// Whether one of its templates or files reads the variable `name`.
+    /// Whether one of its templates or files may read the variable `name`.
     pub(crate) fn reads(&self, name: &str) -> bool {
         let own = self.components.values().flat_map(|component| component.files.values());
         own.chain(self.files.values()).any(|file| file.reads(name))
-            || self.place.source().reads(name)
+            || self.document.any_string(&|text| template::reads(text, name))
     }
 }
 
-pub(crate) fn units(table: &IndexMap<String, Exact>) -> Units {
-    table.iter().map(|(name, factor)| (name.clone(), factor.0.clone())).collect()
+// What a layer can tell only together with its target.
+impl Layer {
+    pub(crate) fn rules(&self, target: &Target, flags: TimeFlags) -> LayerRules {
+        self.rules_with(target.comparison(), flags)
+    }
+
+    /// The component whose death makes the layer unreachable.
+    pub(crate) fn component<'a>(&'a self, target: &'a Target) -> Option<&'a str> {
+        match &self.observer {
+            Observer::Tail { component, .. } => Some(component),
+            Observer::Poll { action, .. } | Observer::Probe { action, .. } => {
+                target.addressee(action, Some(&self.name))
+            }
+        }
+    }
 }

@@ -1,34 +1,29 @@
-//! Checks that the names in a target fit together.
+//! Reads a target, and checks that its parts fit together.
 
-use crate::config::action::{Action, Kind, REPORTED, Reach};
+use crate::config::action::{Action, ActionKind, REPORTED, Reach};
 use crate::config::layer::Observer;
+use crate::config::names::{is_word, refuse_wildcards};
 use crate::config::target::{Component, Target};
-use crate::source::{At, InputError};
+use crate::source::{At, FromNode, InputError, Node, SourceFile};
 use crate::template::scope::RESERVED;
 
 /// The variables that only a target's own reports get.
-const OF_REPORTS: [&str; 5] = ["report", "result", "layers", "cells", "injections"];
-
-/// Whether `name` can stand in a line of output and in a file's name.
-pub(crate) fn is_word(name: &str) -> bool {
-    !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
-}
-
-/// A key is one name. With a `*` it would fit none, and what it sets would silently not hold.
-pub(crate) fn refuse_wildcards<'a>(
-    mut keys: impl Iterator<Item = &'a String>,
-) -> Result<(), InputError> {
-    keys.find(|key| key.contains('*')).map_or(Ok(()), |key| {
-        let error =
-            InputError::new(format!("`{key}` is the key of a table, where `*` has no meaning"));
-        Err(error.hint("give each resource a key of its own"))
-    })
-}
+const REPORT_VARIABLES: [&str; 5] = ["report", "result", "layers", "cells", "injections"];
 
 impl Target {
-    pub(crate) fn validate(&self) -> Result<(), InputError> {
+    pub(crate) fn parse(name: &str, file: SourceFile) -> Result<Self, InputError> {
+        let document = Node::parse(file, Self::KEYS)?;
+        let mut target: Self = document.read()?;
+        target.name = name.into();
+        target.place = document.place.clone();
+        target.document = document;
+        target.validate()?;
+        Ok(target)
+    }
+
+    fn validate(&self) -> Result<(), InputError> {
         for (name, variable) in &self.vars {
-            let is_hidden = !self.reports.is_empty() && OF_REPORTS.contains(&name.as_str());
+            let is_hidden = !self.reports.is_empty() && REPORT_VARIABLES.contains(&name.as_str());
             if is_hidden || RESERVED.iter().any(|(reserved, _)| reserved == name) {
                 let error =
                     variable.place.error(format!("`{name}` is a variable of resverify's own"));
@@ -51,7 +46,7 @@ impl Target {
         self.validate_worker()?;
         self.validate_layers()?;
         for action in self.cleanup.iter() {
-            if !matches!(action.kind, Kind::Run { .. }) || action.reach != Reach::Once {
+            if !matches!(action.kind, ActionKind::Run { .. }) || action.reach != Reach::Once {
                 let error =
                     action.place.error("a `cleanup` action must be one `run` for all workers");
                 return Err(error.hint("it may have to run when nothing else of the run is left"));
@@ -95,12 +90,16 @@ impl Target {
             let error = action.place.error("`setup` comes before the components start");
             return Err(error.hint("put this action at the end of the component's `ready`"));
         }
-        self.validate_own_action(action, None)
+        self.validate_workerless_action(action, None)
     }
 
-    /// For an action that no worker carries out.
-    fn validate_own_action(&self, action: &Action, owner: Option<&str>) -> Result<(), InputError> {
-        if matches!(action.kind, Kind::Send { to: None, .. }) {
+    /// For an action that belongs to no worker, and so has no worker's terminal.
+    fn validate_workerless_action(
+        &self,
+        action: &Action,
+        owner: Option<&str>,
+    ) -> Result<(), InputError> {
+        if matches!(action.kind, ActionKind::Send { to: None, .. }) {
             let error = action.place.error("this `send` cannot use a worker's terminal");
             return Err(error.hint("declare one in `terminals`, and name it with `to`"));
         }
@@ -117,7 +116,7 @@ impl Target {
         component
             .ready
             .iter()
-            .try_for_each(|action| self.validate_own_action(action, Some(name)))?;
+            .try_for_each(|action| self.validate_workerless_action(action, Some(name)))?;
         let mut needed: Vec<_> = component.depends_on.iter().collect();
         let mut seen = Vec::new();
         while let Some(other) = needed.pop() {
@@ -174,9 +173,10 @@ impl Target {
                     }
                 }
                 Observer::Poll { action, .. } | Observer::Probe { action, .. } => {
-                    self.validate_own_action(action, Some(&layer.name))?;
-                    let waits = matches!(action.kind, Kind::Send { .. } | Kind::Signal(_));
-                    if matches!(action.kind, Kind::Log | Kind::Write { .. })
+                    self.validate_workerless_action(action, Some(&layer.name))?;
+                    let waits =
+                        matches!(action.kind, ActionKind::Send { .. } | ActionKind::Signal(_));
+                    if matches!(action.kind, ActionKind::Log | ActionKind::Write { .. })
                         || (waits && action.patterns.ok.is_none())
                     {
                         let error = action.place.error("this action has no reply to read");
@@ -212,26 +212,28 @@ impl Target {
             (_, None) if action.needs_component() => {
                 ("this action needs a component".into(), "name it with `on`, here or in `[worker]`")
             }
-            (Kind::Http { .. }, Some(component)) if component.url.is_none() => (
+            (ActionKind::Http { .. }, Some(component)) if component.url.is_none() => (
                 format!("this request is for `{name}`, which has no `url`"),
                 "give it one, or name another component with `on`",
             ),
-            (Kind::Signal(_), Some(component))
+            (ActionKind::Signal(_), Some(component))
                 if component.run.is_none() && component.adopt.is_none() =>
             {
                 (format!("`{name}` has no process to signal"), "give it `run` or `adopt`")
             }
-            (Kind::Log, Some(component))
+            (ActionKind::Log, Some(component))
                 if component.run.is_none() && component.logs.is_empty() =>
             {
                 (format!("`{name}` has no log"), "give it `run` or `logs`")
             }
-            (Kind::Send { to: Some(to), .. }, _) if !self.terminals.contains_key(&to.value) => {
+            (ActionKind::Send { to: Some(to), .. }, _)
+                if !self.terminals.contains_key(&to.value) =>
+            {
                 return Err(
                     InputError::unknown("terminal", to, self.terminals.keys()).at(&to.place)
                 );
             }
-            (Kind::Send { to: None, .. }, _) if self.worker.terminal.is_none() => (
+            (ActionKind::Send { to: None, .. }, _) if self.worker.terminal.is_none() => (
                 "there is no terminal to send this to".into(),
                 "give `[worker]` a `terminal`, or name one of `terminals` with `to`",
             ),

@@ -26,7 +26,7 @@ impl RunResources {
     pub(crate) fn prepare(plan: &Plan, dir: &Path) -> Result<Self, RunError> {
         let cannot = |error| RunError::new(format!("cannot write in {}: {error}", dir.display()));
         fs::create_dir_all(dir.join(directory::LOGS)).map_err(cannot)?;
-        let reads = |name| plan.target.reads(name) || plan.scenario.place.source().reads(name);
+        let reads = |name| plan.target.reads(name) || plan.scenario.reads(name);
         let scratch =
             (reads("scratch") || reads("tls")).then(|| directory::private_folder("scratch-", dir));
         let scratch = scratch.transpose().map_err(cannot)?;

@@ -9,7 +9,7 @@ use super::Run;
 use crate::action::EventSink;
 use crate::action::backoff::{Backoff, LONGEST_PAUSE};
 use crate::action::instance::Instance;
-use crate::config::action::Kind;
+use crate::config::action::ActionKind;
 use crate::config::scalar::Time;
 use crate::config::scenario::{Actions, Check};
 use crate::observe::query::{Asker, Query};
@@ -139,7 +139,7 @@ impl Run {
     /// first gets its `timeout` to become ready, even after `ready = false`.
     pub(super) async fn await_signal_handler(&self, layer: usize, instance: Option<&Instance>) {
         let query = self.plan.target.layers[layer].observer.query();
-        let signals = query.is_some_and(|action| matches!(action.kind, Kind::Signal(_)));
+        let signals = query.is_some_and(|action| matches!(action.kind, ActionKind::Signal(_)));
         let take = |instance: &Instance| self.unawaited.borrow_mut().remove(&instance.name);
         if let Some(readiness) = instance.filter(|_| signals).and_then(take) {
             let limit = Duration::from_micros(self.plan.layers[layer].times.timeout);

@@ -9,7 +9,7 @@ use regex::Regex;
 use crate::action::EventSink;
 use crate::action::instance::Instance;
 use crate::config::layer::Observer;
-use crate::config::scenario::{Expect, Kind};
+use crate::config::scenario::{Expect, StepKind};
 use crate::observe::tail::Tail;
 use crate::observe::tally::Tally;
 use crate::plan::Plan;
@@ -46,7 +46,7 @@ impl Readers {
         };
         let mut patterns = HashMap::new();
         for (number, step) in plan.scenario.numbered() {
-            if let Kind::Expect(expect) = &step.kind {
+            if let StepKind::Expect(expect) = &step.kind {
                 patterns.insert(number, compile(expect)?);
             }
         }

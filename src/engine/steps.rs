@@ -8,7 +8,7 @@ use super::Run;
 use crate::action::{ACTION_TIME, EventSink};
 use crate::clock;
 use crate::config::scalar::SignalName;
-use crate::config::scenario::{Kind, Launch, Settings, Step, WorkerMove};
+use crate::config::scenario::{Launch, Settings, Step, StepKind, WorkerMove};
 use crate::verdict::event::{Event, RunError};
 use crate::verdict::{Outcome, Text};
 
@@ -36,10 +36,10 @@ impl Run {
 
     /// Whether a `finally` step would end what is not there, because the steps were cut short.
     /// Its ERROR would hide the FAIL that cut them.
-    fn is_undone(&self, kind: &Kind) -> bool {
+    fn is_undone(&self, kind: &StepKind) -> bool {
         match kind {
-            Kind::Worker(WorkerMove::Leave) => !self.workers.have_joined(),
-            Kind::Stop { instance, .. } => {
+            StepKind::Worker(WorkerMove::Leave) => !self.workers.have_joined(),
+            StepKind::Stop { instance, .. } => {
                 let fitting = self.deployment.executor.registry.fitting(instance);
                 fitting.iter().all(|instance| instance.has_ended())
             }
@@ -75,7 +75,7 @@ impl Run {
             let done = self.work(number, step).await;
             // The errors of the other steps say by themselves what was being done.
             done.map_err(|error| match step.kind {
-                Kind::Worker(_) | Kind::Inject(_) | Kind::Check(_) => error,
+                StepKind::Worker(_) | StepKind::Inject(_) | StepKind::Check(_) => error,
                 _ => error.during(format!(
                     "step {number} ({}) failed",
                     step.title().as_deref().unwrap_or(step.kind.name())
@@ -92,19 +92,19 @@ impl Run {
         let signal =
             |signal: &Option<SignalName>| signal.map_or(Signal::SIGTERM, |signal| signal.0);
         match &step.kind {
-            Kind::Worker(WorkerMove::Join) => within(limit, self.join()).await,
-            Kind::Worker(WorkerMove::Leave) => within(limit, self.leave()).await,
-            Kind::Worker(WorkerMove::Silence) => {
+            StepKind::Worker(WorkerMove::Join) => within(limit, self.join()).await,
+            StepKind::Worker(WorkerMove::Leave) => within(limit, self.leave()).await,
+            StepKind::Worker(WorkerMove::Silence) => {
                 self.workers.silence();
                 Ok(())
             }
-            Kind::Worker(WorkerMove::Resume) => {
+            StepKind::Worker(WorkerMove::Resume) => {
                 self.workers.keep_alive(scope, true);
                 Ok(())
             }
-            Kind::Inject(inject) => {
+            StepKind::Inject(inject) => {
                 let mut later = self.plan.scenario.numbered().skip(number);
-                if !later.any(|(_, step)| matches!(step.kind, Kind::Check(_))) {
+                if !later.any(|(_, step)| matches!(step.kind, StepKind::Check(_))) {
                     self.recorder.note(format!(
                         "no `check` follows step {number}, so no layer is checked for its values"
                     ));
@@ -113,34 +113,37 @@ impl Run {
                 let must_refuse = inject.rejected.iter().map(|name| name.as_str().into());
                 within(limit, self.inject(changes, must_refuse.collect())).await
             }
-            Kind::Check(check) => {
+            StepKind::Check(check) => {
                 let before = self.plan.scenario.numbered().find(|(other, _)| other + 1 == number);
                 // The step before the first `finally` one may never have been taken.
                 let follows_injection = step.after.is_none()
                     && number != self.plan.scenario.steps.len() + 1
                     && before.is_some_and(|(_, before)| {
-                        matches!(before.kind, Kind::Inject(_) | Kind::Worker(WorkerMove::Leave))
+                        matches!(
+                            before.kind,
+                            StepKind::Inject(_) | StepKind::Worker(WorkerMove::Leave)
+                        )
                     });
                 self.check(check, follows_injection, step.timeout).await
             }
-            Kind::Start { component, launch } => {
+            StepKind::Start { component, launch } => {
                 self.start(component, Settings::new(), launch, limit).await
             }
-            Kind::Stop { instance, signal: given } => {
+            StepKind::Stop { instance, signal: given } => {
                 self.deployment
                     .stop(&*registry.find(instance)?, signal(given), limit.unwrap_or(STOP_TIME))
                     .await
             }
-            Kind::Restart { instance, signal: given, launch } => {
+            StepKind::Restart { instance, signal: given, launch } => {
                 let old = registry.find(instance)?;
                 self.deployment.stop(&old, signal(given), limit.unwrap_or(STOP_TIME)).await?;
                 self.start(&old.component, self.deployment.settings_of(&old), launch, limit).await
             }
-            Kind::Do(actions) => {
+            StepKind::Do(actions) => {
                 let actions = self.plan.target.resolve(actions)?;
                 within(limit, self.workers.act(actions, &scope, limit.unwrap_or(ACTION_TIME))).await
             }
-            Kind::Expect(expect) => self.expect(number, expect, step.timeout).await,
+            StepKind::Expect(expect) => self.expect(number, expect, step.timeout).await,
         }
     }
 

@@ -9,7 +9,7 @@ use regex::Regex;
 use reqwest::header::{HeaderName, HeaderValue};
 use serde::{Deserialize, Serialize};
 
-use crate::config::action::{Action, Input, Kind, Patterns, Table};
+use crate::config::action::{Action, ActionKind, Patterns, StandardInput, TemplateTable};
 use crate::source::InputError;
 use crate::template::argv::Argv;
 use crate::template::scope::Scope;
@@ -26,7 +26,7 @@ pub(crate) struct Call {
 
 pub(crate) enum Work {
     Run(Program),
-    Http(Request),
+    Http(HttpRequest),
     Send { lines: String, to: Option<String> },
     Signal(Signal),
     Log,
@@ -40,7 +40,7 @@ pub(crate) struct Program {
     pub(crate) input: Option<String>,
 }
 
-pub(crate) struct Request {
+pub(crate) struct HttpRequest {
     pub(crate) method: reqwest::Method,
     pub(crate) path: String,
     pub(crate) json: Option<String>,
@@ -50,7 +50,7 @@ pub(crate) struct Request {
 impl Action {
     /// `None` if its `when` is false.
     pub(crate) fn fill(&self, scope: &Scope) -> Result<Option<Call>, InputError> {
-        let scope = &scope.with_moment();
+        let scope = &scope.with_now_and_serial();
         if let Some(when) = &self.when {
             let value = when.evaluate(scope)?;
             if when.is_literal() {
@@ -63,24 +63,29 @@ impl Action {
             }
         }
         let work = match &self.kind {
-            Kind::Run { argv, input, env } => {
+            ActionKind::Run { argv, input, env } => {
                 let input = input.as_ref().map(|input| match input {
-                    Input::Lines(lines) => lines.render(scope).map(end_line),
-                    Input::Json(tree) => tree.to_json(scope),
+                    StandardInput::Lines(lines) => lines.render(scope).map(end_line),
+                    StandardInput::Json(tree) => tree.to_json(scope),
                 });
                 Work::Run(Program { input: input.transpose()?, ..Program::new(argv, env, scope)? })
             }
-            Kind::Http { request, json, headers } => {
+            ActionKind::Http { request, json, headers } => {
                 let (method, path) = request_line(request, scope)?;
                 let json = json.as_ref().map(|tree| tree.to_json(scope)).transpose()?;
-                Work::Http(Request { method, path, json, headers: header_pairs(headers, scope)? })
+                Work::Http(HttpRequest {
+                    method,
+                    path,
+                    json,
+                    headers: header_pairs(headers, scope)?,
+                })
             }
-            Kind::Send { lines, to } => {
+            ActionKind::Send { lines, to } => {
                 Work::Send { lines: end_line(lines.render(scope)?), to: to.as_deref().cloned() }
             }
-            Kind::Signal(signal) => Work::Signal(signal.0),
-            Kind::Log => Work::Log,
-            Kind::Write { path, text } => {
+            ActionKind::Signal(signal) => Work::Signal(signal.0),
+            ActionKind::Log => Work::Log,
+            ActionKind::Write { path, text } => {
                 Work::Write { path: path.render(scope)?, text: text.render(scope)? }
             }
         };
@@ -98,7 +103,7 @@ impl Action {
 }
 
 impl Program {
-    pub(crate) fn new(argv: &Argv, env: &Table, scope: &Scope) -> Result<Self, InputError> {
+    pub(crate) fn new(argv: &Argv, env: &TemplateTable, scope: &Scope) -> Result<Self, InputError> {
         Ok(Self { argv: argv.render(scope)?, env: pairs(env, scope)?, input: None })
     }
 
@@ -107,11 +112,11 @@ impl Program {
     }
 }
 
-pub(crate) fn pairs(table: &Table, scope: &Scope) -> Result<Pairs, InputError> {
+pub(crate) fn pairs(table: &TemplateTable, scope: &Scope) -> Result<Pairs, InputError> {
     table.iter().map(|(name, value)| Ok((name.clone(), value.render(scope)?))).collect()
 }
 
-pub(crate) fn header_pairs(table: &Table, scope: &Scope) -> Result<Pairs, InputError> {
+pub(crate) fn header_pairs(table: &TemplateTable, scope: &Scope) -> Result<Pairs, InputError> {
     let headers = pairs(table, scope)?;
     for ((name, value), template) in headers.iter().zip(table.values()) {
         if HeaderName::try_from(name).is_err() || HeaderValue::try_from(value).is_err() {

@@ -11,7 +11,7 @@ use crate::config::catalog;
 use crate::config::scenario::Scenario;
 use crate::config::target::Target;
 use crate::plan::{Plan, RunOptions};
-use crate::source::{InputError, Source};
+use crate::source::{InputError, SourceFile};
 
 /// Whole values, to stand after a key.
 #[rustfmt::skip]
@@ -54,7 +54,7 @@ fn mutations() -> impl Strategy<Value = Vec<(Index, Mutation)>> {
     vec((any::<Index>(), mutation), 1..3)
 }
 
-fn mutated(source: &Source, mutations: &[(Index, Mutation)]) -> Source {
+fn mutated(source: &SourceFile, mutations: &[(Index, Mutation)]) -> SourceFile {
     let is_code = |line: &&str| !line.is_empty() && !line.trim_start().starts_with('#');
     let mut lines: Vec<_> = source.text.lines().filter(is_code).map(String::from).collect();
     for (line, mutation) in mutations {
@@ -76,15 +76,10 @@ fn mutated(source: &Source, mutations: &[(Index, Mutation)]) -> Source {
             Mutation::EndAt(at) => line[..place(at)].into(),
         };
     }
-    Source {
-        name: source.name.clone(),
-        text: lines.join("\n"),
-        folder: source.folder.clone(),
-        ..Source::default()
-    }
+    SourceFile { name: source.name.clone(), text: lines.join("\n"), folder: source.folder.clone() }
 }
 
-fn rehearse(
+fn dry_run(
     name: &str,
     scenario: Index,
     in_target: bool,
@@ -94,9 +89,9 @@ fn rehearse(
     let names = catalog::scenario_names(&target);
     let mut scenario = catalog::scenario(&target, scenario.get::<String>(&names)).unwrap();
     if in_target {
-        target = Target::parse(name, mutated(target.place.source(), mutations))?;
+        target = Target::parse(name, mutated(target.place.file().unwrap(), mutations))?;
     } else {
-        scenario = Scenario::parse("changed", mutated(scenario.place.source(), mutations))?;
+        scenario = Scenario::parse("changed", mutated(scenario.place.file().unwrap(), mutations))?;
     }
     // A variable without a default would end every plan at its first line.
     let needed = target.vars.iter().filter(|(_, variable)| variable.default.is_none());
@@ -119,7 +114,7 @@ proptest! {
         in_target: bool,
         mutations in mutations(),
     ) {
-        if let Err(error) = rehearse(name, scenario, in_target, &mutations) {
+        if let Err(error) = dry_run(name, scenario, in_target, &mutations) {
             prop_assert!(error.to_string().starts_with("error: "));
         }
     }

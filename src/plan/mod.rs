@@ -14,7 +14,7 @@ use indexmap::{IndexMap, IndexSet};
 use minijinja::Value;
 
 use crate::config::layer::TimeFlags;
-use crate::config::scenario::{Inject, Injected, Kind, Scenario, Settings};
+use crate::config::scenario::{Inject, Injected, Scenario, Settings, StepKind};
 use crate::config::target::Target;
 use crate::plan::variables::{Assignment, Overrides};
 use crate::source::{At, InputError};
@@ -119,7 +119,7 @@ impl Plan {
         let mut round = 0;
         let mut option_like = HashSet::new();
         for (number, step) in scenario.numbered() {
-            let Kind::Inject(inject) = &step.kind else {
+            let StepKind::Inject(inject) = &step.kind else {
                 continue;
             };
             round += usize::from(matches!(inject.values, Injected::Next));
@@ -145,8 +145,11 @@ impl Plan {
 
     /// Whether a step injects the run's values, and not only values of its own.
     pub(crate) fn takes_values(&self) -> bool {
-        let takes = |kind: &Kind| {
-            matches!(kind, Kind::Inject(Inject { values: Injected::Given | Injected::Next, .. }))
+        let takes = |kind: &StepKind| {
+            matches!(
+                kind,
+                StepKind::Inject(Inject { values: Injected::Given | Injected::Next, .. })
+            )
         };
         self.scenario.numbered().any(|(_, step)| takes(&step.kind))
     }
@@ -158,7 +161,7 @@ impl Plan {
         // A restart adds its settings to the earlier ones, and one secret may follow from several.
         let mut so_far = Settings::new();
         for (_, step) in self.scenario.numbered() {
-            if let Kind::Start { launch, .. } | Kind::Restart { launch, .. } = &step.kind {
+            if let StepKind::Start { launch, .. } | StepKind::Restart { launch, .. } = &step.kind {
                 so_far.extend(launch.set.clone());
                 let scopes = [&launch.set, &so_far].map(|set| self.scope_with(&scope, set));
                 secrets.extend(scopes.iter().flatten().flat_map(|it| self.target.secrets(it)));

@@ -5,7 +5,7 @@ use std::{env, fmt};
 
 use nix::unistd::{AccessFlags, access};
 
-use crate::config::action::{Action, Kind, Table};
+use crate::config::action::{Action, ActionKind, TemplateTable};
 use crate::config::target::Target;
 use crate::template::argv::Argv;
 use crate::template::scope::Scope;
@@ -35,16 +35,16 @@ impl Target {
         missing.collect()
     }
 
-    /// Those, and the programs of all its commands, as far as `scope` tells them.
+    /// [`Self::missing_programs`], and those of all commands that `scope` can fill in.
     pub(crate) fn all_missing_programs(&self, scope: &Scope) -> Vec<MissingProgram> {
         let is_left_out = |action: &Action| {
             let when = action.when.as_ref().filter(|when| !when.uses_stand_in(scope));
             when.is_some_and(|when| when.evaluate(scope).is_ok_and(|value| !value.is_true()))
         };
-        let none = Table::new();
-        let actions = self.own_actions().filter(|action| !is_left_out(action));
+        let none = TemplateTable::new();
+        let actions = self.unnamed_actions().filter(|action| !is_left_out(action));
         let of_actions = actions.filter_map(|action| match &action.kind {
-            Kind::Run { argv, env, .. } => Some((argv, env)),
+            ActionKind::Run { argv, env, .. } => Some((argv, env)),
             _ => None,
         });
         let components = self.components.values();
@@ -65,8 +65,9 @@ impl Target {
         missing
     }
 
-    /// A program that is named by a path may be one that the run itself will make.
-    pub(crate) fn note_if_missing(
+    /// Adds `program` to `missing` if it is not on PATH. One that is named by a path is not
+    /// checked, since the run itself may create it.
+    pub(super) fn note_if_missing(
         &self,
         program: &str,
         has_own_path: bool,
@@ -83,8 +84,8 @@ impl Target {
         }
     }
 
-    /// Every action but those that wait for a scenario to name them.
-    fn own_actions(&self) -> impl Iterator<Item = &Action> {
+    /// Every action except those in `[actions]`, which run only if a scenario names them.
+    fn unnamed_actions(&self) -> impl Iterator<Item = &Action> {
         let ready = self.components.values().flat_map(|component| component.ready.iter());
         let queries = self.layers.iter().filter_map(|layer| layer.observer.query());
         self.setup
@@ -96,7 +97,7 @@ impl Target {
     }
 }
 
-pub(crate) fn find_program(program: &str) -> Option<PathBuf> {
+pub(super) fn find_program(program: &str) -> Option<PathBuf> {
     if program.contains('/') {
         return Some(PathBuf::from(program)).filter(|path| is_executable(path));
     }
@@ -108,7 +109,8 @@ pub(crate) fn find_program(program: &str) -> Option<PathBuf> {
     })
 }
 
-pub(crate) fn on_path(program: &str) -> Option<PathBuf> {
+/// Searches as `exec` will. The `which` crate would also expand a `~` in PATH, which `exec` does not.
+pub(super) fn on_path(program: &str) -> Option<PathBuf> {
     env::split_paths(&env::var_os("PATH")?)
         .map(|folder| folder.join(program))
         .find(|path| is_executable(path))

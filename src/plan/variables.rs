@@ -6,11 +6,10 @@ use std::path::PathBuf;
 use minijinja::value::{Value, ValueKind};
 use nix::unistd::{User, geteuid};
 
-use crate::config::catalog::Folder;
 use crate::config::scenario::Settings;
 use crate::config::target::{Target, Variable};
 use crate::plan::programs::{find_program, on_path};
-use crate::source::InputError;
+use crate::source::{Folder, InputError};
 use crate::template::escaping::{self, is_list};
 use crate::template::scope::Scope;
 
@@ -21,7 +20,7 @@ pub(crate) struct Assignment {
     pub(crate) text: String,
 }
 
-/// What sets variables. Each wins over the one before it, or for a list, adds to it.
+/// The sources of values for variables. A later field overrides an earlier one, but lists are joined.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Overrides<'a> {
     pub(crate) scenario: Option<&'a Settings>,
@@ -42,7 +41,7 @@ impl Target {
     /// The variables that are known before there is a run directory. `run` is the run's id.
     pub(crate) fn outer_scope(&self, run: &str) -> Scope {
         let text = |path: PathBuf| path.to_string_lossy().into_owned();
-        let here = match &self.place.source().folder {
+        let here = match self.place.folder() {
             Folder::Disk(folder) => std::path::absolute(folder.join(".")).unwrap_or_default(),
             Folder::BuiltIn(_) => PathBuf::new(),
         };
@@ -80,8 +79,8 @@ impl Target {
         })
     }
 
-    /// The variables outside any run. One that is not set gets a stand-in, as do those that
-    /// follow from it.
+    /// The variables as far as they are known without a run. One that has no value gets a
+    /// stand-in, and so does each whose default uses it.
     pub(crate) fn known_variables(&self, flags: &[Assignment]) -> Result<Scope, InputError> {
         let overrides = Overrides { flags, ..Overrides::default() };
         self.check_overrides(overrides)?;
@@ -98,9 +97,10 @@ impl Target {
         })
     }
 
+    /// `scope`, in which a use of a variable before its declaration is an error.
     fn before_variables(&self, scope: &Scope) -> Scope {
         let why = "a variable can use only those above it: declare that one first";
-        self.vars.keys().fold(scope.clone(), |scope, name| scope.withholding(name, why))
+        self.vars.keys().fold(scope.clone(), |scope, name| scope.with_unavailable(name, why))
     }
 
     fn check_overrides(&self, overrides: Overrides<'_>) -> Result<(), InputError> {
@@ -132,6 +132,7 @@ impl Target {
 }
 
 impl Variable {
+    /// The text of its environment variable, unless that is empty.
     pub(crate) fn inherited(&self) -> Option<String> {
         self.env.as_ref().and_then(|name| env::var(name).ok()).filter(|text| !text.is_empty())
     }

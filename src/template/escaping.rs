@@ -1,4 +1,4 @@
-//! Keeps what a template inserts as data, in the way that its destination needs.
+//! Escapes each value that a template inserts, as the destination of the text needs.
 //!
 //! An author writes no escaping filter, and so cannot forget one.
 
@@ -12,20 +12,20 @@ use minijinja::value::{Object, ObjectRepr, Value, ValueKind};
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, UndefinedBehavior};
 use percent_encoding::utf8_percent_encode;
 
+use super::limits::{self, REPORT_STEP_LIMIT, STEP_LIMIT};
 use crate::secrets::URL_RESERVED;
 use crate::source::InputError;
-use crate::template::limits::{self, REPORT_STEP_LIMIT, STEP_LIMIT};
 use crate::verdict::lines::{Plain, is_unprintable};
 use crate::verdict::number::Number;
 
-/// Stands before each insertion until the whole text has been checked.
+/// Marks the start of each inserted value, until `finish` has checked the whole text.
 const INSERTED: char = '\u{1}';
 
-/// Parts the message of an error in a template from its hint.
-pub(crate) const HINT: char = '\u{2}';
+/// Separates the message from the hint in an error that passes through the template engine.
+pub(super) const HINT: char = '\u{2}';
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Sink {
+pub(crate) enum Escaping {
     /// An argument, a variable, a file or a JSON string: the text as it is.
     Text,
     Url,
@@ -36,20 +36,20 @@ pub(crate) enum Sink {
     Report,
 }
 
-impl Sink {
-    pub(crate) fn environment(self) -> &'static Environment<'static> {
+impl Escaping {
+    pub(super) fn environment(self) -> &'static Environment<'static> {
         static ALL: [LazyLock<Environment<'static>>; 5] = [
-            LazyLock::new(|| Sink::Text.new_environment()),
-            LazyLock::new(|| Sink::Url.new_environment()),
-            LazyLock::new(|| Sink::Pattern.new_environment()),
-            LazyLock::new(|| Sink::Lines.new_environment()),
-            LazyLock::new(|| Sink::Report.new_environment()),
+            LazyLock::new(|| Escaping::Text.new_environment()),
+            LazyLock::new(|| Escaping::Url.new_environment()),
+            LazyLock::new(|| Escaping::Pattern.new_environment()),
+            LazyLock::new(|| Escaping::Lines.new_environment()),
+            LazyLock::new(|| Escaping::Report.new_environment()),
         ];
         &ALL[self as usize]
     }
 
-    /// Checks what depends on where an insertion stands.
-    pub(crate) fn finish(self, text: String) -> Result<String, InputError> {
+    /// Checks where the inserted values stand in `text`, and removes their marks.
+    pub(super) fn finish(self, text: String) -> Result<String, InputError> {
         let plain = |part: &str| part.replace(INSERTED, "");
         match self {
             Self::Url => {
@@ -147,14 +147,14 @@ pub(crate) fn scalar(value: &Value) -> Result<String, Error> {
         ValueKind::Bool => Ok(value.is_true().to_string()),
         ValueKind::String | ValueKind::Number | ValueKind::Plain => Ok(value.to_string()),
         ValueKind::Undefined => Err(ErrorKind::UndefinedError.into()),
-        ValueKind::None => Err(unfit(
+        ValueKind::None => Err(invalid_with_hint(
             "the value is none, as that of a removed resource is",
             "test for that with `is none`, in an `if` or in `when`",
         )),
         ValueKind::Seq | ValueKind::Iterable => {
-            Err(unfit("a list cannot stand inside text", "add `| join(',')`"))
+            Err(invalid_with_hint("a list cannot stand inside text", "add `| join(',')`"))
         }
-        ValueKind::Map => Err(unfit(
+        ValueKind::Map => Err(invalid_with_hint(
             "a table cannot stand inside text",
             "pick one member, or loop with `{% for name, value in TABLE | items %}`",
         )),
@@ -164,7 +164,7 @@ pub(crate) fn scalar(value: &Value) -> Result<String, Error> {
 
 /// The digits that the filter `number` made, which JSON gets without quotes.
 #[derive(Debug)]
-pub(crate) struct Digits(pub(crate) String);
+pub(super) struct Digits(pub(super) String);
 
 impl Object for Digits {
     fn repr(self: &Arc<Self>) -> ObjectRepr {
@@ -176,7 +176,7 @@ impl Object for Digits {
     }
 }
 
-/// Of a table, each value. A removed one stays none.
+/// The filter `number`. In a table it converts each value. A removed value stays none.
 fn number(value: &Value) -> Result<Value, Error> {
     if value.kind() == ValueKind::Map {
         let convert = |name| Ok((Value::clone(&name), number(&value.get_item(&name)?)?));
@@ -202,6 +202,6 @@ fn invalid(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::InvalidOperation, message.into())
 }
 
-fn unfit(message: &str, hint: &str) -> Error {
+fn invalid_with_hint(message: &str, hint: &str) -> Error {
     invalid(format!("{message}{HINT}{hint}"))
 }

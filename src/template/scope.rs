@@ -15,9 +15,9 @@ const IN_A_RUN: &str = "only once the run has its directory, so not in a variabl
 const IN_AN_ACTION: &str = "only in an action";
 const FOR_WORKERS: &str = "only in the worker's actions, a layer's and a scenario's";
 const FOR_HOLDERS: &str = "only in the worker's actions, a `probe` and a scenario's actions";
-const ONCE_PLANNED: &str = "only once the variables and the workers are known";
+const AFTER_PLANNING: &str = "only once the variables and the workers are known";
 
-/// The names that the engine gives values to, which a target cannot declare, and where it does.
+/// The built-in variables, which a target cannot declare, each with where it is known.
 pub(crate) const RESERVED: [(&str, &str); 20] = [
     ("cwd", ""),
     ("dir", IN_A_RUN),
@@ -27,7 +27,7 @@ pub(crate) const RESERVED: [(&str, &str); 20] = [
     ("now", IN_AN_ACTION),
     ("port", IN_A_RUN),
     ("resource", FOR_WORKERS),
-    ("resources", ONCE_PLANNED),
+    ("resources", AFTER_PLANNING),
     ("resverify", ""),
     ("run", ""),
     ("scratch", IN_A_RUN),
@@ -38,30 +38,30 @@ pub(crate) const RESERVED: [(&str, &str); 20] = [
     ("value", FOR_HOLDERS),
     ("values", FOR_HOLDERS),
     ("worker", FOR_WORKERS),
-    ("workers", ONCE_PLANNED),
+    ("workers", AFTER_PLANNING),
 ];
 
 /// A chain of variables, in which a later one hides an earlier one of its name.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Scope {
-    link: Option<Arc<Link>>,
+    entry: Option<Arc<ScopeEntry>>,
     /// Users' names and values that a program would take for an option.
     pub(crate) option_like: Arc<[Text]>,
 }
 
 #[derive(Debug)]
-struct Link {
+struct ScopeEntry {
     name: Text,
     binding: Binding,
-    outer: Option<Arc<Link>>,
+    outer: Option<Arc<ScopeEntry>>,
 }
 
 #[derive(Debug)]
 enum Binding {
     Known(Value),
     StandIn(Value),
-    /// With the reason.
-    Withheld(&'static str),
+    /// It has no value here, for this reason.
+    Unavailable(&'static str),
 }
 
 /// One worker's part in an injection.
@@ -88,17 +88,17 @@ impl Scope {
         self.binding(name, Binding::StandIn(format!("/{}", name.to_uppercase()).into()))
     }
 
-    /// Says `why` to a template that uses `name`, unless that has a value already.
-    pub(crate) fn withholding(&self, name: &str, why: &'static str) -> Self {
+    /// Makes a use of `name` an error with the hint `why`, unless `name` has a value already.
+    pub(crate) fn with_unavailable(&self, name: &str, why: &'static str) -> Self {
         match self.get(name) {
             Some(_) => self.clone(),
-            None => self.binding(name, Binding::Withheld(why)),
+            None => self.binding(name, Binding::Unavailable(why)),
         }
     }
 
     fn binding(&self, name: &str, binding: Binding) -> Self {
-        let link = Link { name: name.into(), binding, outer: self.link.clone() };
-        Self { link: Some(Arc::new(link)), option_like: self.option_like.clone() }
+        let entry = ScopeEntry { name: name.into(), binding, outer: self.entry.clone() };
+        Self { entry: Some(Arc::new(entry)), option_like: self.option_like.clone() }
     }
 
     pub(crate) fn with_all<N: AsRef<str>, V: Into<Value>>(
@@ -135,31 +135,33 @@ impl Scope {
     }
 
     /// Adds the variables that differ from one action to the next.
-    pub(crate) fn with_moment(&self) -> Self {
+    pub(crate) fn with_now_and_serial(&self) -> Self {
         static SERIAL: AtomicU64 = AtomicU64::new(1);
         self.with("now", humantime::format_rfc3339_micros(SystemTime::now()).to_string())
             .with("serial", SERIAL.fetch_add(1, Ordering::Relaxed))
     }
 
     pub(crate) fn get(&self, name: &str) -> Option<Value> {
-        self.link.as_ref()?.find(name)?.value()
+        self.entry.as_ref()?.find(name)?.value()
     }
 
     pub(crate) fn is_stand_in(&self, name: &str) -> bool {
-        matches!(self.link.as_ref().and_then(|link| link.find(name)), Some(Binding::StandIn(_)))
+        matches!(self.entry.as_ref().and_then(|entry| entry.find(name)), Some(Binding::StandIn(_)))
     }
 
     /// The error for a template that uses `name`, which has no value here.
-    pub(crate) fn lacks(&self, name: &str) -> InputError {
+    pub(super) fn unknown_variable(&self, name: &str) -> InputError {
         let unknown_here = InputError::new(format!("`{name}` is not known here"));
-        if let Some(Binding::Withheld(why)) = self.link.as_ref().and_then(|link| link.find(name)) {
+        if let Some(Binding::Unavailable(why)) =
+            self.entry.as_ref().and_then(|entry| entry.find(name))
+        {
             return unknown_here.hint(*why);
         }
         if let Some((_, known)) = RESERVED.iter().find(|(reserved, _)| *reserved == name) {
             return unknown_here.hint(format!("it is known {known}"));
         }
-        let links = std::iter::successors(self.link.as_deref(), |link| link.outer.as_deref());
-        let hint = match nearest(name, links.map(|link| &*link.name)) {
+        let entries = std::iter::successors(self.entry.as_deref(), |entry| entry.outer.as_deref());
+        let hint = match nearest(name, entries.map(|entry| &*entry.name)) {
             _ if name == "vars" => "a variable goes by its name alone: leave `vars.` out".into(),
             _ if name == "env" => "declare a variable, and give it `env = \"NAME\"`".into(),
             Some(nearest) => format!("did you mean `{nearest}`?"),
@@ -168,15 +170,15 @@ impl Scope {
         InputError::new(format!("unknown variable `{name}`")).hint(hint)
     }
 
-    pub(crate) fn context(&self) -> Value {
-        self.link.clone().map_or_else(Value::default, Value::from_dyn_object)
+    pub(super) fn context(&self) -> Value {
+        self.entry.clone().map_or_else(Value::default, Value::from_dyn_object)
     }
 }
 
-impl Link {
+impl ScopeEntry {
     fn find(&self, name: &str) -> Option<&Binding> {
-        let mut links = std::iter::successors(Some(self), |link| link.outer.as_deref());
-        links.find(|link| &*link.name == name).map(|link| &link.binding)
+        let mut entries = std::iter::successors(Some(self), |entry| entry.outer.as_deref());
+        entries.find(|entry| &*entry.name == name).map(|entry| &entry.binding)
     }
 }
 
@@ -184,12 +186,12 @@ impl Binding {
     fn value(&self) -> Option<Value> {
         match self {
             Self::Known(value) | Self::StandIn(value) => Some(value.clone()),
-            Self::Withheld(_) => None,
+            Self::Unavailable(_) => None,
         }
     }
 }
 
-impl Object for Link {
+impl Object for ScopeEntry {
     fn get_value(self: &Arc<Self>, name: &Value) -> Option<Value> {
         self.find(name.as_str()?)?.value()
     }

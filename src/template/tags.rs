@@ -1,17 +1,17 @@
-//! Finds the names in a template's tags, for what its compiler does not tell: where a variable
-//! stands, and which filters a branch uses that is not taken.
+//! Finds the names in a template's tags. The template engine tells neither where a variable
+//! stands nor which filters are used in a branch that is not taken.
 
 use std::ops::Range;
 
 /// A name, and where it starts.
-pub(crate) struct Name<'a> {
-    pub(crate) text: &'a str,
-    pub(crate) start: usize,
-    pub(crate) is_filter: bool,
+pub(super) struct Name<'a> {
+    pub(super) text: &'a str,
+    pub(super) start: usize,
+    pub(super) is_filter: bool,
 }
 
 /// What stands inside each `{{ }}` and `{% %}`.
-pub(crate) fn code(template: &str) -> Vec<Range<usize>> {
+pub(super) fn code(template: &str) -> Vec<Range<usize>> {
     let mut all = Vec::new();
     let (mut at, mut is_raw) = (0, false);
     while let Some(brace) = template[at..].find('{') {
@@ -41,8 +41,8 @@ pub(crate) fn code(template: &str) -> Vec<Range<usize>> {
     all
 }
 
-/// The names in the tags, but for those of fields.
-pub(crate) fn names(template: &str) -> Vec<Name<'_>> {
+/// The names in the tags, except field names after a `.`.
+pub(super) fn names(template: &str) -> Vec<Name<'_>> {
     let is_part = |c: char| c.is_ascii_alphanumeric() || c == '_';
     let mut names = Vec::new();
     for range in code(template) {

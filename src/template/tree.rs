@@ -3,41 +3,44 @@
 use std::fmt;
 
 use minijinja::value::{Value, ValueKind};
-use serde::de::{Error, MapAccess, SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer};
 
-use crate::source::{At, InputError, Place, typed_as};
-use crate::template::escaping::{self, Digits, Sink};
-use crate::template::scope::Scope;
-use crate::template::{Template, TextTemplate};
+use super::compiled::Template;
+use super::escaping::{self, Digits, Escaping};
+use super::scope::Scope;
+use crate::source::{
+    FromNode, InputError, Node, NodeValue, Place, TableBuilder, ToNode, inline_schema,
+};
 
-#[derive(Clone, Debug)]
+/// A program makes one from a [`Node`], as in `true.to_node().read()`.
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Tree {
-    node: Node<Template>,
+    value: TreeValue,
     pub(crate) place: Place,
 }
 
-#[derive(Clone, Debug)]
-enum Node<T> {
-    Text(T),
-    Fixed(Value),
-    /// Its digits are in the file.
-    Fraction,
+#[derive(Clone, Debug, PartialEq)]
+enum TreeValue {
+    Text(Template),
+    Boolean(bool),
+    Integer(i64),
+    /// With all its digits.
+    Float(String),
     List(Vec<Tree>),
-    Table(Vec<(TextTemplate, Tree)>),
+    Table(Vec<(Template, Tree)>),
 }
 
 impl Tree {
     pub(crate) fn evaluate(&self, scope: &Scope) -> Result<Value, InputError> {
-        Ok(match &self.node {
-            Node::Text(template) => template.evaluate(scope)?,
-            Node::Fixed(value) => value.clone(),
-            Node::Fraction => Value::from_object(Digits(self.place.text().replace(['_', '+'], ""))),
-            Node::List(items) => {
+        Ok(match &self.value {
+            TreeValue::Text(template) => template.evaluate(scope)?,
+            TreeValue::Boolean(value) => (*value).into(),
+            TreeValue::Integer(number) => (*number).into(),
+            TreeValue::Float(digits) => Value::from_object(Digits(digits.clone())),
+            TreeValue::List(items) => {
                 items.iter().map(|item| item.evaluate(scope)).collect::<Result<Value, _>>()?
             }
-            Node::Table(members) => {
-                let member = |(key, tree): &(TextTemplate, Tree)| {
+            TreeValue::Table(members) => {
+                let member = |(key, tree): &(Template, Tree)| {
                     Ok((key.render(scope)?, tree.evaluate(scope)?))
                 };
                 Value::from_pairs(
@@ -54,13 +57,13 @@ impl Tree {
     }
 
     pub(crate) fn templates(&self) -> Vec<&Template> {
-        match &self.node {
-            Node::Text(template) => vec![template],
-            Node::Fixed(_) | Node::Fraction => Vec::new(),
-            Node::List(items) => items.iter().flat_map(Self::templates).collect(),
-            Node::Table(members) => members
+        match &self.value {
+            TreeValue::Text(template) => vec![template],
+            TreeValue::Boolean(_) | TreeValue::Integer(_) | TreeValue::Float(_) => Vec::new(),
+            TreeValue::List(items) => items.iter().flat_map(Self::templates).collect(),
+            TreeValue::Table(members) => members
                 .iter()
-                .flat_map(|(key, tree)| tree.templates().into_iter().chain([&**key]))
+                .flat_map(|(key, tree)| tree.templates().into_iter().chain([key]))
                 .collect(),
         }
     }
@@ -69,13 +72,15 @@ impl Tree {
 impl fmt::Display for Tree {
     /// On one line, with its templates as they were written.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.node {
-            Node::Text(template) => write!(f, "{template:?}"),
-            Node::Fixed(_) | Node::Fraction => f.write_str(self.place.text()),
-            Node::List(items) => {
+        match &self.value {
+            TreeValue::Text(template) => write!(f, "{template:?}"),
+            TreeValue::Boolean(value) => value.fmt(f),
+            TreeValue::Integer(number) => number.fmt(f),
+            TreeValue::Float(digits) => digits.fmt(f),
+            TreeValue::List(items) => {
                 write!(f, "[{}]", items.iter().map(Self::to_string).collect::<Vec<_>>().join(", "))
             }
-            Node::Table(members) => {
+            TreeValue::Table(members) => {
                 let members =
                     members.iter().map(|(key, tree)| format!("{} = {tree}", key.source()));
                 write!(f, "{{{}}}", members.collect::<Vec<_>>().join(", "))
@@ -103,64 +108,41 @@ fn json(value: &Value) -> Option<serde_json::Value> {
     })
 }
 
-impl<'de> Deserialize<'de> for Tree {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        let At { value, place } = At::<Node<String>>::deserialize(input)?;
-        let node = match value {
-            Node::Text(value) => Node::Text(
-                Template::new(At { value, place: place.clone() }, Sink::Text)
-                    .map_err(|error| Error::custom(error.raise()))?,
-            ),
-            Node::Fixed(value) => Node::Fixed(value),
-            Node::Fraction => Node::Fraction,
-            Node::List(items) => Node::List(items),
-            Node::Table(members) => Node::Table(members),
+impl FromNode for Tree {
+    fn from_node(node: &Node) -> Result<Self, InputError> {
+        let value = match &node.value {
+            NodeValue::String(_) => TreeValue::Text(Template::new(node.read()?, Escaping::Text)?),
+            NodeValue::Boolean(value) => TreeValue::Boolean(*value),
+            NodeValue::Integer(_) => TreeValue::Integer(node.read()?),
+            NodeValue::Float(digits) => TreeValue::Float(digits.replace('+', "")),
+            NodeValue::List(_) => TreeValue::List(node.read()?),
+            NodeValue::Table(members) => {
+                let members = members.iter().map(|(key, value)| {
+                    Ok((Template::new(key.clone(), Escaping::Text)?, value.read()?))
+                });
+                TreeValue::Table(members.collect::<Result<_, InputError>>()?)
+            }
+            NodeValue::Date(_) => {
+                return Err(node.wrong_type("a string, a number, a boolean, a list or a table"));
+            }
         };
-        Ok(Self { node, place })
+        Ok(Self { value, place: node.place.clone() })
     }
 }
-typed_as!(Tree, true);
+inline_schema!(Tree, true);
 
-impl<'de> Deserialize<'de> for Node<String> {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        input.deserialize_any(AnyNode)
-    }
-}
-
-struct AnyNode;
-
-impl<'de> Visitor<'de> for AnyNode {
-    type Value = Node<String>;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a string, a number, a boolean, a list or a table")
-    }
-
-    fn visit_str<E: Error>(self, text: &str) -> Result<Self::Value, E> {
-        Ok(Node::Text(text.into()))
-    }
-
-    fn visit_bool<E: Error>(self, value: bool) -> Result<Self::Value, E> {
-        Ok(Node::Fixed(value.into()))
-    }
-
-    fn visit_i64<E: Error>(self, value: i64) -> Result<Self::Value, E> {
-        Ok(Node::Fixed(value.into()))
-    }
-
-    fn visit_f64<E: Error>(self, _: f64) -> Result<Self::Value, E> {
-        Ok(Node::Fraction)
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Self::Value, A::Error> {
-        std::iter::from_fn(|| list.next_element().transpose())
-            .collect::<Result<_, _>>()
-            .map(Node::List)
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut table: A) -> Result<Self::Value, A::Error> {
-        std::iter::from_fn(|| table.next_entry().transpose())
-            .collect::<Result<_, _>>()
-            .map(Node::Table)
+impl ToNode for Tree {
+    fn to_node(&self) -> Node {
+        match &self.value {
+            TreeValue::Text(template) => template.source().to_node(),
+            TreeValue::Boolean(value) => value.to_node(),
+            TreeValue::Integer(number) => number.to_node(),
+            TreeValue::Float(digits) => NodeValue::Float(digits.clone()).into(),
+            TreeValue::List(items) => items.to_node(),
+            TreeValue::Table(members) => members
+                .iter()
+                .fold(TableBuilder::default(), |table, (key, tree)| table.key(key.source(), tree))
+                .build(),
+        }
     }
 }

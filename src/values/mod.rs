@@ -2,6 +2,8 @@
 
 pub(crate) mod file;
 mod spacing;
+#[cfg(test)]
+mod variation_tests;
 
 use std::cell::RefCell;
 use std::collections::HashMap;

@@ -8,7 +8,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use super::Workers;
 use crate::action::reply::Meaning;
 use crate::action::{PreparedAction, TRY_TIME};
-use crate::config::action::{Action, Kind, Reach};
+use crate::config::action::{Action, ActionKind, Reach};
 use crate::template::scope::{Holders, Holdings, Scope};
 use crate::verdict::Text;
 use crate::verdict::event::RunError;
@@ -54,7 +54,7 @@ impl Workers {
         // A line may be written as soon as the action before it starts, so all listen from here.
         let mut listening = Vec::new();
         for action in actions {
-            listening.push(if matches!(action.kind, Kind::Log) {
+            listening.push(if matches!(action.kind, ActionKind::Log) {
                 self.executor.catch_up().await;
                 Some(self.errands(action, scope, &names).collect::<Vec<_>>())
             } else {
@@ -122,7 +122,7 @@ impl Workers {
         scope: &Scope,
         worker: Option<&Text>,
     ) -> Result<Option<PreparedAction>, RunError> {
-        let worker = worker.filter(|_| matches!(action.kind, Kind::Send { to: None, .. }));
+        let worker = worker.filter(|_| matches!(action.kind, ActionKind::Send { to: None, .. }));
         let console = worker.map(|worker| self.console(worker)).transpose()?.flatten();
         Ok(self.executor.errand(action, scope)?.map(|errand| errand.on_console(console)))
     }

@@ -9,7 +9,7 @@ use super::actions::calls;
 use super::answers::{Answers, completion};
 use crate::action::reply::Meaning;
 use crate::action::{ACTION_TIME, PreparedAction};
-use crate::config::action::{Action, Kind};
+use crate::config::action::{Action, ActionKind};
 use crate::template::scope::{Holdings, Scope};
 use crate::verdict::Text;
 use crate::verdict::event::{Change, Event, RunError};
@@ -91,7 +91,7 @@ impl Workers {
         scope: &Scope,
     ) -> Result<Listening, RunError> {
         let mut listening = Listening::new();
-        if matches!(action.kind, Kind::Log) {
+        if matches!(action.kind, ActionKind::Log) {
             self.executor.catch_up().await;
             for (scope, _) in calls(action, scope, worker, holdings) {
                 let errand = self.errand(action, &scope, Some(worker))?;
@@ -119,7 +119,7 @@ impl Workers {
             sent = true;
             // A rejection since then may have changed the pattern.
             let errand = match action.kind {
-                Kind::Log => listening.get(&errand.call.to_string()).unwrap_or(&errand),
+                ActionKind::Log => listening.get(&errand.call.to_string()).unwrap_or(&errand),
                 _ => &errand,
             };
             let patterns = &errand.call.patterns;

@@ -15,7 +15,7 @@ use tokio::task::AbortHandle;
 
 use crate::action::console::Console;
 use crate::action::{ACTION_TIME, EventSink, Executor};
-use crate::config::action::Kind;
+use crate::config::action::ActionKind;
 use crate::template::scope::{Holders, Holdings, Scope};
 use crate::verdict::Text;
 use crate::verdict::event::{Change, RunError, Values};
@@ -103,7 +103,7 @@ impl Workers {
             .await
             .map_err(|error| error.during("worker leave failed"))?;
         let was_told =
-            leave.iter().any(|action| matches!(action.kind, Kind::Send { to: None, .. }));
+            leave.iter().any(|action| matches!(action.kind, ActionKind::Send { to: None, .. }));
         self.close_terminals(if was_told { EXIT_TIME } else { Duration::ZERO }).await;
         Ok(())
     }

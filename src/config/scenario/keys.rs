@@ -1,23 +1,21 @@
-//! A step as it is written, and which of its keys go together.
-//!
-//! The comments on keys are the descriptions in the JSON Schema.
+//! Reads a step, and checks which of its keys go together.
 
-use schemars::JsonSchema;
-use serde::Deserialize;
+use std::borrow::Cow;
 
-use super::{
-    Actions, Check, Expect, Inject, Injected, Kind, Launch, Settings, Step, Subject, WorkerMove,
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+
+use super::step::{
+    Actions, Check, Expect, Inject, Injected, Launch, Settings, Step, StepKind, Subject, WorkerMove,
 };
 use crate::config::scalar::{SignalName, Time, WordOr};
-use crate::source::{At, mistake};
+use crate::source::{At, FromNode, InputError, Node, from_table};
 use crate::template::{PatternTemplate, TextTemplate};
 
 /// Exactly one of `worker`, `inject` (or `remove`), `check`, `start`, `stop`, `restart`, `do`
 /// and `expect`.
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-#[schemars(rename = "Step")]
-pub(super) struct Keys {
+#[derive(JsonSchema)]
+#[schemars(deny_unknown_fields, rename = "Step")]
+struct StepKeys {
     /// What all workers do.
     worker: Option<WorkerMove>,
     /// Injects once: `given` (the run's values), `next` (those, changed), or `NAME=VALUE` pairs.
@@ -49,10 +47,10 @@ pub(super) struct Keys {
     /// With `start` or `restart`: whether to wait until it is ready.
     ready: Option<bool>,
     /// A name for the instance that the step starts, or whose log it matches.
-    #[serde(rename = "as")]
+    #[schemars(rename = "as")]
     alias: Option<At<String>>,
     /// An action that must succeed.
-    #[serde(rename = "do")]
+    #[schemars(rename = "do")]
     action: Option<Actions>,
     /// Waits until a condition is met.
     expect: Option<ExpectKeys>,
@@ -64,10 +62,16 @@ pub(super) struct Keys {
     timeout: Option<Time>,
 }
 
+from_table! {
+    StepKeys {
+        worker, inject, remove, rejected, check, layers, instances, hold, each, start, stop,
+        restart, signal, set, ready, alias as "as", action as "do", expect, name, after, timeout,
+    }
+}
+
 /// Exactly one of `reply`, `log`, `files` and `exit`, and what must be true of it.
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-#[schemars(rename = "Expect")]
+#[derive(JsonSchema)]
+#[schemars(deny_unknown_fields, rename = "Expect")]
 struct ExpectKeys {
     /// This action's reply.
     reply: Option<Actions>,
@@ -80,7 +84,7 @@ struct ExpectKeys {
     /// The exit code or HTTP status.
     status: Option<i32>,
     /// Patterns that must all be found.
-    #[serde(default)]
+    #[schemars(default)]
     matches: Vec<PatternTemplate>,
     /// The whole reply, but for space around it.
     equals: Option<TextTemplate>,
@@ -88,14 +92,37 @@ struct ExpectKeys {
     count: Option<u64>,
 }
 
-impl TryFrom<Keys> for Step {
-    type Error = String;
+from_table! { ExpectKeys { reply, log, files, exit, status, matches, equals, count } }
 
-    fn try_from(mut keys: Keys) -> Result<Self, String> {
+impl FromNode for WorkerMove {
+    fn from_node(node: &Node) -> Result<Self, InputError> {
+        node.choice(&Self::ALL.map(|choice| (choice.name(), choice)))
+    }
+}
+
+impl JsonSchema for Step {
+    fn schema_name() -> Cow<'static, str> {
+        StepKeys::schema_name()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        StepKeys::json_schema(generator)
+    }
+}
+
+impl FromNode for Step {
+    fn from_node(node: &Node) -> Result<Self, InputError> {
+        node.read::<StepKeys>()?.try_into()
+    }
+}
+
+impl TryFrom<StepKeys> for Step {
+    type Error = InputError;
+
+    fn try_from(mut keys: StepKeys) -> Result<Self, InputError> {
         let kinds = keys.take_kinds()?;
         let Ok([kind]) = <[_; 1]>::try_from(kinds) else {
-            return Err(mistake(
-                "a step does exactly one thing",
+            return Err(InputError::new("a step does exactly one thing").hint(
                 "give each `[[steps]]` one of `worker`, `inject` (or `remove`), `check = true`, \
                  `start`, `stop`, `restart`, `do` and `expect`",
             ));
@@ -112,46 +139,45 @@ impl TryFrom<Keys> for Step {
             ("as", keys.alias.is_some()),
         ];
         if let Some((key, _)) = left_over.iter().find(|(_, given)| *given) {
-            return Err(mistake(
-                format!("`{key}` has no meaning in this `{}` step", kind.name()),
-                "remove it, or move it to the step that it is for",
-            ));
+            return Err(InputError::new(format!(
+                "`{key}` has no meaning in this `{}` step",
+                kind.name()
+            ))
+            .hint("remove it, or move it to the step that it is for"));
         }
         Ok(Self { kind, name: keys.name, after: keys.after, timeout: keys.timeout })
     }
 }
 
-impl Keys {
-    fn take_kinds(&mut self) -> Result<Vec<Kind>, String> {
+impl StepKeys {
+    fn take_kinds(&mut self) -> Result<Vec<StepKind>, InputError> {
         let mut kinds: Vec<_> = self
             .worker
-            .map(Kind::Worker)
+            .map(StepKind::Worker)
             .into_iter()
-            .chain(self.action.take().map(Kind::Do))
+            .chain(self.action.take().map(StepKind::Do))
             .collect();
         if self.inject.is_some() || self.remove.is_some() {
             let values = match self.inject.take().map(|inject| inject.value) {
                 Some(WordOr::Word(word)) if word == "given" => Injected::Given,
                 Some(WordOr::Word(word)) if word == "next" => Injected::Next,
                 Some(WordOr::Word(_)) => {
-                    return Err(mistake(
-                        "this is nothing to inject",
-                        "write \"given\", \"next\" or a list such as [\"mem=4\"]",
-                    ));
+                    return Err(InputError::new("this is nothing to inject")
+                        .hint("write \"given\", \"next\" or a list such as [\"mem=4\"]"));
                 }
                 Some(WordOr::Items(pairs)) => Injected::Pairs(pairs),
                 None => Injected::Pairs(Vec::new()),
             };
             let (remove, rejected) =
                 (self.remove.take().unwrap_or_default(), self.rejected.take().unwrap_or_default());
-            kinds.push(Kind::Inject(Inject { values, remove, rejected }));
+            kinds.push(StepKind::Inject(Inject { values, remove, rejected }));
         }
         if self.check == Some(true) {
             if self.layers.as_ref().is_some_and(Vec::is_empty) {
-                return Err("`layers` is empty, so this step would check nothing".into());
+                return Err(InputError::new("`layers` is empty, so this step would check nothing"));
             }
             let instances = self.instances.take().unwrap_or_default();
-            kinds.push(Kind::Check(Check {
+            kinds.push(StepKind::Check(Check {
                 hold: self.hold.take(),
                 layers: self.layers.take(),
                 instances,
@@ -159,20 +185,20 @@ impl Keys {
             }));
         }
         if let Some(component) = self.start.take() {
-            kinds.push(Kind::Start { component, launch: self.take_launch() });
+            kinds.push(StepKind::Start { component, launch: self.take_launch() });
         }
         if let Some(instance) = self.stop.take() {
-            kinds.push(Kind::Stop { instance, signal: self.signal.take() });
+            kinds.push(StepKind::Stop { instance, signal: self.signal.take() });
         }
         if let Some(instance) = self.restart.take() {
-            kinds.push(Kind::Restart {
+            kinds.push(StepKind::Restart {
                 instance,
                 signal: self.signal.take(),
                 launch: self.take_launch(),
             });
         }
         if let Some(expect) = self.expect.take() {
-            kinds.push(Kind::Expect(Box::new(self.take_expect(expect)?)));
+            kinds.push(StepKind::Expect(Box::new(self.take_expect(expect)?)));
         }
         Ok(kinds)
     }
@@ -185,23 +211,29 @@ impl Keys {
         }
     }
 
-    fn take_expect(&mut self, keys: ExpectKeys) -> Result<Expect, &'static str> {
+    fn take_expect(&mut self, keys: ExpectKeys) -> Result<Expect, InputError> {
         let ExpectKeys { status, matches, equals, count, .. } = keys;
         let subject = match (keys.reply, keys.log, keys.files, keys.exit) {
             (Some(action), None, None, None) => Subject::Reply(action),
             (None, Some(instance), None, None) => Subject::Log(instance),
             (None, None, Some(files), None) => Subject::Files(files),
             (None, None, None, Some(instance)) => Subject::Exit(instance),
-            _ => return Err("`expect` needs exactly one of `reply`, `log`, `files` and `exit`"),
+            _ => {
+                return Err(InputError::new(
+                    "`expect` needs exactly one of `reply`, `log`, `files` and `exit`",
+                ));
+            }
         };
         let is_lines = matches!(subject, Subject::Log(_) | Subject::Files(_));
         if matches.is_empty() && (is_lines || count.is_some()) {
-            return Err("this `expect` needs `matches`");
+            return Err(InputError::new("this `expect` needs `matches`"));
         }
         if (status.is_some() && is_lines)
             || (equals.is_some() && !matches!(subject, Subject::Reply(_)))
         {
-            return Err("`status` goes with `reply` or `exit`, and `equals` with `reply`");
+            return Err(InputError::new(
+                "`status` goes with `reply` or `exit`, and `equals` with `reply`",
+            ));
         }
         let alias = self.alias.take_if(|_| matches!(subject, Subject::Log(_)));
         Ok(Expect {

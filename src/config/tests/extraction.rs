@@ -1,7 +1,7 @@
 //! The steps of `read`.
 
-use super::parse;
 use crate::config::extract::Chain;
+use crate::source::testing::parse;
 
 /// Each fact as `WORKER/RESOURCE=VALUE`.
 fn read(steps: &str, text: &str) -> Result<Vec<String>, String> {

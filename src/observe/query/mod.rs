@@ -16,7 +16,7 @@ use super::{Shows, is_news};
 use crate::action::instance::Instance;
 use crate::action::reply::{Meaning, Reply, clip};
 use crate::action::{EventSink, Executor, PreparedAction, TRY_TIME};
-use crate::config::action::{Action, Kind, Reach};
+use crate::config::action::{Action, ActionKind, Reach};
 use crate::config::layer::{Layer, Observer};
 use crate::plan::Plan;
 use crate::template::scope::{Holders, Scope};
@@ -130,7 +130,7 @@ impl<'a> Query<'a> {
             .layer()
             .observer
             .query()
-            .is_some_and(|action| matches!(action.kind, Kind::Http { .. }));
+            .is_some_and(|action| matches!(action.kind, ActionKind::Http { .. }));
         let Some(back_at) = endpoint.filter(|_| is_http).and_then(|it| it.throttle.back_at())
         else {
             return;

@@ -1,8 +1,9 @@
-//! Rehearses what brings the system up and takes it down.
+//! The dry run of starting and stopping the system.
 
-use super::{ANY_PORT, DryRunner};
+use super::runner::DryRunner;
 use crate::config::file::Files;
 use crate::config::target::Target;
+use crate::plan::ANY_PORT;
 use crate::plan::call::{Program, header_pairs, pairs};
 use crate::source::InputError;
 use crate::template::scope::Scope;
@@ -10,18 +11,19 @@ use crate::template::scope::Scope;
 impl DryRunner<'_> {
     pub(super) fn deployment(&mut self) -> Result<(), InputError> {
         let target = &*self.plan.target;
-        let early = self.early.clone();
+        let before_setup = self.before_setup.clone();
         target.dir.iter().try_for_each(|dir| dir.render(&self.plan.scope).map(drop))?;
-        pairs(&target.env, &early)?;
-        self.section("files", |this| this.files(&target.files, &early))?;
+        pairs(&target.env, &before_setup)?;
+        self.section("files", |this| this.files(&target.files, &before_setup))?;
         self.section("terminals", |this| {
-            let first = this.plan.for_first_worker(&early);
+            let first = this.plan.for_first_worker(&before_setup);
             let own = target.worker.terminal.iter().map(|argv| ("worker", argv, &first));
-            let shared = target.terminals.iter().map(|(name, argv)| (name.as_str(), argv, &early));
+            let shared =
+                target.terminals.iter().map(|(name, argv)| (name.as_str(), argv, &before_setup));
             for (name, argv, scope) in shared.chain(own) {
                 let program = Program::new(argv, &Default::default(), scope)?;
-                this.need(&program);
-                this.say(format!("  {name}: {program}"));
+                this.note_program(&program);
+                this.write_line(format!("  {name}: {program}"));
             }
             Ok(())
         })?;
@@ -36,12 +38,15 @@ impl DryRunner<'_> {
             Ok(())
         })?;
         for (name, component) in &target.components {
-            self.say(format!("component {name}"));
-            let scope = if component.run.is_some() { &self.scope } else { &early };
+            self.write_line(format!("component {name}"));
+            let scope = if component.run.is_some() { &self.scope } else { &before_setup };
             self.component(name, &scope.clone())?;
         }
         self.section("cleanup", |this| {
-            target.cleanup.iter().try_for_each(|action| this.action(action, &early, true).map(drop))
+            target
+                .cleanup
+                .iter()
+                .try_for_each(|action| this.action(action, &before_setup, true).map(drop))
         })?;
         let lists = ["cells", "injections", "layers"].map(|name| (name, Vec::<u8>::new()));
         let no_verdict = self.plan.scope.with_all(lists).with("result", "PASS");
@@ -59,11 +64,11 @@ impl DryRunner<'_> {
         self.files(&component.files, scope)?;
         if let Some(argv) = &component.run {
             let program = Program::new(argv, &component.env, scope)?;
-            self.need(&program);
-            self.say(format!("  {program}"));
+            self.note_program(&program);
+            self.write_line(format!("  {program}"));
         }
         if let Some(adopt) = &component.adopt {
-            self.say(format!("  adopt the daemon that matches `{}`", adopt.compile(scope)?));
+            self.write_line(format!("  adopt the daemon that matches `{}`", adopt.compile(scope)?));
         }
         if let Some(url) = &component.url {
             let text = url.render(scope)?;
@@ -82,8 +87,8 @@ impl DryRunner<'_> {
 
     fn files(&mut self, files: &Files, scope: &Scope) -> Result<(), InputError> {
         for (path, file) in files {
-            self.say(format!("  file {path}"));
-            self.quote(&file.render(scope)?);
+            self.write_line(format!("  file {path}"));
+            self.write_block(&file.render(scope)?);
         }
         Ok(())
     }

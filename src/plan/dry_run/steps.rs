@@ -1,12 +1,12 @@
-//! Rehearses a scenario's steps.
+//! The dry run of a scenario's steps.
 
-use super::DryRunner;
+use super::runner::DryRunner;
 use crate::config::action::{Action, Reach};
 use crate::config::layer::Observer;
+use crate::config::names::is_word;
 use crate::config::scenario::{
-    Actions, Check, Expect, Kind, Launch, Settings, Step, Subject, WorkerMove,
+    Actions, Check, Expect, Launch, Settings, Step, StepKind, Subject, WorkerMove,
 };
-use crate::config::validate::is_word;
 use crate::source::{At, InputError};
 
 impl<'a> DryRunner<'a> {
@@ -15,7 +15,7 @@ impl<'a> DryRunner<'a> {
         for (number, step) in scenario.numbered() {
             let finally = if number > scenario.steps.len() { " (finally)" } else { "" };
             let title = step.title().map(|title| format!(": {title}")).unwrap_or_default();
-            self.say(format!("step {number}{finally}, {}{title}", step.kind.name()));
+            self.write_line(format!("step {number}{finally}, {}{title}", step.kind.name()));
             self.step(number, step)?;
         }
         // The workers also leave when the run ends.
@@ -29,43 +29,45 @@ impl<'a> DryRunner<'a> {
             Err(step.place.error(message).hint(format!("put a step `{key}` before this")))
         };
         match &step.kind {
-            Kind::Worker(WorkerMove::Join) if self.held.is_some() => {
+            StepKind::Worker(WorkerMove::Join) if self.held.is_some() => {
                 put_before("the workers have joined already", "worker = \"leave\"")
             }
-            Kind::Worker(WorkerMove::Join) => {
+            StepKind::Worker(WorkerMove::Join) => {
                 self.held = Some(Default::default());
                 self.for_workers(&target.worker.join, true)?;
                 self.for_workers(&target.worker.keepalive, true)
             }
-            Kind::Worker(_) | Kind::Inject(_) if self.held.is_none() => {
+            StepKind::Worker(_) | StepKind::Inject(_) if self.held.is_none() => {
                 put_before("the workers have not joined", "worker = \"join\"")
             }
-            Kind::Worker(WorkerMove::Leave) => {
+            StepKind::Worker(WorkerMove::Leave) => {
                 self.for_workers(&target.worker.leave, true)?;
                 self.held = None;
                 self.injected.values_mut().for_each(|value| *value = None);
                 Ok(())
             }
-            Kind::Worker(WorkerMove::Silence | WorkerMove::Resume) => Ok(()),
-            Kind::Inject(_) => {
+            StepKind::Worker(WorkerMove::Silence | WorkerMove::Resume) => Ok(()),
+            StepKind::Inject(_) => {
                 self.inject(&self.plan.injections[&number], &step.place)?;
                 self.for_workers(&target.worker.keepalive, false)
             }
-            Kind::Check(_) if self.injected.is_empty() => put_before(
+            StepKind::Check(_) if self.injected.is_empty() => put_before(
                 "nothing has been injected that this step could check",
                 "inject = \"given\"",
             ),
-            Kind::Check(check) => self.check(check),
-            Kind::Start { component, launch } => target
+            StepKind::Check(check) => self.check(check),
+            StepKind::Start { component, launch } => target
                 .component(component)
                 .and_then(|_| self.launch(component, Settings::new(), launch)),
-            Kind::Restart { instance, launch, .. } => {
+            StepKind::Restart { instance, launch, .. } => {
                 let old = self.settings.get(instance.as_str()).cloned().unwrap_or_default();
                 self.launch(instance, old, launch)
             }
-            Kind::Stop { instance, .. } => target.component_of(instance, &self.aliases).map(drop),
-            Kind::Do(actions) => self.carry_out(actions),
-            Kind::Expect(expect) => self.expect(expect),
+            StepKind::Stop { instance, .. } => {
+                target.component_of(instance, &self.aliases).map(drop)
+            }
+            StepKind::Do(actions) => self.carry_out(actions),
+            StepKind::Expect(expect) => self.expect(expect),
         }
     }
 
@@ -94,13 +96,13 @@ impl<'a> DryRunner<'a> {
         check.each.iter().try_for_each(|each| self.carry_out(each))?;
         let layers = target.layers.iter().enumerate();
         for (index, layer) in layers.filter(|(_, layer)| check.covers(&layer.name)) {
-            self.say(format!("  layer {}", layer.name));
-            let said = self.out.script.len();
+            self.write_line(format!("  layer {}", layer.name));
+            let start = self.result.script.len();
             if let Observer::Tail { component, .. } = &layer.observer {
-                self.say(format!("  tail the log of {}", component.value));
+                self.write_line(format!("  tail the log of {}", component.value));
             }
             self.query(index, &self.injected.clone(), true)?;
-            self.out.script[said..].iter_mut().for_each(|line| line.insert_str(0, "  "));
+            self.result.script[start..].iter_mut().for_each(|line| line.insert_str(0, "  "));
         }
         Ok(())
     }
@@ -123,13 +125,15 @@ impl<'a> DryRunner<'a> {
         let names = launch.alias.iter().map(|alias| alias.as_str()).chain([component]);
         self.settings.extend(names.map(|name| (name, settings.clone())));
         let missing = target.missing_programs(&scope).into_iter();
-        self.out.missing.extend(missing.filter(|program| launch.set.contains_key(&program.name)));
+        self.result
+            .missing
+            .extend(missing.filter(|program| launch.set.contains_key(&program.name)));
         self.component(component, &scope)?;
         launch.alias.iter().try_for_each(|alias| self.alias(alias, component))
     }
 
     fn expect(&mut self, expect: &'a Expect) -> Result<(), InputError> {
-        let scope = self.plan.for_first_worker(&self.early);
+        let scope = self.plan.for_first_worker(&self.before_setup);
         expect.each.iter().try_for_each(|each| self.carry_out(each))?;
         match &expect.subject {
             Subject::Reply(actions) => match self.resolve(actions)? {
@@ -139,11 +143,13 @@ impl<'a> DryRunner<'a> {
                     return Err(error.hint("give one action that names no `resource` or `value`"));
                 }
             },
-            Subject::Files(files) => self.say(format!("  the files {}", files.render(&scope)?)),
+            Subject::Files(files) => {
+                self.write_line(format!("  the files {}", files.render(&scope)?))
+            }
             Subject::Log(name) | Subject::Exit(name) => {
                 let component = self.plan.target.component_of(name, &self.aliases)?;
                 let what = if matches!(expect.subject, Subject::Log(_)) { "log" } else { "exit" };
-                self.say(format!("  the {what} of {}", name.value));
+                self.write_line(format!("  the {what} of {}", name.value));
                 expect.alias.iter().try_for_each(|alias| self.alias(alias, component))?;
             }
         }
@@ -155,7 +161,7 @@ impl<'a> DryRunner<'a> {
                 let error = pattern.place().error(format!("`{regex}` matches any text"));
                 return Err(error.hint("name what must be there, or write `.` for any character"));
             }
-            self.say(format!("  matches `{regex}`{count}"));
+            self.write_line(format!("  matches `{regex}`{count}"));
         }
         expect.equals.iter().try_for_each(|text| text.render(&scope).map(drop))
     }
@@ -182,11 +188,5 @@ impl<'a> DryRunner<'a> {
             .iter()
             .try_for_each(|action| target.validate_action(action, None, &self.aliases))?;
         Ok(actions)
-    }
-}
-
-impl Check {
-    pub(crate) fn covers(&self, layer: &str) -> bool {
-        self.layers.as_ref().is_none_or(|layers| layers.iter().any(|name| name.value == layer))
     }
 }

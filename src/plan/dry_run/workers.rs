@@ -1,9 +1,9 @@
-//! Rehearses what is done for workers and their values: their actions, and the layers' queries.
+//! The dry run of the workers' actions and the layers' queries.
 
 use indexmap::IndexMap;
 use minijinja::Value;
 
-use super::{DryRunner, required};
+use super::runner::{DryRunner, forbid_skipping};
 use crate::config::action::{Action, REPORTED, Reach};
 use crate::config::layer::Observer;
 use crate::source::{InputError, Place};
@@ -41,7 +41,7 @@ impl DryRunner<'_> {
         &mut self,
         layer: usize,
         values: &Values,
-        say: bool,
+        show: bool,
     ) -> Result<(), InputError> {
         let (rules, observer) =
             (&self.plan.layers[layer], &self.plan.target.layers[layer].observer);
@@ -60,23 +60,23 @@ impl DryRunner<'_> {
         let scope = scope.with("resources", resources);
         let calls = if action.reach == Reach::PerCell { asked.len() } else { 1 };
         for (name, value) in asked.into_iter().take(calls) {
-            // A probe asks with a plain number, and for what is removed with the one above zero.
+            // A probe asks with a plain number, and with 1 for a removed resource.
             let number = value.as_ref().and_then(|text| rules.comparison.injected(name, text).ok());
             let value = Text::from(number.map_or("1".into(), |number| number.to_string()));
-            let call = self.action(action, &scope.with_cell(name, Some(&value)), say)?;
-            required(action, call, "a layer's query")?;
+            let call = self.action(action, &scope.with_cell(name, Some(&value)), show)?;
+            forbid_skipping(action, call, "a layer's query")?;
         }
         Ok(())
     }
 
-    /// With `say`, writes down what is done for the first worker.
-    pub(super) fn for_workers(&mut self, actions: &[Action], say: bool) -> Result<(), InputError> {
+    /// With `show`, adds what is done for the first worker to the script.
+    pub(super) fn for_workers(&mut self, actions: &[Action], show: bool) -> Result<(), InputError> {
         for action in actions {
-            // Workers' names are all plain, so only their values can set one apart.
+            // Any worker's name is safe to insert, so only values need a check for each worker.
             let differs = action.reach == Reach::PerCell || action.uses(&REPORTED);
             let count = if differs { self.plan.workers.len() } else { 1 };
             for (index, worker) in self.plan.workers.iter().take(count).enumerate() {
-                self.for_worker(action, worker, &self.holdings(worker), say && index == 0)?;
+                self.for_worker(action, worker, &self.holdings(worker), show && index == 0)?;
             }
         }
         Ok(())
@@ -89,7 +89,7 @@ impl DryRunner<'_> {
         };
         let call =
             self.action(action, &self.scope.with_worker(worker, &self.holdings(worker)), true)?;
-        required(action, call, "the action of an `expect`")
+        forbid_skipping(action, call, "the action of an `expect`")
     }
 
     /// Checks the variables and patterns of the actions that this plan may not have reached.
@@ -99,8 +99,10 @@ impl DryRunner<'_> {
         let scope = target
             .found_by_setup()
             .fold(self.scope.clone(), |scope, name| scope.with_stand_in(name));
-        let scope =
-            scope.with_worker(&any, &Holdings::default()).with_cell(&any, None).with_moment();
+        let scope = scope
+            .with_worker(&any, &Holdings::default())
+            .with_cell(&any, None)
+            .with_now_and_serial();
         let named = target.actions.values().flat_map(|list| list.iter());
         for action in target.worker.actions().chain(named) {
             action.templates().iter().try_for_each(|template| template.check(&scope))?;
@@ -116,21 +118,21 @@ impl DryRunner<'_> {
         Holdings::at_rest(held.cloned().unwrap_or_default())
     }
 
-    /// Says whether anything would be done.
+    /// Returns whether the action would run at all.
     fn for_worker(
         &mut self,
         action: &Action,
         worker: &Text,
         holdings: &Holdings,
-        say: bool,
+        show: bool,
     ) -> Result<bool, InputError> {
         let scope = self.scope.with_worker(worker, holdings);
         if action.reach != Reach::PerCell {
-            return Ok(self.action(action, &scope, say)?.is_some());
+            return Ok(self.action(action, &scope, show)?.is_some());
         }
         let mut is_done = false;
         for (name, value) in &holdings.values {
-            is_done |= self.action(action, &scope.with_cell(name, value.as_ref()), say)?.is_some();
+            is_done |= self.action(action, &scope.with_cell(name, value.as_ref()), show)?.is_some();
         }
         Ok(is_done)
     }

@@ -1,12 +1,13 @@
-//! A user's text stays data wherever it is inserted.
+//! A user's text stays data wherever it is inserted, and a template keeps to its limits.
+
+use std::rc::Rc;
 
 use minijinja::Value;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::parse;
-use crate::config::file::File;
 use crate::source::InputError;
+use crate::source::testing::parse;
 use crate::template::argv::Argv;
 use crate::template::scope::Scope;
 use crate::template::tree::Tree;
@@ -89,9 +90,25 @@ fn a_line_takes_single_words_and_none_first() {
 }
 
 #[test]
-fn a_report_keeps_its_lines_and_columns() {
-    let file: File = parse(r#""{{ value }}\tend\n""#);
-    assert_eq!(file.render_report("r", &with("a\tb\nc")).unwrap(), "a\\tb\\nc\tend\n");
+fn a_pattern_is_compiled_once_for_each_text_that_it_gives() {
+    let pattern: PatternTemplate = parse("'{{ value }}'");
+    let [first, other, again] = ["a", "b", "a"].map(|text| pattern.compile(&with(text)).unwrap());
+    assert!(Rc::ptr_eq(&first, &again));
+    assert_eq!(other.as_str(), "b");
+}
+
+#[test]
+fn the_limit_of_range_is_for_all_calls_in_one_rendering() {
+    let in_loop = "'{% for i in range(value) %}{{ range(100000) | length }}{% endfor %}'";
+    let in_macro = "'{% macro m() %}{{ range(100000) | length }}{% endmacro %}\
+                    {% for i in range(value) %}{{ m() }}{% endfor %}'";
+    for text in [in_loop, in_macro] {
+        let template: TextTemplate = parse(text);
+        assert_refused(template.render(&with(11)), "numbers from `range`");
+        for _ in 0..2 {
+            assert_eq!(template.render(&with(9)).unwrap(), "100000".repeat(9));
+        }
+    }
 }
 
 #[test]

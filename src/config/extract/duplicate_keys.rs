@@ -1,4 +1,5 @@
-//! JSON in which an object repeats a key. Parsers differ on which value counts, so all do.
+//! JSON in which an object repeats a key. Parsers differ on which value counts, so here each
+//! of them counts.
 
 use std::fmt;
 
@@ -8,10 +9,10 @@ use serde::de::{MapAccess, Visitor};
 use serde_json::Value as Json;
 use serde_json::value::RawValue;
 
-const READING_LIMIT: usize = 64;
+const REPEAT_LIMIT: usize = 64;
 
 /// Documents without repeated keys, such that each value of `text` is in at least one.
-pub(super) fn readings(text: &str) -> Result<Vec<Json>, String> {
+pub(super) fn interpretations(text: &str) -> Result<Vec<Json>, String> {
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     let json = serde_json::from_str(text).map_err(not_json)?;
     if members(&json) == colons(text) {
@@ -32,7 +33,7 @@ fn members(json: &Json) -> usize {
     }
 }
 
-/// Outside strings, so one for each member as it is written.
+/// Counts the colons outside strings: one for each member, repeated or not.
 fn colons(text: &str) -> usize {
     let (mut count, mut in_string) = (0, false);
     let mut bytes = text.bytes();
@@ -50,7 +51,7 @@ fn colons(text: &str) -> usize {
 fn split(text: &str) -> Result<Vec<Json>, String> {
     if text.starts_with('{') {
         let mut choices = IndexMap::<_, Vec<_>>::new();
-        let members = serde_json::Deserializer::from_str(text).deserialize_map(Members);
+        let members = serde_json::Deserializer::from_str(text).deserialize_map(MembersVisitor);
         for (key, value) in members.map_err(not_json)? {
             choices.entry(key).or_default().extend(split(value.get())?);
         }
@@ -65,19 +66,19 @@ fn split(text: &str) -> Result<Vec<Json>, String> {
     }
 }
 
-/// The nth reading takes the nth choice of each part, or its last.
+/// The nth document takes the nth choice of each part, or its last.
 fn combine(choices: &[Vec<Json>], build: impl Fn(Vec<Json>) -> Json) -> Result<Vec<Json>, String> {
     let count = choices.iter().map(Vec::len).max().unwrap_or(1);
-    if count > READING_LIMIT {
-        return Err(format!("the JSON repeats its keys past the limit of {READING_LIMIT} times"));
+    if count > REPEAT_LIMIT {
+        return Err(format!("the JSON repeats its keys past the limit of {REPEAT_LIMIT} times"));
     }
     let pick = |nth| choices.iter().filter_map(move |part| part.get(nth).or(part.last()).cloned());
     Ok((0..count).map(|nth| build(pick(nth).collect())).collect())
 }
 
-struct Members;
+struct MembersVisitor;
 
-impl<'de> Visitor<'de> for Members {
+impl<'de> Visitor<'de> for MembersVisitor {
     type Value = Vec<(String, &'de RawValue)>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

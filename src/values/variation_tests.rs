@@ -1,8 +1,8 @@
 //! Each worker and each injection gets values of its own.
 
-use super::source;
 use crate::config::target::Target;
 use crate::source::InputError;
+use crate::source::testing::file;
 use crate::values::Collector;
 use crate::verdict::names::Names;
 
@@ -15,7 +15,7 @@ layers = [{ name = "a", poll.run = ["echo", "{{ resource }}"] }]
 "#;
 
 fn vary(name: &str, value: Option<&str>, offset: usize) -> Result<Option<String>, InputError> {
-    let target = Target::parse("t", source(TARGET)).unwrap();
+    let target = Target::parse("t", file(TARGET)).unwrap();
     let values = [(name.into(), value.map(Into::into))].into();
     let varied = Collector::new(&target).vary(&values, offset, &Names(vec!["fixed*".into()]))?;
     Ok(varied[name].as_deref().map(String::from))
@@ -53,7 +53,7 @@ fn a_varied_value_must_be_allowed_too() {
 /// The first `count` variations of `a=value`, which must not match each other.
 fn series(tolerance: &str, value: &str, count: usize) -> Result<Vec<String>, InputError> {
     let text = format!("tolerance = {{ {tolerance} }}{TARGET}");
-    let target = Target::parse("t", source(&text)).unwrap();
+    let target = Target::parse("t", file(&text)).unwrap();
     let (collector, comparison) = (Collector::new(&target), target.comparison());
     let values = [("a".into(), Some(value.into()))].into();
     let at = |collector: &Collector, offset| {

@@ -1,0 +1,246 @@
+//! Runs the steps of `read` over a text.
+
+use std::borrow::Cow;
+use std::rc::Rc;
+
+use base64::Engine;
+use indexmap::{IndexMap, IndexSet};
+use regex::Regex;
+use schemars::JsonSchema;
+use serde_json::Value as Json;
+use serde_json_path::JsonPath;
+
+use super::duplicate_keys::interpretations;
+use super::step::{NamePaths, ReadStep, ReadStepKind};
+use crate::config::scalar::Many;
+use crate::source::{FromNode, InputError, Node};
+
+/// Each step reads the value that the step before it left.
+#[derive(Clone, Debug, Default, JsonSchema)]
+#[schemars(transparent)]
+pub(crate) struct Chain(Many<ReadStep>);
+
+/// What a chain found.
+#[derive(Debug)]
+pub(crate) struct Fact<'a> {
+    pub(crate) worker: Option<&'a str>,
+    pub(crate) resource: Option<&'a str>,
+    pub(crate) value: &'a str,
+    /// The part of the text that is about this worker, where the chain narrowed it down.
+    pub(crate) excerpt: Option<&'a Rc<str>>,
+}
+
+/// What the steps so far have found.
+#[derive(Clone, Copy)]
+struct PartialFact<'a> {
+    worker: Option<&'a str>,
+    resource: Option<&'a str>,
+    content: Content<'a>,
+    excerpt: Option<&'a Rc<str>>,
+}
+
+#[derive(Clone, Copy)]
+enum Content<'a> {
+    Text(&'a str),
+    Json(&'a Json),
+}
+
+type OnFact<'f> = dyn FnMut(Fact<'_>) + 'f;
+
+type JsonReader<'r> = dyn Fn(&Json, &mut OnFact<'_>) -> Result<(), String> + 'r;
+
+impl FromNode for Chain {
+    fn from_node(node: &Node) -> Result<Self, InputError> {
+        node.read().map(Self)
+    }
+}
+
+impl Chain {
+    /// Calls `on_fact` with each fact in `text`. Text that a step cannot parse is an error, and
+    /// never the same as text with no facts.
+    pub(crate) fn read(&self, text: &str, on_fact: &mut OnFact<'_>) -> Result<(), String> {
+        let content = Content::Text(text);
+        walk(&self.0, PartialFact { worker: None, resource: None, content, excerpt: None }, on_fact)
+    }
+
+    /// A pattern that a line must match to hold any fact.
+    pub(crate) fn filter(&self) -> Option<&Regex> {
+        match self.0.first()? {
+            ReadStep { kind: ReadStepKind::Regex(regex), only: None } => Some(regex),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Whether some step sets `field`, which is `worker` or `resource`.
+    pub(crate) fn sets(&self, field: &str) -> bool {
+        self.0.iter().any(|step| match (&step.kind, field) {
+            (ReadStepKind::Regex(regex), _) => has_group(regex, field),
+            (
+                ReadStepKind::Nodes { names: NamePaths { worker, .. }, .. }
+                | ReadStepKind::Members { worker, .. },
+                "worker",
+            ) => worker.is_some(),
+            (ReadStepKind::Nodes { names, .. }, _) => names.resource.is_some(),
+            (ReadStepKind::Members { .. }, _) => true,
+            (ReadStepKind::Base64, _) => false,
+        })
+    }
+}
+
+pub(crate) fn has_group(regex: &Regex, name: &str) -> bool {
+    regex.capture_names().any(|group| group == Some(name))
+}
+
+fn walk(
+    steps: &[ReadStep],
+    partial: PartialFact<'_>,
+    on_fact: &mut OnFact<'_>,
+) -> Result<(), String> {
+    let Some((step, rest)) = steps.split_first() else {
+        if !matches!(partial.content, Content::Json(Json::Null)) {
+            let PartialFact { worker, resource, excerpt, .. } = partial;
+            on_fact(Fact { worker, resource, value: &partial.content.text(), excerpt });
+        }
+        return Ok(());
+    };
+    if step.only.is_some() && step.only.as_deref() != partial.resource {
+        return walk(rest, partial, on_fact);
+    }
+    match &step.kind {
+        ReadStepKind::Regex(regex) => {
+            let text = partial.content.text();
+            for groups in regex.captures_iter(&text) {
+                let group = |name| groups.name(name).map(|group| group.as_str());
+                let whole = groups.get_match().as_str();
+                let excerpt = group("worker").map(|_| whole.into());
+                // A value group that took no part means that there is no value.
+                let Some(value) = group("value").or((!has_group(regex, "value")).then_some(whole))
+                else {
+                    continue;
+                };
+                let next = PartialFact {
+                    worker: group("worker").or(partial.worker),
+                    resource: group("resource").or(partial.resource),
+                    content: Content::Text(value),
+                    excerpt: excerpt.as_ref().or(partial.excerpt),
+                };
+                walk(rest, next, on_fact)?;
+            }
+        }
+        ReadStepKind::Nodes { path, names, value } => {
+            partial.content.as_json(on_fact, &|json, on_fact| {
+                for node in path.query(json) {
+                    let (worker, resource) =
+                        (name_at(&names.worker, node)?, name_at(&names.resource, node)?);
+                    let excerpt =
+                        (rest.is_empty() && resource.is_some()).then(|| node.to_string().into());
+                    let values = match value {
+                        Some(path) => path.query(node).all(),
+                        None => vec![node],
+                    };
+                    for value in values {
+                        let next = PartialFact {
+                            worker: worker.as_deref().or(partial.worker),
+                            resource: resource.as_deref().or(partial.resource),
+                            content: Content::Json(value),
+                            excerpt: excerpt.as_ref().or(partial.excerpt),
+                        };
+                        walk(rest, next, on_fact)?;
+                    }
+                }
+                Ok(())
+            })?
+        }
+        ReadStepKind::Members { path, worker } => {
+            partial.content.as_json(on_fact, &|json, on_fact| {
+                let worker = name_at(worker, json)?;
+                for object in path.query(json).into_iter().filter(|node| !node.is_null()) {
+                    let members =
+                        object.as_object().ok_or_else(|| format!("`{path}` is not an object"))?;
+                    let excerpt = object.to_string().into();
+                    for (key, value) in members {
+                        let next = PartialFact {
+                            worker: worker.as_deref().or(partial.worker),
+                            resource: Some(key),
+                            content: Content::Json(value),
+                            excerpt: Some(&excerpt),
+                        };
+                        walk(rest, next, on_fact)?;
+                    }
+                }
+                Ok(())
+            })?
+        }
+        ReadStepKind::Base64 => {
+            let bytes = base64::prelude::BASE64_STANDARD.decode(partial.content.text().trim());
+            let bytes = bytes.map_err(|error| format!("it is not base64: {error}"))?;
+            let text = String::from_utf8_lossy(&bytes);
+            walk(rest, PartialFact { content: Content::Text(&text), ..partial }, on_fact)?;
+        }
+    }
+    Ok(())
+}
+
+fn name_at<'a>(path: &Option<JsonPath>, json: &'a Json) -> Result<Option<Cow<'a, str>>, String> {
+    let name = |path: &JsonPath| match path.query(json).exactly_one() {
+        Ok(node) => Ok(Content::Json(node).text()),
+        Err(_) => Err(format!("`{path}` does not select exactly one name")),
+    };
+    path.as_ref().map(name).transpose()
+}
+
+impl<'a> Content<'a> {
+    /// A string without its quotes, a number as it was written, a list with commas.
+    fn text(self) -> Cow<'a, str> {
+        match self {
+            Self::Text(text) => text.into(),
+            Self::Json(Json::String(text)) => text.into(),
+            Self::Json(Json::Array(items)) => items
+                .iter()
+                .map(|item| Content::Json(item).text())
+                .collect::<Vec<_>>()
+                .join(",")
+                .into(),
+            Self::Json(other) => other.to_string().into(),
+        }
+    }
+
+    fn as_json(self, on_fact: &mut OnFact<'_>, read: &JsonReader<'_>) -> Result<(), String> {
+        match self {
+            Self::Json(json) if !json.is_string() => read(json, on_fact),
+            _ => match &interpretations(&self.text())?[..] {
+                [json] => read(json, on_fact),
+                several => read_all(several, on_fact, read),
+            },
+        }
+    }
+}
+
+/// Gives each fact that any of `documents` has. A resource that one of them lacks is also given
+/// with an empty value, so that the checker sees the conflict.
+fn read_all(
+    documents: &[Json],
+    on_fact: &mut OnFact<'_>,
+    read: &JsonReader<'_>,
+) -> Result<(), String> {
+    let mut given = IndexSet::new();
+    let mut shown_by = IndexMap::<_, IndexSet<usize>>::new();
+    for (index, json) in documents.iter().enumerate() {
+        read(json, &mut |fact| {
+            let cell = (fact.worker.map(String::from), fact.resource.map(String::from));
+            shown_by.entry(cell.clone()).or_default().insert(index);
+            if given.insert((cell, fact.value.to_owned())) {
+                on_fact(fact);
+            }
+        })?;
+    }
+    for ((worker, resource), _) in shown_by.iter().filter(|(_, by)| by.len() < documents.len()) {
+        let (worker, resource) = (worker.as_deref(), resource.as_deref());
+        on_fact(Fact { worker, resource, value: "", excerpt: None });
+    }
+    Ok(())
+}

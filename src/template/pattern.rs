@@ -1,0 +1,48 @@
+//! Compiles regular expressions.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use regex::{Regex, RegexBuilder};
+
+use crate::source::InputError;
+
+/// Room for a pattern that lists every resource.
+const PATTERN_LIMIT: usize = 256 << 20;
+
+/// The most patterns that one template keeps compiled.
+const CACHE_LIMIT: usize = 256;
+
+/// The patterns that one template has given. Polls and probes ask for the same ones many times.
+#[derive(Default)]
+pub(super) struct RegexCache(RefCell<HashMap<String, Rc<Regex>>>);
+
+impl RegexCache {
+    pub(super) fn get(&self, pattern: String) -> Result<Rc<Regex>, InputError> {
+        let mut cache = self.0.borrow_mut();
+        if let Some(regex) = cache.get(&pattern) {
+            return Ok(regex.clone());
+        }
+        if cache.len() >= CACHE_LIMIT {
+            cache.clear();
+        }
+        let regex = Rc::new(regex(&pattern)?);
+        cache.insert(pattern, regex.clone());
+        Ok(regex)
+    }
+}
+
+/// Compiles a pattern in which `^` and `$` are the ends of a line.
+pub(crate) fn regex(pattern: &str) -> Result<Regex, InputError> {
+    RegexBuilder::new(pattern).multi_line(true).size_limit(PATTERN_LIMIT).build().map_err(|error| {
+        let error = error.to_string();
+        let cause = error.lines().last().unwrap_or_default();
+        let cause = cause.strip_prefix("error: ").unwrap_or(cause);
+        InputError::new(format!("bad pattern: {cause}")).hint(if cause.contains("not supported") {
+            "match that text too, and put a group around the part that you need"
+        } else {
+            r"to match one of ( ) [ ] { } . * + ? | ^ $ itself, put \ before it"
+        })
+    })
+}
