@@ -142,7 +142,7 @@ impl Node {
                 format!("write `[{typed}]` above each item")
             }
             (_, "a list") => format!("write [{typed}]"),
-            ("a number" | "a boolean", "a string") | ("a date", _) => format!("write {typed:?}"),
+            ("a number" | "a boolean" | "a date", "a string") => format!("write {typed:?}"),
             ("a list", "a string") => "give one, without the brackets".into(),
             ("a list", "a table") => "write one table, as `[NAME]` or `{ KEY = VALUE }`".into(),
             (_, "a table") => "write it like { KEY = VALUE }".into(),
