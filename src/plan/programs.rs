@@ -109,7 +109,7 @@ pub(super) fn find_program(program: &str) -> Option<PathBuf> {
     })
 }
 
-/// Searches as `exec` will. The `which` crate would also expand a `~` in PATH, which `exec` does not.
+/// Searches as `exec` will. The `which` crate differs: it expands a `~` in PATH.
 pub(super) fn on_path(program: &str) -> Option<PathBuf> {
     env::split_paths(&env::var_os("PATH")?)
         .map(|folder| folder.join(program))

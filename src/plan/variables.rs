@@ -20,7 +20,7 @@ pub(crate) struct Assignment {
     pub(crate) text: String,
 }
 
-/// The sources of values for variables. A later field overrides an earlier one, but lists are joined.
+/// What sets variables. A later field overrides an earlier one, but lists are joined.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Overrides<'a> {
     pub(crate) scenario: Option<&'a Settings>,
