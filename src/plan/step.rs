@@ -1,6 +1,6 @@
 //! A step that is ready to be taken. It carries all that it needs, so a program can make one too.
 
-use crate::config::scenario::{Kind, Scenario, Step, WorkerMove};
+use crate::config::scenario::{StepKind, Scenario, Step, WorkerMove};
 use crate::source::At;
 use crate::verdict::event::{Change, InjectionTerms};
 
@@ -19,7 +19,7 @@ pub(crate) struct PlannedStep {
 
 /// The scenario's steps and its `finally` steps, with no values yet.
 pub(super) fn number(scenario: &Scenario) -> (Vec<PlannedStep>, Vec<PlannedStep>) {
-    let is_check = |step: &Step| matches!(step.kind, Kind::Check(_));
+    let is_check = |step: &Step| matches!(step.kind, StepKind::Check(_));
     let last_check = scenario.numbered().filter(|(_, step)| is_check(step)).last();
     let plan = |first: usize, steps: &[At<Step>]| {
         let before = [None].into_iter().chain(steps.iter().map(Some));
@@ -40,5 +40,5 @@ pub(super) fn number(scenario: &Scenario) -> (Vec<PlannedStep>, Vec<PlannedStep>
 
 /// Leaving counts too: it removes all values.
 fn injects(step: &Step) -> bool {
-    matches!(step.kind, Kind::Inject(_) | Kind::Worker(WorkerMove::Leave))
+    matches!(step.kind, StepKind::Inject(_) | StepKind::Worker(WorkerMove::Leave))
 }

@@ -9,7 +9,7 @@ use super::actions::calls;
 use super::answers::{Answers, completion};
 use crate::action::reply::ReplyKind;
 use crate::action::{ACTION_TIME, PreparedAction};
-use crate::config::action::{Action, Kind};
+use crate::config::action::{Action, ActionKind};
 use crate::template::scope::{Holdings, Scope};
 use crate::verdict::Text;
 use crate::verdict::event::{Change, Event, RunError};
@@ -91,7 +91,7 @@ impl Workers {
         scope: &Scope,
     ) -> Result<Listening, RunError> {
         let mut listening = Listening::new();
-        if matches!(action.kind, Kind::Log) {
+        if matches!(action.kind, ActionKind::Log) {
             self.deployment.read_logs().await;
             for (scope, _) in calls(action, scope, worker, holdings) {
                 let prepared = self.prepare(action, &scope, Some(worker))?;
@@ -119,7 +119,7 @@ impl Workers {
             sent = true;
             // A rejection since then may have changed the pattern.
             let prepared = match action.kind {
-                Kind::Log => listening.get(&prepared.call.to_string()).unwrap_or(&prepared),
+                ActionKind::Log => listening.get(&prepared.call.to_string()).unwrap_or(&prepared),
                 _ => &prepared,
             };
             let patterns = &prepared.call.patterns;

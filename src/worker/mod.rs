@@ -15,7 +15,7 @@ use tokio::task::AbortHandle;
 
 use crate::action::ACTION_TIME;
 use crate::action::console::Console;
-use crate::config::action::Kind;
+use crate::config::action::ActionKind;
 use crate::config::target::Target;
 use crate::deploy::{Deployment, EventSink};
 use crate::template::scope::{Holders, Holdings, Scope};
@@ -102,7 +102,7 @@ impl Workers {
         let leave = &self.target().worker.leave;
         self.act(leave, ACTION_TIME).await.map_err(|error| error.during("worker leave failed"))?;
         let was_told =
-            leave.iter().any(|action| matches!(action.kind, Kind::Send { to: None, .. }));
+            leave.iter().any(|action| matches!(action.kind, ActionKind::Send { to: None, .. }));
         self.close_terminals(if was_told { EXIT_TIME } else { Duration::ZERO }).await;
         Ok(())
     }

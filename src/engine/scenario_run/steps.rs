@@ -8,7 +8,7 @@ use super::ScenarioRun;
 use crate::action::ACTION_TIME;
 use crate::clock;
 use crate::config::scalar::SignalName;
-use crate::config::scenario::{Kind, Settings, WorkerMove};
+use crate::config::scenario::{StepKind, Settings, WorkerMove};
 use crate::deploy::EventSink;
 use crate::plan::step::PlannedStep;
 use crate::verdict::event::RunError;
@@ -24,7 +24,7 @@ impl ScenarioRun<'_> {
         }
         self.dispatch(step).await.map_err(|error| match spec.kind {
             // Their errors say by themselves what was being done.
-            Kind::Worker(_) | Kind::Inject(_) | Kind::Check(_) => error,
+            StepKind::Worker(_) | StepKind::Inject(_) | StepKind::Check(_) => error,
             _ => error.during(format!(
                 "step {number} ({}) failed",
                 spec.title().as_deref().unwrap_or(spec.kind.name())
@@ -40,17 +40,17 @@ impl ScenarioRun<'_> {
             testbed.stop(name, signal, limit.unwrap_or(STOP_TIME))
         };
         match &step.spec.kind {
-            Kind::Worker(WorkerMove::Join) => within(limit, workers.join()).await,
-            Kind::Worker(WorkerMove::Leave) => within(limit, self.leave()).await,
-            Kind::Worker(WorkerMove::Silence) => {
+            StepKind::Worker(WorkerMove::Join) => within(limit, workers.join()).await,
+            StepKind::Worker(WorkerMove::Leave) => within(limit, self.leave()).await,
+            StepKind::Worker(WorkerMove::Silence) => {
                 workers.silence();
                 Ok(())
             }
-            Kind::Worker(WorkerMove::Resume) => {
+            StepKind::Worker(WorkerMove::Resume) => {
                 workers.keep_alive(true);
                 Ok(())
             }
-            Kind::Inject(inject) => {
+            StepKind::Inject(inject) => {
                 if !step.precedes_check {
                     self.recorder.note(format!(
                         "no `check` follows step {}, so no layer is checked for its values",
@@ -59,29 +59,29 @@ impl ScenarioRun<'_> {
                 }
                 within(limit, self.inject(step, inject)).await
             }
-            Kind::Check(check) => self.check(step, check).await,
-            Kind::Start { component, launch } => {
+            StepKind::Check(check) => self.check(step, check).await,
+            StepKind::Start { component, launch } => {
                 testbed.start(component, Settings::new(), launch, limit).await
             }
-            Kind::Stop { instance, signal } => stop(instance, signal).await.map(drop),
-            Kind::Restart { instance, signal, launch } => {
+            StepKind::Stop { instance, signal } => stop(instance, signal).await.map(drop),
+            StepKind::Restart { instance, signal, launch } => {
                 let (component, settings) = stop(instance, signal).await?;
                 testbed.start(&component, settings, launch, limit).await
             }
-            Kind::Do(actions) => {
+            StepKind::Do(actions) => {
                 let actions = self.plan().target.resolve(actions)?;
                 within(limit, workers.act(actions, limit.unwrap_or(ACTION_TIME))).await
             }
-            Kind::Expect(expect) => self.expect(expect, step.spec.timeout).await,
+            StepKind::Expect(expect) => self.expect(expect, step.spec.timeout).await,
         }
     }
 
     /// Whether a `finally` step would end something that is not there, because the steps were
     /// cut short. Its ERROR would hide the FAIL that cut them.
-    pub(super) fn has_nothing_to_end(&self, kind: &Kind) -> bool {
+    pub(super) fn has_nothing_to_end(&self, kind: &StepKind) -> bool {
         match kind {
-            Kind::Worker(WorkerMove::Leave) => !self.testbed.workers.have_joined(),
-            Kind::Stop { instance, .. } => {
+            StepKind::Worker(WorkerMove::Leave) => !self.testbed.workers.have_joined(),
+            StepKind::Stop { instance, .. } => {
                 self.testbed.instances().matching(instance).iter().all(|it| it.has_ended())
             }
             _ => false,

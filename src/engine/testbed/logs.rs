@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use regex::Regex;
 
 use crate::config::layer::Observer;
-use crate::config::scenario::{Expect, Kind};
+use crate::config::scenario::{Expect, StepKind};
 use crate::deploy::EventSink;
 use crate::deploy::instance::Instance;
 use crate::observe::line_counter::LineCounter;
@@ -58,7 +58,7 @@ impl LogReaders {
             counters: RefCell::default(),
         };
         for step in plan.all_steps() {
-            if let Kind::Expect(expect) = &step.spec.kind {
+            if let StepKind::Expect(expect) = &step.spec.kind {
                 let patterns = readers.patterns(expect)?;
                 readers.counted.insert(texts(&patterns), patterns);
             }

@@ -16,7 +16,7 @@ use nix::sys::signal::Signal;
 use self::logs::LogReaders;
 use super::RecoveryTask;
 use super::orchestrator::Orchestrator;
-use crate::config::action::Kind;
+use crate::config::action::ActionKind;
 use crate::config::scenario::{Launch, Settings};
 use crate::deploy::cleanup::Cleanup;
 use crate::deploy::instance::Instance;
@@ -173,7 +173,7 @@ impl Testbed {
     /// first gets its `timeout` to become ready, even after `ready = false`.
     pub(super) async fn await_signal_handler(&self, layer: usize, instance: Option<&Instance>) {
         let query = self.plan.target.layers[layer].observer.query();
-        let signals = query.is_some_and(|action| matches!(action.kind, Kind::Signal(_)));
+        let signals = query.is_some_and(|action| matches!(action.kind, ActionKind::Signal(_)));
         let take = |instance: &Instance| self.unawaited.borrow_mut().remove(&instance.name);
         if let Some(readiness) = instance.filter(|_| signals).and_then(take) {
             let limit = Duration::from_micros(self.plan.layers[layer].times.timeout);

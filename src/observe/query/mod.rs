@@ -15,7 +15,7 @@ use minijinja::Value;
 use super::{Shows, has_changed};
 use crate::action::reply::{Reply, ReplyKind};
 use crate::action::{Executor, PreparedAction, Recipient, TRY_TIME};
-use crate::config::action::{Action, Kind, Reach};
+use crate::config::action::{Action, ActionKind, Reach};
 use crate::config::layer::{Layer, Observer};
 use crate::deploy::EventSink;
 use crate::deploy::instance::Instance;
@@ -134,7 +134,7 @@ impl<'a> Query<'a> {
             .layer()
             .observer
             .query()
-            .is_some_and(|action| matches!(action.kind, Kind::Http { .. }));
+            .is_some_and(|action| matches!(action.kind, ActionKind::Http { .. }));
         let Some(back_at) = endpoint.filter(|_| is_http).and_then(|it| it.throttle.back_at())
         else {
             return;
