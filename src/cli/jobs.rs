@@ -63,7 +63,8 @@ impl Jobs {
             )));
         }
         let settings = matrix::settings(&args.matrix, target)?;
-        let given = Collector::new(target).given(args.from.as_deref(), &args.values)?;
+        let (given, warnings) = Collector::new(target).given(args.from.as_deref(), &args.values)?;
+        crate::stdio::tell(&warnings);
         let values = Spelling::new(args, given.as_ref());
         let mut options = RunOptions {
             values: given,

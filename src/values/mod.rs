@@ -1,22 +1,23 @@
 //! The values to inject: checks them, and gives each worker values of its own.
 
-pub(crate) mod file;
-mod spacing;
+mod file;
+mod series;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::Path;
 
 use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
 
 use crate::config::target::Target;
 use crate::source::encoding;
 use crate::source::{At, InputError};
-use crate::values::spacing::Series;
+use crate::values::series::Series;
 use crate::verdict::Text;
 use crate::verdict::compare::Comparison;
 use crate::verdict::event::Values;
-use crate::verdict::lines::is_unprintable;
+use crate::verdict::lines::{Plain, is_unprintable};
 use crate::verdict::names::Names;
 use crate::verdict::number::{NoNumber, Number};
 
@@ -24,22 +25,26 @@ pub(crate) const NAME_LIMIT: usize = 512;
 pub(crate) const VALUE_LIMIT: usize = 16 * 1024;
 pub(crate) const RESOURCE_LIMIT: usize = 10_000;
 pub(crate) const WORKER_LIMIT: usize = 50_000;
-/// Of all workers together, in one injection.
+/// The most values of all workers together, in one injection.
 pub(crate) const TOTAL_LIMIT: usize = 1_000_000;
+/// The most warnings that are shown for one file.
+const WARNING_LIMIT: usize = 20;
 
-/// The values of a run.
-#[derive(Clone, Debug)]
+/// The values that the user gave for a run.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum Given {
-    /// Each worker varies these.
+    /// One set for all workers. Each worker after the first gets a variation of it.
     Shared(Values),
+    /// The exact values of each worker, by its name.
     PerWorker(IndexMap<Text, Values>),
 }
 
-/// Collects names and values that a target can carry.
+/// Builds sets of values, and refuses a name or a value that the target does not allow.
 pub(crate) struct Collector<'a> {
     target: &'a Target,
     comparison: Comparison,
-    /// How far each value has been varied, so that the next worker takes one step only.
+    /// The series of each name and value so far, so that the next worker costs only one more step.
     series: RefCell<HashMap<(String, String), Series>>,
 }
 
@@ -49,15 +54,16 @@ impl<'a> Collector<'a> {
     }
 
     /// Reads `NAME=VALUE` arguments, after the values in `file`.
+    /// Beside the values, it returns the file's warnings as text for standard error.
     pub(crate) fn given(
         &self,
         file: Option<&Path>,
         pairs: &[String],
-    ) -> Result<Option<Given>, InputError> {
-        let mut given = match file {
-            Some(file) => self.read(file)?,
-            None if pairs.is_empty() => return Ok(None),
-            None => Given::Shared(Values::new()),
+    ) -> Result<(Option<Given>, String), InputError> {
+        let (mut given, warnings) = match file {
+            Some(file) => self.read_file(file)?,
+            None if pairs.is_empty() => return Ok((None, String::new())),
+            None => (Given::Shared(Values::new()), String::new()),
         };
         for pair in pairs {
             match &mut given {
@@ -67,9 +73,10 @@ impl<'a> Collector<'a> {
                 }
             }
         }
-        Ok(Some(given))
+        Ok((Some(given), warnings))
     }
 
+    /// Reads the `NAME=VALUE` pairs of a target or a scenario.
     pub(crate) fn pairs(&self, pairs: &[At<String>]) -> Result<Values, InputError> {
         let mut values = Values::new();
         for pair in pairs {
@@ -78,7 +85,7 @@ impl<'a> Collector<'a> {
         Ok(values)
     }
 
-    /// `None` removes the resource.
+    /// Checks one value and adds it to `values`. `None` stands for removing the resource.
     pub(crate) fn add(
         &self,
         values: &mut Values,
@@ -132,22 +139,18 @@ impl<'a> Collector<'a> {
         self.add(values, name, Some(value))
     }
 
-    fn read(&self, file: &Path) -> Result<Given, InputError> {
-        let name = if file == Path::new("-") {
-            "standard input".into()
-        } else {
-            file.display().to_string()
-        };
+    fn read_file(&self, file: &Path) -> Result<(Given, String), InputError> {
+        let name = encoding::display_name(file);
         let at_line = |line: usize, mut error: InputError| {
             error.message.insert_str(0, &format!("{name}:{line}: "));
             error
         };
         let text = encoding::read_text(file)?;
-        let rows = file::parse(&text)
+        let parsed = file::parse(&text)
             .map_err(|error| at_line(error.line, InputError::new(error.message)))?;
         let mut shared = Values::new();
         let mut workers = IndexMap::<Text, Values>::new();
-        for row in rows {
+        for row in parsed.rows {
             let values = match &row.worker {
                 Some(worker) => {
                     check_worker(worker).map_err(|error| at_line(row.line, error))?;
@@ -158,16 +161,26 @@ impl<'a> Collector<'a> {
             self.add(values, &row.name, Some(&row.value))
                 .map_err(|error| at_line(row.line, error))?;
         }
-        Ok(if workers.is_empty() { Given::Shared(shared) } else { Given::PerWorker(workers) })
+        let mut warnings = String::new();
+        for warning in parsed.warnings.iter().take(WARNING_LIMIT) {
+            warnings +=
+                &format!("warning: {}:{}: {}\n", Plain(&name), warning.line, warning.message);
+        }
+        if let more @ 1.. = parsed.warnings.len().saturating_sub(WARNING_LIMIT) {
+            warnings += &format!("warning: {}: and {more} more\n", Plain(&name));
+        }
+        let given =
+            if workers.is_empty() { Given::Shared(shared) } else { Given::PerWorker(workers) };
+        Ok((given, warnings))
     }
 
-    /// `values`, each moved on by `offset` unless it is one of `same`: a number by that many
-    /// steps, which are 1 of its unit unless the tolerance needs more, and text by a suffix.
+    /// Variation number `offset` of `values`, so that a mix-up of workers or a stale value shows.
+    /// A number grows by `offset` steps, and text gets the suffix `-OFFSET`. Those in `fixed` stay.
     pub(crate) fn vary(
         &self,
         values: &Values,
         offset: usize,
-        same: &Names,
+        fixed: &Names,
     ) -> Result<Values, InputError> {
         if offset == 0 {
             return Ok(values.clone());
@@ -177,9 +190,9 @@ impl<'a> Collector<'a> {
             let value = value.as_deref().map(|value| {
                 let (digits, unit) = Number::split(value);
                 match digits.parse::<Number>() {
-                    _ if same.contains(name) => value.to_owned(),
+                    _ if fixed.contains(name) => value.to_owned(),
                     Ok(number) if self.comparison.injected(name, value).is_ok() => {
-                        format!("{}{unit}", self.move_on(name, value, number, offset))
+                        format!("{}{unit}", self.add_steps(name, value, number, offset))
                     }
                     _ => format!("{value}-{offset}"),
                 }
@@ -189,26 +202,27 @@ impl<'a> Collector<'a> {
         Ok(varied)
     }
 
-    /// `number` is `value` without its unit.
-    fn move_on(&self, name: &str, value: &str, number: Number, offset: usize) -> Number {
+    /// Adds `offset` steps to `number`, which is `value` without its unit.
+    /// A step is 1, or more where the target's tolerance would hide a difference of 1.
+    fn add_steps(&self, name: &str, value: &str, number: Number, offset: usize) -> Number {
         let Some(tolerance) = &self.comparison.tolerance else {
             return &number + &Number::from(offset as u64);
         };
-        let mut known = self.series.borrow_mut();
+        let mut cache = self.series.borrow_mut();
         let key = (name.to_owned(), value.to_owned());
         let mut series =
-            known.remove(&key).filter(|series| series.offset <= offset).unwrap_or_else(|| {
+            cache.remove(&key).filter(|series| series.offset <= offset).unwrap_or_else(|| {
                 let unit = Number::split(value).1;
                 Series::new(number, self.comparison.units.get(unit).cloned().unwrap_or(1.into()))
             });
-        let moved = series.advance(offset, tolerance);
-        known.insert(key, series);
-        moved
+        let varied = series.advance(offset, tolerance);
+        cache.insert(key, series);
+        varied
     }
 }
 
 fn check_text(what: &str, text: &str, limit: usize) -> Result<(), InputError> {
-    let mistake = if text.is_empty() {
+    let problem = if text.is_empty() {
         "is empty".into()
     } else if text.len() > limit {
         format!("is longer than the limit of {limit} bytes")
@@ -217,9 +231,10 @@ fn check_text(what: &str, text: &str, limit: usize) -> Result<(), InputError> {
     } else {
         return Ok(());
     };
-    Err(InputError::new(format!("{what} {mistake}")))
+    Err(InputError::new(format!("{what} {problem}")))
 }
 
+/// Refuses a worker's name that is not safe in a path, a command or a URL.
 pub(crate) fn check_worker(name: &str) -> Result<(), InputError> {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
     if name.starts_with(|c: char| c.is_ascii_alphanumeric())

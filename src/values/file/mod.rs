@@ -1,89 +1,38 @@
-//! Values files: `NAME=VALUE` lines, tables and JSON objects.
+//! Values files: `NAME=VALUE` lines, tables, JSON objects and YAML maps.
 //!
-//! The form is told from the content. What could be read in two ways is refused, and no line that
-//! may hold a value is skipped.
+//! The first lines decide the form. Nothing is dropped or misread in silence: a line that could be
+//! read in two ways is refused, or read with a warning that says how.
 
 mod assignments;
-mod header;
-mod json;
+mod cells;
+mod maps;
 mod numbers;
-mod records;
+mod parsed;
 mod table;
 #[cfg(test)]
 mod tests;
 mod text;
 
-use text::{excerpt, is_comment, is_name, is_number, trim};
-
-/// One value. Either every row of a file has a worker, or none has.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Row {
-    pub worker: Option<String>,
-    pub name: String,
-    pub value: String,
-    /// Counted from 1.
-    pub line: usize,
-}
-
-/// Why a file was refused, and how to mend it.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("line {line}: {message}")]
-pub(crate) struct ParseError {
-    pub line: usize,
-    pub message: String,
-}
-
-impl ParseError {
-    fn new(line: usize, message: impl Into<String>) -> Self {
-        Self { line, message: message.into() }
-    }
-}
+use parsed::{Diagnostic, Parsed};
+use text::{content_lines, regex};
 
 /// Gives the values of a decoded file in their order, repeated names included.
-pub(crate) fn parse(text: &str) -> Result<Vec<Row>, ParseError> {
-    let mut content = text.lines().map(trim).filter(|line| !line.is_empty() && !is_comment(line));
-    let rows = if content.next().is_some_and(json::begins) {
-        json::parse(text)?
-    } else if assignments::is_form_of(text) {
+pub(super) fn parse(text: &str) -> Result<Parsed, Diagnostic> {
+    let first = content_lines(text).next().map_or("", |(_, line)| line);
+    let is_yaml = || regex!(r"^(---|%YAML|- |[^\s,;]+ *:(\s|$))").is_match(first);
+    let parsed = if regex!(r#"^(\{|/\*|\[\s*([{\["]|$))"#).is_match(first) {
+        maps::parse_json(text)?
+    } else if assignments::is_assignment(first) && table::declared_separator(text).is_none() {
         assignments::parse(text)?
+    } else if is_yaml() && !table::has_header(text) {
+        // With a header below it, `Cluster: east` is a table's title.
+        maps::parse_yaml(text)?
     } else {
         table::parse(text)?
     };
-    if rows.is_empty() {
+    if parsed.rows.is_empty() {
         let message = "the file holds no values; add a line such as `mem=8`, or a row to its table";
-        return Err(ParseError::new(1, message));
+        return Err(Diagnostic::new(1, message));
     }
-    Ok(rows)
-}
-
-impl Row {
-    /// Makes a row, with the checks that all forms share.
-    fn new(worker: Option<&str>, name: &str, value: &str, line: usize) -> Result<Self, ParseError> {
-        let shown = excerpt(name);
-        let problem = if worker == Some("") {
-            Some(format!("`{shown}` has no worker; name one in every row"))
-        } else if name.is_empty() {
-            Some(format!("the value `{}` has no name; add one", excerpt(value)))
-        } else if is_number(name) {
-            Some(format!("`{shown}` is a number, where a name belongs; put the name first"))
-        } else if !is_name(name) {
-            Some(format!(
-                "`{shown}` is no name, as it has spaces, quotes or separators; \
-                 correct it, or start the line with `#` if it is a remark"
-            ))
-        } else if trim(value).is_empty() {
-            Some(format!("`{shown}` has an empty value; give it one, or remove it"))
-        } else {
-            numbers::ambiguity(value)
-        };
-        if let Some(message) = problem {
-            return Err(ParseError::new(line, message));
-        }
-        Ok(Self {
-            worker: worker.map(str::to_owned),
-            name: name.to_owned(),
-            value: value.to_owned(),
-            line,
-        })
-    }
+    Ok(parsed)
 }

@@ -1,12 +1,13 @@
-//! Moves a number on by steps that the target's tolerance cannot bridge.
+//! Makes numbers that differ from each other by more than the target's tolerance.
 
 use crate::verdict::compare::Tolerance;
 use crate::verdict::number::Number;
 
-/// A rising series from a given number. Where neighbours do not match, no two do.
-pub(crate) struct Series {
+/// A rising series from a given number. Neighbours differ by more than the tolerance, and so
+/// any two members do.
+pub(super) struct Series {
     /// How many steps `number` is from the first.
-    pub(crate) offset: usize,
+    pub(super) offset: usize,
     number: Number,
     step: Number,
     /// What the number's unit multiplies it by.
@@ -14,13 +15,13 @@ pub(crate) struct Series {
 }
 
 impl Series {
-    pub(crate) fn new(number: Number, factor: Number) -> Self {
+    pub(super) fn new(number: Number, factor: Number) -> Self {
         Self { offset: 0, number, step: 1.into(), factor }
     }
 
-    /// Goes forward to `offset`. A step is 1, and doubles whenever that is too little.
-    /// Some step is enough, since a `fraction` of 1 or more always has a `greatest`.
-    pub(crate) fn advance(&mut self, offset: usize, tolerance: &Tolerance) -> Number {
+    /// Goes forward to `offset`. A step is 1, and doubles whenever the tolerance would hide it.
+    /// The doubling ends, since a tolerance with a `fraction` of 1 or more is capped by `greatest`.
+    pub(super) fn advance(&mut self, offset: usize, tolerance: &Tolerance) -> Number {
         while self.offset < offset {
             let next = &self.number + &self.step;
             if tolerance.tells_apart(&(&self.number * &self.factor), &(&next * &self.factor)) {
