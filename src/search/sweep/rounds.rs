@@ -9,7 +9,7 @@ use std::collections::{HashMap, HashSet};
 use indexmap::IndexMap;
 
 use super::candidates;
-use crate::config::scenario::{Check, Inject, Injected, Kind, Step, WorkerMove};
+use crate::config::scenario::{Check, Inject, Injected, StepKind, Step, WorkerMove};
 use crate::deploy::EventSink;
 use crate::engine::ScenarioRun;
 use crate::plan::step::PlannedStep;
@@ -76,7 +76,7 @@ impl<'a> Rounds<'a> {
     /// `None` if it could not go on to the end.
     async fn search(&mut self, samples: u16) -> Option<()> {
         let run = self.run;
-        self.step(Kind::Worker(WorkerMove::Join), "join", Vec::new()).await?;
+        self.step(StepKind::Worker(WorkerMove::Join), "join", Vec::new()).await?;
         let first = candidates::first(&run.plan().target.comparison().units);
         let every = self.ordinary.keys().flat_map(|resource| {
             first.iter().map(|value| (resource.clone(), Text::from(value.as_str())))
@@ -181,8 +181,8 @@ impl<'a> Rounds<'a> {
         let judged = run.findings().cells.len();
         let values = Injected::Pairs(Vec::new());
         let inject = Inject { values, remove: Vec::new(), rejected: Vec::new() };
-        self.step(Kind::Inject(inject), name, changes).await?;
-        self.step(Kind::Check(Check::default()), name, Vec::new()).await?;
+        self.step(StepKind::Inject(inject), name, changes).await?;
+        self.step(StepKind::Check(Check::default()), name, Vec::new()).await?;
 
         let findings = run.findings();
         for sent in &findings.injections[known..] {
@@ -196,7 +196,7 @@ impl<'a> Rounds<'a> {
         findings.instances.iter().all(|instance| instance.exit.is_none()).then_some(failed)
     }
 
-    async fn step(&mut self, kind: Kind, name: &str, changes: Vec<Change>) -> Option<()> {
+    async fn step(&mut self, kind: StepKind, name: &str, changes: Vec<Change>) -> Option<()> {
         self.steps += 1;
         let step = Step { kind, name: Some(name.into()), after: None, timeout: None };
         let step = PlannedStep {
