@@ -13,7 +13,7 @@ use super::{Complete, REPLY_LIMIT};
 use crate::clock;
 use crate::follow::clean;
 use crate::plan::call::Program;
-use crate::process::children::Ending;
+use crate::process::children::ProcessExit;
 use crate::process::terminal::Terminal;
 
 /// How much is kept of what the program prints unasked, to show if it dies.
@@ -23,7 +23,7 @@ pub(crate) struct Console {
     terminal: Terminal,
     output: RefCell<Vec<u8>>,
     /// Changes with `output`, and is set once the program has ended and all of that is read.
-    ending: watch::Sender<Option<Ending>>,
+    ending: watch::Sender<Option<ProcessExit>>,
     /// Held from a `send` until its reply.
     turn: Mutex<()>,
     /// A reply is still due, and could be taken for that of the next `send`.
@@ -97,13 +97,13 @@ impl Console {
     }
 
     /// Waits until the program has ended, and no `send` is left to report that itself.
-    pub(crate) async fn ended_idle(&self) -> Ending {
+    pub(crate) async fn ended_idle(&self) -> ProcessExit {
         let ending = self.ended().await;
         drop(self.turn.lock().await);
         ending
     }
 
-    pub(crate) fn ending(&self) -> Option<Ending> {
+    pub(crate) fn ending(&self) -> Option<ProcessExit> {
         self.terminal.child.ending()
     }
 
@@ -119,7 +119,7 @@ impl Console {
         self.terminal.child.ended().await;
     }
 
-    async fn ended(&self) -> Ending {
+    async fn ended(&self) -> ProcessExit {
         let _ = self.ending.subscribe().wait_for(Option::is_some).await;
         self.terminal.child.ended().await
     }

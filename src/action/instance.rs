@@ -13,7 +13,7 @@ use super::backoff::Backoff;
 use super::http::Endpoint;
 use crate::clock;
 use crate::follow::Log;
-use crate::process::children::{Child, Ending};
+use crate::process::children::{Child, ProcessExit};
 use crate::process::identity::Identity;
 use crate::process::tree;
 use crate::verdict::Text;
@@ -144,7 +144,7 @@ impl Body {
     /// Waits for its death, which for a daemon that is never found is for ever.
     pub(crate) async fn died(&self) -> Exit {
         let exit =
-            |ending: Ending| Exit { status: ending.to_string(), code: Some(ending.status()) };
+            |ending: ProcessExit| Exit { status: ending.to_string(), code: Some(ending.status()) };
         let (launcher, seen) = match self {
             Self::Child(child) => return exit(child.ended().await),
             Self::Daemon { launcher: Some(launcher), seen, .. } => (launcher, seen),

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 
 use crate::action::command::append;
-use crate::follow::{Source, flush_relays};
+use crate::follow::{LogSource, flush_relays};
 use crate::verdict::event::RunError;
 
 pub(crate) const LOGS: &str = "logs";
@@ -74,7 +74,7 @@ pub(super) fn private_folder(prefix: &str, parent: &Path) -> io::Result<TempDir>
 }
 
 /// The files that a target's path or pattern stands for.
-pub(crate) fn log_source(dir: &Path, pattern: &str) -> Source {
+pub(crate) fn log_source(dir: &Path, pattern: &str) -> LogSource {
     // The directory's own name is no pattern, whatever it holds.
     let (base, rest) = match Path::new(pattern).strip_prefix(dir) {
         Ok(rest) => (dir, rest.to_string_lossy()),
@@ -84,20 +84,20 @@ pub(crate) fn log_source(dir: &Path, pattern: &str) -> Source {
         Err(_) => (dir, pattern.into()),
     };
     if rest.contains(['*', '?', '[']) {
-        Source::Glob { base: base.into(), pattern: rest.into() }
+        LogSource::Glob { base: base.into(), pattern: rest.into() }
     } else {
-        Source::File(base.join(&*rest))
+        LogSource::File(base.join(&*rest))
     }
 }
 
 /// Ends each old log in `dir` with `line`, which no program would write. Without it, a log that
 /// is emptied and filled with the very same lines again would look unchanged.
-pub(super) fn rule_off(dir: &Path, sources: &[Source], line: &str) {
+pub(super) fn rule_off(dir: &Path, sources: &[LogSource], line: &str) {
     flush_relays();
     let is_old = |path: &PathBuf| {
         path.starts_with(dir) && fs::metadata(path).is_ok_and(|file| file.len() > 0)
     };
-    for path in sources.iter().flat_map(Source::paths).filter(is_old) {
+    for path in sources.iter().flat_map(LogSource::paths).filter(is_old) {
         let _ = append(&path).and_then(|mut file| file.write_all(format!("\n{line}\n").as_bytes()));
     }
 }

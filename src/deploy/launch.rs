@@ -21,7 +21,7 @@ use crate::action::reply::cannot;
 use crate::clock;
 use crate::config::scenario::Settings;
 use crate::config::target::Component;
-use crate::follow::{Log, Source};
+use crate::follow::{Log, LogSource};
 use crate::plan::call::{Program, pairs};
 use crate::process::children::Child;
 use crate::process::tree;
@@ -39,7 +39,7 @@ pub(super) struct Launches {
     /// By component: the variables that its files were last generated with.
     generated: HashMap<Text, Vec<String>>,
     /// Of all instances so far.
-    logs: Vec<Source>,
+    logs: Vec<LogSource>,
     pub(super) ports: Vec<Port>,
     pub(super) watchers: Vec<tokio::task::AbortHandle>,
     /// A step may set a secret variable.
@@ -74,7 +74,8 @@ impl Deployment {
 
         let dir = &self.executor.launcher.dir;
         let output = dir.join(LOGS).join(format!("{name}.log"));
-        let mut sources = Vec::from_iter(spec.run.is_some().then(|| Source::File(output.clone())));
+        let mut sources =
+            Vec::from_iter(spec.run.is_some().then(|| LogSource::File(output.clone())));
         for pattern in &spec.logs {
             sources.push(log_source(dir, &pattern.render(&scope)?));
         }
@@ -181,7 +182,7 @@ impl Deployment {
     }
 
     /// Rules off what others wrote in the files, and follows them from there.
-    fn open_log(&self, component: &str, instance: &str, sources: Vec<Source>) -> Log {
+    fn open_log(&self, component: &str, instance: &str, sources: Vec<LogSource>) -> Log {
         let (dir, known) = (&self.executor.launcher.dir, &mut self.launches.borrow_mut().logs);
         // What is in a log that no instance has had yet is an earlier run's.
         let (used, unused): (Vec<_>, Vec<_>) =

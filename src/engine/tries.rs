@@ -15,7 +15,7 @@ use crate::action::reply::{Meaning, clip, matches};
 use crate::action::{EventSink, TRY_TIME};
 use crate::config::action::Action;
 use crate::deploy::directory::log_source;
-use crate::follow::{Block, Follower, Found, Reader, Source};
+use crate::follow::{Block, Follower, Found, LogSource, Reader};
 use crate::observe::tally::Tally;
 use crate::verdict::Micros;
 use crate::verdict::condition::{Attempt, Condition};
@@ -151,7 +151,7 @@ impl Run {
                 continue;
             }
             let mut tally = Tally::new(patterns.to_vec());
-            Follower::from_start(vec![Source::File(path)]).finish(&mut |found| match found {
+            Follower::from_start(vec![LogSource::File(path)]).finish(&mut |found| match found {
                 Found::Lines(block)
                     if let Some((old, new)) = block.text.split_once(&first_line) =>
                 {

@@ -9,14 +9,14 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 use super::cursor::{Cursor, sample_before};
-use super::log_file::{Arrival, FileId, LogFile, Role};
+use super::log_file::{Arrival, FileId, FileRole, LogFile};
 
 /// How far apart a copy under an unrelated name and the truncation of its original may be.
 pub(super) const COPY_WINDOW: Duration = Duration::from_millis(500);
 const REMEMBERED: usize = 16;
 
 /// Content that was truncated away, and may turn up in a copy.
-struct Vanished {
+struct TruncatedContent {
     from: FileId,
     first_path: PathBuf,
     at: Instant,
@@ -26,15 +26,15 @@ struct Vanished {
 }
 
 #[derive(Default)]
-pub(super) struct Copies {
+pub(super) struct CopyDetector {
     /// Newest first.
-    vanished: VecDeque<Vanished>,
+    truncated: VecDeque<TruncatedContent>,
 }
 
-impl Copies {
+impl CopyDetector {
     /// Remembers how far `file` was read before it was truncated.
     pub fn remember(&mut self, file: &LogFile, cursor: Cursor, now: Instant) {
-        self.vanished.push_front(Vanished {
+        self.truncated.push_front(TruncatedContent {
             from: file.id,
             first_path: file.first_path.clone(),
             at: now,
@@ -43,63 +43,63 @@ impl Copies {
         });
     }
 
-    /// All content that has vanished by now was written before the mark.
+    /// All content that has been truncated away by now was written before the mark.
     pub fn mark(&mut self) {
-        for vanished in &mut self.vanished {
-            vanished.cursor.mark(u64::MAX);
+        for truncated in &mut self.truncated {
+            truncated.cursor.mark(u64::MAX);
         }
     }
 
     /// Gives a role to each file that has content and no final role, and puts copies before their
     /// originals.
     ///
-    /// A suspect is held back for `patience`. Returns the files that are taken for copies, but
+    /// A suspect is held back for `hold_time`. Returns the files that are taken for copies, but
     /// may not be.
     pub fn decide(
         &mut self,
         files: &mut [LogFile],
         now: Instant,
-        patience: Duration,
+        hold_time: Duration,
     ) -> Vec<PathBuf> {
-        let mut open: Vec<_> = (0..files.len())
+        let mut undecided: Vec<_> = (0..files.len())
             .filter(|&index| !files[index].is_decided() && files[index].end > 0)
             .collect();
         // An original's name is shorter than its rotated forms, and it must be decided first.
-        open.sort_by_key(|&index| files[index].path.as_os_str().len());
+        undecided.sort_by_key(|&index| files[index].path.as_os_str().len());
         let (mut continuations, mut doubtful) = (Vec::new(), Vec::new());
-        for &index in &open {
-            let role = match mirrored(&files[index], files) {
-                Ok(Likeness::Rotated(original)) => {
+        for &index in &undecided {
+            let role = match compare_with_others(&files[index], files) {
+                Ok(ContentMatch::Rotated(original)) => {
                     let (file, other) = (&files[index], &files[original]);
                     // At equal ages, a file that came after the log was read is no predecessor.
-                    let may_be_older = made(file) < made(other)
-                        || (made(file) == made(other) && open.contains(&original));
-                    let is_new =
-                        file.arrival == Arrival::Appeared && !matches!(file.role, Role::Mirror(_));
+                    let may_be_older = created(file) < created(other)
+                        || (created(file) == created(other) && undecided.contains(&original));
+                    let is_new = file.arrival == Arrival::Appeared
+                        && !matches!(file.role, FileRole::Mirror(_));
                     if is_new && may_be_older {
                         doubtful.push(file.path.clone());
                     }
-                    Ok(Role::Mirror(other.id))
+                    Ok(FileRole::Mirror(other.id))
                 }
-                Ok(Likeness::Unknown) => Ok(Role::Undecided),
-                Ok(likeness) => self.continue_in(&mut files[index], now).map(|from| {
+                Ok(ContentMatch::Unknown) => Ok(FileRole::Undecided),
+                Ok(content_match) => self.continue_in(&mut files[index], now).map(|from| {
                     continuations.extend(from.map(|from| (files[index].id, from)));
                     let since = match files[index].role {
-                        Role::Suspect { since } => since,
+                        FileRole::Suspect { since } => since,
                         _ => now,
                     };
-                    match (from, likeness) {
-                        (Some(_), _) => Role::Copy,
-                        (None, Likeness::Alike) if now - since < patience => {
-                            Role::Suspect { since }
+                    match (from, content_match) {
+                        (Some(_), _) => FileRole::Copy,
+                        (None, ContentMatch::Alike) if now - since < hold_time => {
+                            FileRole::Suspect { since }
                         }
-                        (None, _) => Role::Original,
+                        (None, _) => FileRole::Original,
                     }
                 }),
                 Err(error) => Err(error),
             };
-            // The survey reports a file that cannot be read.
-            files[index].role = role.unwrap_or(Role::Undecided);
+            // The file set reports a file that cannot be read.
+            files[index].role = role.unwrap_or(FileRole::Undecided);
         }
         for (copy, original) in continuations {
             let position = |id| files.iter().position(|file| file.id == id);
@@ -109,58 +109,61 @@ impl Copies {
                 files[original..=copy].rotate_right(1);
             }
         }
-        self.vanished.truncate(REMEMBERED);
+        self.truncated.truncate(REMEMBERED);
         doubtful
     }
 
-    /// If `file` holds vanished content, moves its cursor past what was read, and names the
+    /// If `file` holds truncated content, moves its cursor past what was read, and names the
     /// original.
     fn continue_in(&mut self, file: &mut LogFile, now: Instant) -> io::Result<Option<FileId>> {
-        for vanished in &mut self.vanished {
-            let plausible = is_rotated_name(&file.path, &vanished.first_path)
-                || (may_be_any_copy(file, &vanished.first_path) && now - vanished.at < COPY_WINDOW);
-            if vanished.from == file.id
+        for truncated in &mut self.truncated {
+            let plausible = is_rotated_name(&file.path, &truncated.first_path)
+                || (may_be_any_copy(file, &truncated.first_path)
+                    && now - truncated.at < COPY_WINDOW);
+            if truncated.from == file.id
                 || !plausible
-                || !vanished.cursor.starts_like(&file.cursor)
-                || !vanished.cursor.tail_agrees(&file.handle, file.end)?
+                || !truncated.cursor.starts_like(&file.cursor)
+                || !truncated.cursor.tail_agrees(&file.handle, file.end)?
             {
                 continue;
             }
-            if vanished.continued || file.end < vanished.cursor.offset() {
+            if truncated.continued || file.end < truncated.cursor.offset() {
                 file.cursor = Cursor::after(&file.handle, file.end)?;
             } else {
-                file.cursor = vanished.cursor.clone();
+                file.cursor = truncated.cursor.clone();
                 // The head may have been seen further than the copy goes.
                 file.cursor.forget_head_past(file.end);
-                vanished.continued = true;
+                truncated.continued = true;
             }
-            return Ok(Some(vanished.from));
+            return Ok(Some(truncated.from));
         }
         Ok(None)
     }
 }
 
 #[derive(Clone, Copy)]
-enum Likeness {
+enum ContentMatch {
     Unique,
     /// It repeats the start of a file with an unrelated name.
     Alike,
     /// It repeats the start of the file at this index, under a rotated name.
     Rotated(usize),
-    /// A file that it may repeat was truncated just now; the next survey will tell.
+    /// A file that it may repeat was truncated just now; the next update will tell.
     Unknown,
 }
 
 /// Compares `file` with the logs that are being read.
-fn mirrored(file: &LogFile, files: &[LogFile]) -> io::Result<Likeness> {
-    let mut likeness = Likeness::Unique;
+fn compare_with_others(file: &LogFile, files: &[LogFile]) -> io::Result<ContentMatch> {
+    let mut content_match = ContentMatch::Unique;
     for (index, other) in files.iter().enumerate() {
         if !other.is_decided() || !other.cursor.starts_like(&file.cursor) {
             continue;
         }
-        // A new file that fell silent before the other was made is no copy, whatever it holds.
+        // A new file that was last written before the other was created is no copy, whatever it holds.
         let written = file.handle.metadata()?.modified()?;
-        if file.arrival == Arrival::Appeared && made(other).is_some_and(|made| written < made) {
+        if file.arrival == Arrival::Appeared
+            && created(other).is_some_and(|created| written < created)
+        {
             continue;
         }
         // Among files that were there at the start, a rotated name may as well be an earlier log.
@@ -171,18 +174,18 @@ fn mirrored(file: &LogFile, files: &[LogFile]) -> io::Result<Likeness> {
         }
         if sample_before(&file.handle, file.end)? == sample_before(&other.handle, file.end)? {
             if rotated {
-                return Ok(Likeness::Rotated(index));
+                return Ok(ContentMatch::Rotated(index));
             }
-            likeness = Likeness::Alike;
+            content_match = ContentMatch::Alike;
         } else if !other.cursor.clone().recognises(&other.handle)? {
-            return Ok(Likeness::Unknown);
+            return Ok(ContentMatch::Unknown);
         }
     }
-    Ok(likeness)
+    Ok(content_match)
 }
 
-/// When the file was made, if the file system knows.
-fn made(file: &LogFile) -> Option<SystemTime> {
+/// When the file was created, if the file system knows.
+fn created(file: &LogFile) -> Option<SystemTime> {
     file.handle.metadata().and_then(|metadata| metadata.created()).ok()
 }
 

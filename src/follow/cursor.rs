@@ -13,7 +13,7 @@ use memchr::{memchr, memchr_iter, memrchr};
 
 use super::{Block, Found, LINE_LIMIT, clean};
 
-/// How many bytes are kept from the start and from before the offset, to know the content again.
+/// How many bytes are kept from the start and from before the offset, to recognise the content.
 const SAMPLE: usize = 1024;
 /// The bytes read at once: few enough to stay in the processor's cache between scans.
 const CHUNK: usize = 128 * 1024;
@@ -23,7 +23,7 @@ const _: () = assert!(CHUNK <= LINE_LIMIT);
 
 /// The line at the cursor.
 #[derive(Clone, Default)]
-enum Line {
+enum LineState {
     #[default]
     NotBegun,
     Begun {
@@ -40,7 +40,7 @@ enum Line {
 }
 
 /// The outcome of one read.
-pub(super) enum Step {
+pub(super) enum ReadOutcome {
     Read(usize),
     /// The file ends sooner than its length said.
     End,
@@ -51,13 +51,13 @@ pub(super) enum Step {
 #[derive(Clone, Default)]
 pub(super) struct Cursor {
     offset: u64,
-    /// The newlines before `offset`, but for those in `uncounted`.
+    /// The newlines before `offset`, except those in `uncounted`.
     newlines: u64,
     /// Skipped content, whose lines are counted only once a later line needs its number.
     uncounted: Range<u64>,
     head: Vec<u8>,
     tail: Vec<u8>,
-    line: Line,
+    line: LineState,
     /// Lines that begin before this offset were begun before the mark.
     mark: u64,
 }
@@ -76,7 +76,7 @@ impl Cursor {
             uncounted: 0..length,
             head: sample_before(file, length.min(SAMPLE as u64))?,
             tail,
-            line: if open_line { Line::Skipped } else { Line::NotBegun },
+            line: if open_line { LineState::Skipped } else { LineState::NotBegun },
             ..Self::default()
         })
     }
@@ -115,7 +115,7 @@ impl Cursor {
     /// Sets the mark at `length`, the present end of the content.
     pub fn mark(&mut self, length: u64) {
         self.mark = length;
-        if let Line::Begun { marks, .. } = &mut self.line {
+        if let LineState::Begun { marks, .. } = &mut self.line {
             *marks = marks.saturating_add(1);
         }
     }
@@ -123,25 +123,25 @@ impl Cursor {
     /// If a line is unfinished, a moment at which it had not been begun.
     pub fn unfinished_after(&self) -> Option<Instant> {
         match self.line {
-            Line::Begun { after, .. } | Line::TooLong { after } => Some(after),
-            Line::NotBegun | Line::Skipped => None,
+            LineState::Begun { after, .. } | LineState::TooLong { after } => Some(after),
+            LineState::NotBegun | LineState::Skipped => None,
         }
     }
 
     /// Reads one chunk, no further than `end`.
-    pub fn step(
+    pub fn read_chunk(
         &mut self,
         file: &File,
         end: u64,
         buffer: &mut Vec<u8>,
-        output: &mut Output<'_>,
-    ) -> io::Result<Step> {
+        output: &mut LineSink<'_>,
+    ) -> io::Result<ReadOutcome> {
         if !self.uncounted.is_empty() {
             let wanted = (self.uncounted.end - self.uncounted.start).min(CHUNK as u64) as usize;
-            let old = read_at(file, self.uncounted.start, room(buffer, wanted))?;
+            let old = read_at(file, self.uncounted.start, sized(buffer, wanted))?;
             self.newlines += count_newlines(old);
             self.uncounted.start += wanted as u64;
-            return Ok(Step::Read(wanted));
+            return Ok(ReadOutcome::Read(wanted));
         }
         let before_mark = self.offset < self.mark;
         let end = if before_mark { end.min(self.mark) } else { end };
@@ -149,24 +149,24 @@ impl Cursor {
         // The tail is read again in the same call, so that no truncation can slip in between.
         let known = self.tail.len();
         let start = self.offset - known as u64;
-        let bytes = read_at(file, start, room(buffer, known + wanted))?;
+        let bytes = read_at(file, start, sized(buffer, known + wanted))?;
         let same_head = start > 0 || bytes.iter().zip(&self.head).all(|(a, b)| a == b);
         if !same_head || !bytes.starts_with(&self.tail) {
-            return Ok(Step::Replaced);
+            return Ok(ReadOutcome::Replaced);
         }
         let new = &bytes[known..];
         if new.is_empty() {
-            return Ok(Step::End);
+            return Ok(ReadOutcome::End);
         }
         self.split(new, before_mark, output);
         self.offset += new.len() as u64;
         bytes[bytes.len().saturating_sub(SAMPLE)..].clone_into(&mut self.tail);
-        Ok(Step::Read(new.len()))
+        Ok(ReadOutcome::Read(new.len()))
     }
 
     /// Delivers the line that never got its newline, if there is one.
-    pub fn flush(&mut self, output: &mut Output<'_>) {
-        if let Line::Begun { bytes, marks, .. } = &self.line {
+    pub fn flush(&mut self, output: &mut LineSink<'_>) {
+        if let LineState::Begun { bytes, marks, .. } = &self.line {
             let text = clean(bytes);
             (output.sink)(Found::Unfinished(Block {
                 file: output.file,
@@ -177,17 +177,17 @@ impl Cursor {
             }));
         }
         if self.unfinished_after().is_some() {
-            self.line = Line::Skipped;
+            self.line = LineState::Skipped;
         }
     }
 
-    fn split(&mut self, mut bytes: &[u8], before_mark: bool, output: &mut Output<'_>) {
-        if !matches!(self.line, Line::NotBegun) {
+    fn split(&mut self, mut bytes: &[u8], before_mark: bool, output: &mut LineSink<'_>) {
+        if !matches!(self.line, LineState::NotBegun) {
             let Some(newline) = memchr(b'\n', bytes) else {
                 return self.extend_line(bytes, before_mark, output);
             };
             self.extend_line(&bytes[..newline], before_mark, output);
-            if let Line::Begun { mut bytes, marks, .. } = std::mem::take(&mut self.line) {
+            if let LineState::Begun { mut bytes, marks, .. } = std::mem::take(&mut self.line) {
                 bytes.push(b'\n');
                 self.deliver(&bytes, marks, output);
             }
@@ -202,30 +202,30 @@ impl Cursor {
         self.extend_line(rest, before_mark, output);
     }
 
-    fn extend_line(&mut self, mut part: &[u8], before_mark: bool, output: &mut Output<'_>) {
-        if matches!(self.line, Line::NotBegun) {
+    fn extend_line(&mut self, mut part: &[u8], before_mark: bool, output: &mut LineSink<'_>) {
+        if matches!(self.line, LineState::NotBegun) {
             // The hole that a writer leaves after a truncation is no part of its next line.
             let Some(start) = part.iter().position(|byte| *byte != 0) else {
                 return;
             };
             part = &part[start..];
-            self.line = Line::Begun {
+            self.line = LineState::Begun {
                 bytes: Vec::new(),
                 marks: before_mark.into(),
                 after: output.written_after,
             };
         }
-        if let Line::Begun { bytes, after, .. } = &mut self.line {
+        if let LineState::Begun { bytes, after, .. } = &mut self.line {
             if bytes.len() + part.len() <= LINE_LIMIT {
                 bytes.extend_from_slice(part);
             } else {
-                self.line = Line::TooLong { after: *after };
+                self.line = LineState::TooLong { after: *after };
                 (output.sink)(Found::Cut { file: output.file, line: self.newlines + 1 });
             }
         }
     }
 
-    fn deliver(&self, lines: &[u8], marks: u8, output: &mut Output<'_>) {
+    fn deliver(&self, lines: &[u8], marks: u8, output: &mut LineSink<'_>) {
         (output.sink)(Found::Lines(Block {
             file: output.file,
             first_line: self.newlines + 1,
@@ -237,7 +237,7 @@ impl Cursor {
 }
 
 /// Where a cursor's lines go, and what is known of them.
-pub(super) struct Output<'a> {
+pub(super) struct LineSink<'a> {
     pub file: &'a Path,
     /// Nothing past the cursor had been written at this moment.
     pub written_after: Instant,
@@ -251,7 +251,7 @@ pub(super) fn sample_before(file: &File, end: u64) -> io::Result<Vec<u8>> {
 }
 
 /// Grows `buffer` only as far as is needed, since most passes find a few lines.
-fn room(buffer: &mut Vec<u8>, length: usize) -> &mut [u8] {
+fn sized(buffer: &mut Vec<u8>, length: usize) -> &mut [u8] {
     buffer.resize(buffer.len().max(length), 0);
     &mut buffer[..length]
 }

@@ -8,15 +8,14 @@ use std::time::Instant;
 
 use tokio::sync::watch;
 
-use super::survey::TRUNCATED;
-use super::{Follower, Found, Listener, Progress, Source};
+use super::{ChangeListener, Follower, Found, LogSource, LossReason, PassStatus};
 use crate::secrets;
 
 const FIRST_LINES: usize = 3;
 const LAST_LINES: usize = 10;
 const KEPT_LINE_LIMIT: usize = 400;
 
-/// The end of a pass; see [`Progress::Done`].
+/// The end of a pass; see [`PassStatus::Done`].
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Pass {
     pub(crate) began: Instant,
@@ -41,7 +40,7 @@ pub(crate) struct Log {
 
 impl Log {
     /// Nothing that `sources` hold now is ever given to a reader.
-    pub(crate) fn new(sources: Vec<Source>) -> Self {
+    pub(crate) fn new(sources: Vec<LogSource>) -> Self {
         Self {
             follower: RefCell::new(Follower::from_end(sources)),
             readers: RefCell::default(),
@@ -60,7 +59,7 @@ impl Log {
     }
 
     /// Reads lines as they come. It never returns.
-    pub(crate) async fn follow(&self, mut listener: Listener) {
+    pub(crate) async fn follow(&self, mut listener: ChangeListener) {
         loop {
             listener.watch(self.follower.borrow().folders());
             self.catch_up().await;
@@ -74,8 +73,8 @@ impl Log {
         while !self.closed.get() {
             let progress = self.follower.borrow_mut().read(&mut |found| self.hand_out(&found));
             match progress {
-                Progress::More => tokio::task::yield_now().await,
-                Progress::Done { began, whole_until } => {
+                PassStatus::More => tokio::task::yield_now().await,
+                PassStatus::Done { began, whole_until } => {
                     self.each_reader(|reader| reader.passed(Pass { began, whole_until }));
                     // Otherwise we have only finished a pass that another task began.
                     if began >= asked {
@@ -132,7 +131,9 @@ impl Log {
         match found {
             Found::Lines(block) | Found::Unfinished(block) => self.keep(block.text),
             // A program that empties its old log when it starts has lost nothing of its own.
-            Found::Lost { why, .. } if why == TRUNCATED && self.first_lines.borrow().is_empty() => {
+            Found::Lost { why: LossReason::Truncated, .. }
+                if self.first_lines.borrow().is_empty() =>
+            {
                 return;
             }
             Found::Cut { .. } | Found::Lost { .. } => {}

@@ -22,7 +22,7 @@ impl FileId {
     }
 }
 
-/// How a file came by its present content, which says how likely that is to be a copy.
+/// How the file was first seen with its present content. It says how likely that is a copy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Arrival {
     /// It was there at the start, and is skipped.
@@ -33,8 +33,9 @@ pub(super) enum Arrival {
     Truncated,
 }
 
+/// Whether a file is a log of its own or repeats another, which decides whether it is read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Role {
+pub(super) enum FileRole {
     /// Empty, or not yet compared with the others.
     Undecided,
     /// It repeats another file under an unrelated name, and is held back for a moment.
@@ -56,9 +57,9 @@ pub(super) struct LogFile {
     /// Whether a source still matches it.
     pub listed: bool,
     pub arrival: Arrival,
-    pub role: Role,
+    pub role: FileRole,
     pub cursor: Cursor,
-    /// Its length at the latest survey.
+    /// Its length at the latest update of the file set.
     pub end: u64,
     /// When the last pass that read all of it began.
     pub read_until: Instant,
@@ -82,7 +83,7 @@ impl LogFile {
             first_path: path.to_owned(),
             listed: true,
             arrival,
-            role: Role::Undecided,
+            role: FileRole::Undecided,
             cursor: Cursor::default(),
             end: metadata.len(),
             read_until,
@@ -102,7 +103,7 @@ impl LogFile {
     }
 
     pub fn is_decided(&self) -> bool {
-        matches!(self.role, Role::Original | Role::Copy)
+        matches!(self.role, FileRole::Original | FileRole::Copy)
     }
 
     pub fn has_unread(&self) -> bool {
@@ -113,8 +114,8 @@ impl LogFile {
     /// this file has been delivered.
     pub fn end_pass(&mut self, began: Instant) -> Instant {
         match self.role {
-            Role::Suspect { .. } => return self.read_until,
-            Role::Undecided if self.end > 0 && !self.failed => return self.read_until,
+            FileRole::Suspect { .. } => return self.read_until,
+            FileRole::Undecided if self.end > 0 && !self.failed => return self.read_until,
             _ => self.read_until = began,
         }
         self.unfinished_after().unwrap_or(began)
@@ -122,6 +123,6 @@ impl LogFile {
 
     /// If a line may yet be finished, a moment at which it had not been begun.
     pub fn unfinished_after(&self) -> Option<Instant> {
-        self.cursor.unfinished_after().filter(|_| self.role == Role::Original)
+        self.cursor.unfinished_after().filter(|_| self.role == FileRole::Original)
     }
 }

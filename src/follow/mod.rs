@@ -1,7 +1,10 @@
 //! Whole lines from files that grow and rotate.
 //!
-//! A [`Follower`] reads in passes. Each begins with a survey, which finds new files, truncations
-//! and copies and fixes the end of every file, and then reads up to those ends.
+//! A [`Follower`] reads in passes. Each pass first updates the set of files: it finds new files,
+//! truncations and copies, and notes every file's length. Then it reads up to those lengths.
+//!
+//! A mark is a moment that the caller sets, such as that of an injection. Each line says whether it
+//! was begun before the mark.
 //!
 //! What leaves no trace between two passes cannot be noticed: a file that comes and goes, lines
 //! written to an empty file and truncated away, or a file refilled with the very same bytes.
@@ -10,13 +13,14 @@ mod block;
 mod clean;
 mod copies;
 mod cursor;
+mod file_set;
 mod follower;
 mod log;
 mod log_file;
+mod loss;
 mod relay;
 mod rotation;
 mod source;
-mod survey;
 #[cfg(test)]
 mod tests;
 mod wakeups;
@@ -29,10 +33,11 @@ pub(crate) use self::{
     clean::clean,
     follower::Follower,
     log::{Log, Pass, Reader},
+    loss::LossReason,
     relay::{flush_relays, relay},
     rotation::is_same_log,
-    source::Source,
-    wakeups::{Listener, Wakeups},
+    source::LogSource,
+    wakeups::{ChangeListener, Wakeups},
 };
 
 /// The most bytes in a line, without its newline. A longer one is never delivered.
@@ -40,7 +45,7 @@ pub(crate) const LINE_LIMIT: usize = 512 * 1024;
 
 /// How far a call of [`Follower::read`] got.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Progress {
+pub(crate) enum PassStatus {
     /// Call again.
     More,
     /// The pass has reached the end that every file had at `began`.
@@ -62,5 +67,5 @@ pub(crate) enum Found<'a> {
     /// A line longer than [`LINE_LIMIT`], of which nothing is delivered.
     Cut { file: &'a Path, line: u64 },
     /// Lines of this file may have been missed.
-    Lost { file: &'a Path, why: String },
+    Lost { file: &'a Path, why: LossReason },
 }

@@ -25,7 +25,8 @@ fn words(path: &Path) -> Vec<String> {
     words.filter(|word| !["", "T", "Z", "old", "bak"].contains(word)).map(Into::into).collect()
 }
 
-/// `app-1.log` and `app-2.log` are one log only if the first fell silent when the second was made.
+/// `app-1.log` and `app-2.log` are one log only if the first was last written before the second
+/// was created.
 fn ended_before(earlier: &Path, later: &Path) -> bool {
     let ended = fs::metadata(earlier).and_then(|file| file.modified());
     let made = fs::metadata(later).and_then(|file| file.created());
@@ -44,8 +45,8 @@ mod tests {
         let [first, second] = ["app-1.log", "app-2.log"].map(|name| dir.path().join(name));
         let file = fs::File::create(&first).unwrap();
         fs::write(&second, "").unwrap();
-        let knows_births = fs::metadata(&second).unwrap().created().is_ok();
-        assert_eq!(is_same_log(&first, &second), knows_births);
+        let has_creation_times = fs::metadata(&second).unwrap().created().is_ok();
+        assert_eq!(is_same_log(&first, &second), has_creation_times);
         file.set_modified(SystemTime::now() + Duration::from_secs(60)).unwrap();
         assert!(!is_same_log(&first, &second));
     }

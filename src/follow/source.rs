@@ -5,9 +5,11 @@ use std::fs::{self, Metadata};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
+use super::loss::LossReason;
+
 /// One file, or all that match a pattern. Neither they nor their folders need exist yet.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Source {
+pub(crate) enum LogSource {
     File(PathBuf),
     /// `base` is literal. `pattern` is relative to it, and may have wildcards in any part.
     Glob {
@@ -16,7 +18,7 @@ pub(crate) enum Source {
     },
 }
 
-impl Source {
+impl LogSource {
     /// The regular files that match now, in order of name.
     pub(crate) fn paths(&self) -> Vec<PathBuf> {
         let listing = Listing::of(std::slice::from_ref(self));
@@ -31,16 +33,16 @@ pub(super) struct Listing {
     /// The folders in which a change would alter `files`. Some may not exist.
     pub folders: Vec<PathBuf>,
     /// The places that could not be looked at, each with the reason.
-    pub problems: Vec<(PathBuf, String)>,
+    pub problems: Vec<(PathBuf, LossReason)>,
 }
 
 impl Listing {
-    pub fn of(sources: &[Source]) -> Self {
+    pub fn of(sources: &[LogSource]) -> Self {
         let mut listing = Self::default();
         for source in sources {
             match source {
-                Source::File(path) => listing.add_file(path, true),
-                Source::Glob { base, pattern } => {
+                LogSource::File(path) => listing.add_file(path, true),
+                LogSource::Glob { base, pattern } => {
                     let parts: Vec<_> = Path::new(pattern).iter().collect();
                     listing.walk(base, &parts);
                 }
@@ -62,14 +64,14 @@ impl Listing {
         let pattern = match glob::Pattern::new(&text) {
             Ok(pattern) => pattern,
             Err(error) => {
-                let why = format!("it is no valid pattern: {}", error.msg);
+                let why = LossReason::InvalidPattern(error.msg);
                 return self.problems.push((path.join(part), why));
             }
         };
         self.folders.push(path.to_owned());
         let entries = match fs::read_dir(or_current(path)) {
             Ok(entries) => entries,
-            Err(error) => return self.note(path, &error),
+            Err(error) => return self.add_problem(path, error),
         };
         let any_depth = text == "**";
         if any_depth && !rest.is_empty() {
@@ -91,16 +93,16 @@ impl Listing {
         match fs::metadata(path) {
             Ok(metadata) if metadata.is_file() => self.files.push((path.to_owned(), metadata)),
             Ok(_) if named_outright => {
-                self.problems.push((path.to_owned(), "it is not a regular file".to_owned()));
+                self.problems.push((path.to_owned(), LossReason::NotRegularFile));
             }
             Ok(_) => {}
-            Err(error) => self.note(path, &error),
+            Err(error) => self.add_problem(path, error),
         }
     }
 
-    fn note(&mut self, path: &Path, error: &io::Error) {
-        if !is_absent(error) {
-            self.problems.push((path.to_owned(), unreadable(error)));
+    fn add_problem(&mut self, path: &Path, error: io::Error) {
+        if !is_absent(&error) {
+            self.problems.push((path.to_owned(), LossReason::Unreadable(error)));
         }
     }
 
@@ -127,10 +129,6 @@ impl Listing {
 
 pub(super) fn is_absent(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
-}
-
-pub(super) fn unreadable(error: &io::Error) -> String {
-    format!("it cannot be read: {error}")
 }
 
 fn or_current(path: &Path) -> &Path {

@@ -29,19 +29,19 @@ const CHANGES: WatchMask = WatchMask::MODIFY
 /// One inotify instance for a whole run, since a user may have only a few.
 #[derive(Clone)]
 pub(crate) struct Wakeups {
-    hub: Option<Rc<Hub>>,
+    shared: Option<Rc<SharedInotify>>,
 }
 
 impl Wakeups {
     /// Must be called within a runtime. If inotify cannot be had, listeners only poll.
     pub(crate) fn new() -> Self {
-        Self { hub: Hub::new().map(Rc::new) }
+        Self { shared: SharedInotify::new().map(Rc::new) }
     }
 
-    pub(crate) fn listener(&self) -> Listener {
-        Listener {
-            hub: self.hub.clone(),
-            bell: Rc::default(),
+    pub(crate) fn listener(&self) -> ChangeListener {
+        ChangeListener {
+            shared: self.shared.clone(),
+            notifier: Rc::default(),
             watches: HashSet::new(),
             next_poll: Instant::now() + POLL,
         }
@@ -49,35 +49,35 @@ impl Wakeups {
 }
 
 /// Waits for changes in the folders of one reader.
-pub(crate) struct Listener {
-    hub: Option<Rc<Hub>>,
-    bell: Rc<Notify>,
+pub(crate) struct ChangeListener {
+    shared: Option<Rc<SharedInotify>>,
+    notifier: Rc<Notify>,
     watches: HashSet<WatchDescriptor>,
     /// Kept across calls, so that a caller who keeps cancelling still gets the poll.
     next_poll: Instant,
 }
 
-impl Listener {
+impl ChangeListener {
     /// Replaces the folders that are watched.
     pub(crate) fn watch(&mut self, folders: Vec<PathBuf>) {
-        let Some(hub) = &self.hub else { return };
-        let mut kernel = hub.inotify.borrow().watches();
+        let Some(shared) = &self.shared else { return };
+        let mut kernel = shared.inotify.borrow().watches();
         // A path may lead to a new folder by now. For the old one, the kernel gives the old watch.
         let watches: HashSet<_> =
             folders.iter().filter_map(|folder| kernel.add(folder, CHANGES).ok()).collect();
-        let mut bells = hub.bells.borrow_mut();
+        let mut notifiers = shared.notifiers.borrow_mut();
         for added in watches.difference(&self.watches) {
-            bells.entry(added.clone()).or_default().push(Rc::clone(&self.bell));
+            notifiers.entry(added.clone()).or_default().push(Rc::clone(&self.notifier));
             // The folder may have changed between the caller's last read and now.
-            self.bell.notify_one();
+            self.notifier.notify_one();
         }
         for removed in self.watches.difference(&watches) {
-            let Some(listeners) = bells.get_mut(removed) else {
+            let Some(listeners) = notifiers.get_mut(removed) else {
                 continue;
             };
-            listeners.retain(|bell| !Rc::ptr_eq(bell, &self.bell));
+            listeners.retain(|notifier| !Rc::ptr_eq(notifier, &self.notifier));
             if listeners.is_empty() {
-                bells.remove(removed);
+                notifiers.remove(removed);
                 // This fails only if the folder is gone, and its watch with it.
                 let _ = kernel.remove(removed.clone());
             }
@@ -88,14 +88,14 @@ impl Listener {
     /// Returns once something may have changed since the last return. It is cancel-safe.
     pub(crate) async fn changed(&mut self) {
         let dispatch = async {
-            if let Some(hub) = &self.hub {
-                hub.dispatch().await;
+            if let Some(shared) = &self.shared {
+                shared.dispatch().await;
             }
             std::future::pending().await
         };
         tokio::select! {
             biased;
-            () = self.bell.notified() => {}
+            () = self.notifier.notified() => {}
             () = sleep_until(self.next_poll) => {}
             () = dispatch => {}
         }
@@ -103,19 +103,20 @@ impl Listener {
     }
 }
 
-impl Drop for Listener {
+impl Drop for ChangeListener {
     fn drop(&mut self) {
         self.watch(Vec::new());
     }
 }
 
-struct Hub {
+/// The inotify instance, and whom to notify for each of its watches.
+struct SharedInotify {
     readiness: AsyncFd<OwnedFd>,
     inotify: RefCell<Inotify>,
-    bells: RefCell<HashMap<WatchDescriptor, Vec<Rc<Notify>>>>,
+    notifiers: RefCell<HashMap<WatchDescriptor, Vec<Rc<Notify>>>>,
 }
 
-impl Hub {
+impl SharedInotify {
     fn new() -> Option<Self> {
         let inotify = Inotify::init().ok()?;
         let descriptor = inotify.as_fd().try_clone_to_owned().ok()?;
@@ -124,16 +125,16 @@ impl Hub {
         Some(Self {
             readiness: readiness.ok()?,
             inotify: RefCell::new(inotify),
-            bells: RefCell::default(),
+            notifiers: RefCell::default(),
         })
     }
 
-    /// Rings the bells of the folders that change, until inotify fails.
+    /// Notifies the listeners of the folders that change, until inotify fails.
     ///
     /// Whichever listeners wait run this, so events cost nothing while nobody does.
     async fn dispatch(&self) {
         while let Ok(mut ready) = self.readiness.readable().await {
-            match self.ring() {
+            match self.notify_listeners() {
                 Ok(()) => tokio::task::yield_now().await,
                 Err(error) if error.kind() == ErrorKind::WouldBlock => ready.clear_ready(),
                 Err(_) => return,
@@ -141,14 +142,18 @@ impl Hub {
         }
     }
 
-    fn ring(&self) -> std::io::Result<()> {
+    fn notify_listeners(&self) -> std::io::Result<()> {
         let mut buffer = [0; 16 * 1024];
-        let bells = self.bells.borrow();
+        let notifiers = self.notifiers.borrow();
         for event in self.inotify.borrow_mut().read_events(&mut buffer)? {
             if event.mask.contains(EventMask::Q_OVERFLOW) {
-                bells.values().flatten().for_each(|bell| bell.notify_one());
+                notifiers.values().flatten().for_each(|notifier| notifier.notify_one());
             }
-            bells.get(&event.wd).into_iter().flatten().for_each(|bell| bell.notify_one());
+            notifiers
+                .get(&event.wd)
+                .into_iter()
+                .flatten()
+                .for_each(|notifier| notifier.notify_one());
         }
         Ok(())
     }
@@ -161,7 +166,7 @@ mod tests {
     use super::*;
 
     /// A listener that only an event can wake.
-    async fn quiet_listener(wakeups: &Wakeups, folder: &tempfile::TempDir) -> Listener {
+    async fn quiet_listener(wakeups: &Wakeups, folder: &tempfile::TempDir) -> ChangeListener {
         let mut listener = wakeups.listener();
         listener.watch(vec![folder.path().to_owned()]);
         listener.changed().await;
@@ -187,7 +192,7 @@ mod tests {
 
     #[tokio::test]
     async fn without_inotify_the_poll_comes_however_often_the_wait_is_cancelled() {
-        let mut listener = Wakeups { hub: None }.listener();
+        let mut listener = Wakeups { shared: None }.listener();
         listener.watch(vec![PathBuf::from(".")]);
         let polled =
             async { while tokio::time::timeout(POLL / 10, listener.changed()).await.is_err() {} };

@@ -15,6 +15,7 @@ use nix::sys::prctl;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
+use rustix::process::{WaitOptions, wait, waitpid};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 
@@ -23,16 +24,16 @@ use super::tree;
 
 /// How a process ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Ending(ExitStatus);
+pub(crate) struct ProcessExit(ExitStatus);
 
 #[derive(Clone)]
-pub(crate) struct Children(Rc<RefCell<HashMap<i32, watch::Sender<Option<Ending>>>>>);
+pub(crate) struct Children(Rc<RefCell<HashMap<i32, watch::Sender<Option<ProcessExit>>>>>);
 
 /// A child that leads a process group of its own.
 #[derive(Clone)]
 pub(crate) struct Child {
     pid: Pid,
-    ending: watch::Receiver<Option<Ending>>,
+    ending: watch::Receiver<Option<ProcessExit>>,
 }
 
 impl Children {
@@ -49,7 +50,7 @@ impl Children {
         Ok(children)
     }
 
-    /// Starts a short-lived command, by the fastest way.
+    /// Starts a short-lived command. With no `pre_exec`, this can use the fast `posix_spawn`.
     pub(crate) fn spawn(&self, command: &mut Command) -> io::Result<Child> {
         self.register(command.process_group(0))
     }
@@ -72,7 +73,7 @@ impl Children {
     /// Collects every child that has ended, and says whether any child is left.
     pub(crate) fn reap(&self) -> bool {
         loop {
-            let (pid, ending) = match wait_for(-1, libc::WNOHANG) {
+            let (pid, ending) = match wait_for(None, WaitOptions::NOHANG) {
                 Ok(Some(ended)) => ended,
                 other => return other.is_ok(),
             };
@@ -93,7 +94,7 @@ impl Children {
     pub(crate) fn end_all(&self) -> Vec<i32> {
         let left = tree::end_all();
         for (_, sender) in self.0.borrow_mut().drain() {
-            sender.send_replace(Some(Ending::killed()));
+            sender.send_replace(Some(ProcessExit::killed()));
         }
         left
     }
@@ -104,14 +105,14 @@ impl Child {
         self.pid.as_raw()
     }
 
-    pub(crate) fn ending(&self) -> Option<Ending> {
+    pub(crate) fn ending(&self) -> Option<ProcessExit> {
         *self.ending.borrow()
     }
 
-    pub(crate) async fn ended(&self) -> Ending {
+    pub(crate) async fn ended(&self) -> ProcessExit {
         let mut ending = self.ending.clone();
         let ended = ending.wait_for(Option::is_some).await.ok().and_then(|ending| *ending);
-        ended.unwrap_or_else(Ending::killed)
+        ended.unwrap_or_else(ProcessExit::killed)
     }
 
     pub(crate) fn identity(&self) -> Option<Identity> {
@@ -132,7 +133,7 @@ impl Child {
     }
 }
 
-impl Ending {
+impl ProcessExit {
     pub(super) fn killed() -> Self {
         Self(ExitStatus::from_raw(libc::SIGKILL))
     }
@@ -152,7 +153,7 @@ impl Ending {
     }
 }
 
-impl fmt::Display for Ending {
+impl fmt::Display for ProcessExit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0.signal().map(|number| Signal::try_from(number).map_err(|_| number)) {
             Some(Ok(signal)) => write!(f, "killed by {signal}"),
@@ -162,18 +163,24 @@ impl fmt::Display for Ending {
     }
 }
 
-/// `waitpid`. nix's wrapper loses the child if a real-time signal ended it.
-pub(super) fn wait_for(pid: i32, flags: libc::c_int) -> io::Result<Option<(i32, Ending)>> {
-    let mut status = 0;
-    // SAFETY: `status` outlives the call.
-    match unsafe { libc::waitpid(pid, &raw mut status, flags) } {
-        ..0 => Err(io::Error::last_os_error()),
-        0 => Ok(None),
-        pid => Ok(Some((pid, Ending(ExitStatus::from_raw(status))))),
-    }
+/// Waits for `child`, or for any. nix's wrapper loses a child that a real-time signal ended.
+pub(super) fn wait_for(
+    child: Option<Pid>,
+    options: WaitOptions,
+) -> io::Result<Option<(i32, ProcessExit)>> {
+    let ended = match child {
+        Some(child) => {
+            let child = rustix::process::Pid::from_raw(child.as_raw());
+            waitpid(Some(child.ok_or(io::ErrorKind::InvalidInput)?), options)
+        }
+        None => wait(options),
+    }?;
+    Ok(ended.map(|(pid, status)| {
+        (pid.as_raw_pid(), ProcessExit(ExitStatus::from_raw(status.as_raw())))
+    }))
 }
 
-/// If a program could not be started because the machine allows no more, what to raise.
+/// If a program could not be started because a limit was reached, a message that names the limit.
 pub(crate) fn shortage(error: &io::Error) -> Option<String> {
     let limit = match error.raw_os_error()? {
         libc::EMFILE => {
@@ -185,10 +192,10 @@ pub(crate) fn shortage(error: &io::Error) -> Option<String> {
         libc::ENOMEM => "the limit on memory".into(),
         _ => return None,
     };
-    Some(reached(&limit))
+    Some(limit_message(&limit))
 }
 
-pub(super) fn reached(limit: &str) -> String {
+pub(super) fn limit_message(limit: &str) -> String {
     format!("{limit} is reached: raise it, or use fewer `--workers`")
 }
 

@@ -12,9 +12,10 @@ use nix::sys::prctl;
 use nix::sys::signal::{self, SigHandler, SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::{self, ForkResult, Pid};
+use rustix::process::WaitOptions;
 use serde::de::DeserializeOwned;
 
-use super::children::{Ending, wait_for};
+use super::children::{ProcessExit, wait_for};
 use super::guardian_link::{GuardianLink, Message};
 use super::tree;
 
@@ -27,13 +28,13 @@ pub(crate) enum Role {
     /// The orchestrator has finished, with this exit code.
     Finished(u8),
     /// The orchestrator died in this way, and its processes have been ended.
-    OrchestratorDied(Ending),
+    OrchestratorDied(ProcessExit),
 }
 
 /// Forks. The process must have one thread. The guardian returns when the run is over, and
-/// meanwhile gives each of the orchestrator's wills to `take`.
+/// meanwhile gives each recovery task that the orchestrator sends to `on_recovery_task`.
 pub(crate) fn split<RecoveryTask: DeserializeOwned>(
-    mut take: impl FnMut(RecoveryTask),
+    mut on_recovery_task: impl FnMut(RecoveryTask),
 ) -> io::Result<Role> {
     let me = unistd::getpid();
     if !fs::read_link("/proc/self").is_ok_and(|link| link == Path::new(&me.to_string())) {
@@ -42,21 +43,21 @@ pub(crate) fn split<RecoveryTask: DeserializeOwned>(
     let mut signals = SigSet::from_iter(INTERRUPTS);
     // Blocked from before the fork, so that none is lost or kills one side early.
     signals.thread_block()?;
-    // As under `nohup`.
-    if matches!(handle(Signal::SIGHUP, SigHandler::SigDfl)?, SigHandler::SigIgn) {
+    // A SIGHUP that is ignored, as under `nohup`, stays without effect.
+    if matches!(set_handler(Signal::SIGHUP, SigHandler::SigDfl)?, SigHandler::SigIgn) {
         signals.remove(Signal::SIGHUP);
     }
     // An inherited "ignore" would make the kernel reap children before we can.
-    handle(Signal::SIGCHLD, SigHandler::SigDfl)?;
+    set_handler(Signal::SIGCHLD, SigHandler::SigDfl)?;
     // A write past the limit on a file's size then fails as on a full disk. Unlike "ignore",
     // a handler is not inherited by the components.
-    handle(Signal::SIGXFSZ, SigHandler::Handler(do_nothing))?;
+    set_handler(Signal::SIGXFSZ, SigHandler::Handler(do_nothing))?;
 
-    // A shell that made itself this program may have left us children. A subreaper could not
-    // tell their orphans from the run's, so a process without children becomes the guardian.
+    // A shell that started this program with `exec` may have left us children. A subreaper could not
+    // tell their orphans from the run's, so we fork, and the child becomes the guardian.
     if !tree::below(me.as_raw()).is_empty() {
         if let Some(guardian) = fork()? {
-            return Ok(Role::Finished(stand_in_for(guardian, signals)?));
+            return Ok(Role::Finished(forward_signals_to(guardian, signals)?));
         }
         prctl::set_pdeathsig(Signal::SIGKILL)?;
         if unistd::getppid() != me {
@@ -65,23 +66,23 @@ pub(crate) fn split<RecoveryTask: DeserializeOwned>(
     }
 
     prctl::set_child_subreaper(true)?;
-    let arrivals = SignalFd::with_flags(&signals, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)?;
+    let signal_fd = SignalFd::with_flags(&signals, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)?;
     let (guardian_end, orchestrator_end) = UnixStream::pair()?;
     guardian_end.set_nonblocking(true)?;
     let Some(orchestrator) = fork()? else {
-        drop((guardian_end, arrivals));
+        drop((guardian_end, signal_fd));
         prctl::set_child_subreaper(true)?;
         // If it is paused when the guardian dies, it must wake to end the run.
         prctl::set_pdeathsig(Signal::SIGCONT)?;
         close_inherited(&orchestrator_end);
-        die_of_any_panic();
+        exit_on_any_panic();
         return Ok(Role::Orchestrator(GuardianLink::new(orchestrator_end)));
     };
     drop(orchestrator_end);
 
     let mut finished = None;
-    listen(&guardian_end, orchestrator, &arrivals, |line| match serde_json::from_slice(line) {
-        Ok(Message::RecoveryTask(will)) => take(will),
+    listen(&guardian_end, orchestrator, &signal_fd, |line| match serde_json::from_slice(line) {
+        Ok(Message::RecoveryTask(task)) => on_recovery_task(task),
         Ok(Message::Finished { code, stays }) => finished = Some((code, stays)),
         Err(_) => {}
     });
@@ -91,15 +92,15 @@ pub(crate) fn split<RecoveryTask: DeserializeOwned>(
     }
     // It has nothing left to do, or has died already.
     let _ = signal::kill(orchestrator, Signal::SIGKILL);
-    let ending = wait_for(orchestrator.as_raw(), 0).ok().flatten();
+    let ending = wait_for(Some(orchestrator), WaitOptions::empty()).ok().flatten();
     tree::end_all();
     if let Some((code, _)) = finished {
         return Ok(Role::Finished(code));
     }
-    // What remains to be done may block, and has no processes to leave.
-    while let Ok(Some(_)) = arrivals.read_signal() {}
+    // Recovery may block, and no process is left to clean up, so signals may now end us.
+    while let Ok(Some(_)) = signal_fd.read_signal() {}
     signals.thread_unblock()?;
-    Ok(Role::OrchestratorDied(ending.map_or_else(Ending::killed, |(_, ending)| ending)))
+    Ok(Role::OrchestratorDied(ending.map_or_else(ProcessExit::killed, |(_, ending)| ending)))
 }
 
 /// Returns the child's id, or in the child, which gets a session of its own, `None`.
@@ -112,11 +113,11 @@ fn fork() -> io::Result<Option<Pid>> {
 }
 
 /// Passes signals on to `guardian` until it ends, and returns its exit code.
-fn stand_in_for(guardian: Pid, mut signals: SigSet) -> io::Result<u8> {
+fn forward_signals_to(guardian: Pid, mut signals: SigSet) -> io::Result<u8> {
     signals.add(Signal::SIGCHLD);
     signals.thread_block()?;
     loop {
-        if let Some((_, ending)) = wait_for(guardian.as_raw(), libc::WNOHANG)? {
+        if let Some((_, ending)) = wait_for(Some(guardian), WaitOptions::NOHANG)? {
             return Ok(u8::try_from(ending.status()).unwrap_or(u8::MAX));
         }
         match signals.wait()? {
@@ -126,19 +127,20 @@ fn stand_in_for(guardian: Pid, mut signals: SigSet) -> io::Result<u8> {
     }
 }
 
-/// Passes signals on, and gives each line of the orchestrator's to `hear` until it has said all.
+/// Passes signals on, and gives each line of the orchestrator's to `on_line` until the socket
+/// closes.
 fn listen(
     socket: &UnixStream,
     orchestrator: Pid,
-    arrivals: &SignalFd,
-    mut hear: impl FnMut(&[u8]),
+    signal_fd: &SignalFd,
+    mut on_line: impl FnMut(&[u8]),
 ) {
     let (mut lines, mut line) = (BufReader::new(socket), Vec::new());
     loop {
         let mut fds =
-            [socket.as_fd(), arrivals.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
+            [socket.as_fd(), signal_fd.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
         let _ = poll(&mut fds, PollTimeout::NONE);
-        while let Ok(Some(info)) = arrivals.read_signal() {
+        while let Ok(Some(info)) = signal_fd.read_signal() {
             let _ = signal::kill(orchestrator, Signal::try_from(info.ssi_signo.cast_signed()).ok());
             let _ = signal::kill(orchestrator, Signal::SIGCONT);
             // This reaches it even while it is stuck in a write.
@@ -146,7 +148,7 @@ fn listen(
         }
         loop {
             match lines.read_until(b'\n', &mut line) {
-                Ok(1..) => hear(&std::mem::take(&mut line)),
+                Ok(1..) => on_line(&std::mem::take(&mut line)),
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => break,
                 Ok(0) | Err(_) => return,
             }
@@ -155,7 +157,7 @@ fn listen(
 }
 
 /// Sets what `signal` does, and returns what it did before.
-fn handle(signal: Signal, handler: SigHandler) -> io::Result<SigHandler> {
+fn set_handler(signal: Signal, handler: SigHandler) -> io::Result<SigHandler> {
     // SAFETY: the only function that is installed does nothing.
     Ok(unsafe { signal::signal(signal, handler) }?)
 }
@@ -164,7 +166,7 @@ extern "C" fn do_nothing(_: libc::c_int) {}
 
 /// The runtime would go on without a task that panics, such as the one that notices a
 /// component's death, and the run could then pass.
-fn die_of_any_panic() {
+fn exit_on_any_panic() {
     let report = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
         report(panic);
@@ -191,7 +193,7 @@ mod tests {
     fn a_panic_ends_the_process_even_if_it_is_caught() {
         const INNER: &str = "RESVERIFY_TEST_PANIC";
         if std::env::var_os(INNER).is_some() {
-            super::die_of_any_panic();
+            super::exit_on_any_panic();
             let _ = std::panic::catch_unwind(|| panic!("as in a task"));
             std::process::exit(0);
         }

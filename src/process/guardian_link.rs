@@ -1,4 +1,4 @@
-//! The orchestrator's side of its tie to the guardian: what it tells, and what interrupts it.
+//! The orchestrator's side of its socket to the guardian, and the signals that interrupt a run.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -19,13 +19,13 @@ use super::guardian::INTERRUPTS;
 
 /// A signal that comes again this soon is the same request, sent both to the process and to
 /// its group, as `timeout` does.
-const ECHO_TIME: Duration = Duration::from_millis(100);
+const DUPLICATE_WINDOW: Duration = Duration::from_millis(100);
 
 /// How many milliseconds an output may stay full once the run has been asked to end.
-const STALL_TIME: u8 = 250;
+const STALL_LIMIT_MS: u8 = 250;
 
-/// How many milliseconds pass between two looks at the outputs then.
-const STALL_POLL: u8 = 50;
+/// How many milliseconds pass between two checks for a full output.
+const STALL_POLL_MS: u8 = 50;
 
 /// What the orchestrator sends, as a line of JSON each.
 #[derive(Serialize, Deserialize)]
@@ -61,14 +61,14 @@ impl GuardianLink {
             tokio::task::spawn_local(async move {
                 let mut last = None::<Instant>;
                 while arrivals.recv().await.is_some() {
-                    if last.is_none_or(|last| last.elapsed() > ECHO_TIME) {
+                    if last.is_none_or(|last| last.elapsed() > DUPLICATE_WINDOW) {
                         last = Some(Instant::now());
                         sender.send_modify(|all| all.push(signal as i32));
                     }
                 }
             });
         }
-        // The thread inherits the mask, so every signal goes to this one.
+        // The new thread inherits the blocked signals, so all of them go to the main thread.
         SigSet::all().thread_block()?;
         let shared = self.0.clone();
         std::thread::Builder::new().spawn(move || shared.watch_guardian(&sender))?;
@@ -82,8 +82,8 @@ impl GuardianLink {
     }
 
     /// Tells the guardian what to do if the orchestrator is killed.
-    pub(crate) fn set_recovery(&self, will: &impl Serialize) {
-        self.send(&Message::RecoveryTask(will));
+    pub(crate) fn set_recovery(&self, task: &impl Serialize) {
+        self.send(&Message::RecoveryTask(task));
     }
 
     /// Lets the guardian exit with `code`. Unless the orchestrator `stays`, it ends here.
@@ -106,8 +106,9 @@ impl GuardianLink {
 }
 
 impl Shared {
-    /// Has a thread of its own, because the main one may be stuck in a write to a reader that
-    /// has stopped reading. The guardian sends a byte for each signal.
+    /// Waits for the guardian to die or to send a byte, which it does for each signal. From then
+    /// on it cuts off any output that stalls. It runs in a thread of its own, because the main
+    /// one may be stuck in a write to a reader that has stopped reading.
     fn watch_guardian(&self, interrupts: &watch::Sender<Vec<i32>>) {
         let is_alive = || {
             let is_alive = (&self.socket).read(&mut [0; 64]).is_ok_and(|count| count > 0);
@@ -121,15 +122,15 @@ impl Shared {
             self.cut_off_if_stalled(io::stdout().as_fd(), unistd::dup2_stdout);
             self.cut_off_if_stalled(io::stderr().as_fd(), unistd::dup2_stderr);
             if !was_alive {
-                std::thread::sleep(Duration::from_millis(STALL_POLL.into()));
-            } else if is_ready(self.socket.as_fd(), PollFlags::POLLIN, STALL_POLL) {
+                std::thread::sleep(Duration::from_millis(STALL_POLL_MS.into()));
+            } else if is_ready(self.socket.as_fd(), PollFlags::POLLIN, STALL_POLL_MS) {
                 was_alive = is_alive();
             }
         }
     }
 
     fn cut_off_if_stalled(&self, output: BorrowedFd<'_>, replace: fn(File) -> nix::Result<()>) {
-        if !is_ready(output, PollFlags::POLLOUT, STALL_TIME) {
+        if !is_ready(output, PollFlags::POLLOUT, STALL_LIMIT_MS) {
             self.has_lost_output.store(true, Ordering::SeqCst);
             let _ = null().map(replace);
             // After any handled signal the write starts again, and finds the new file.

@@ -1,13 +1,15 @@
-//! Knows a process by its id together with its start time, since ids are used again.
+//! Identifies a process by its id together with its start time, since ids are used again.
 
-use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsFd, OwnedFd};
 use std::time::Duration;
 use std::{fs, io};
 
-use nix::libc;
+use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
+use procfs::FromRead;
+use rustix::process::{PidfdFlags, pidfd_open, pidfd_send_signal};
 use serde::{Deserialize, Serialize};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
@@ -33,17 +35,14 @@ pub(super) struct Stat {
 
 impl Stat {
     pub(super) fn of(pid: i32) -> Option<Self> {
-        let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
-        // The program's name comes before this and may hold any byte.
-        let after_name = stat.rsplit(|byte| *byte == b')').next()?;
-        let fields: Vec<_> = str::from_utf8(after_name).ok()?.split_whitespace().collect();
-        let id = |index: usize| fields.get(index)?.parse::<i32>().ok();
+        // By its path, which takes one descriptor. A run may be ending because it has few left.
+        let stat = procfs::process::Stat::from_file(format!("/proc/{pid}/stat")).ok()?;
         Some(Self {
-            identity: Identity { pid, started: fields.get(19)?.parse().ok()? },
-            parent: id(1)?,
-            group: id(2)?,
+            identity: Identity { pid, started: stat.starttime },
+            parent: stat.ppid,
+            group: stat.pgrp,
             // A leader shows as a zombie while its other threads still run.
-            is_zombie: *fields.first()? == "Z" && id(17)? <= 1,
+            is_zombie: stat.state == 'Z' && stat.num_threads <= 1,
         })
     }
 }
@@ -57,7 +56,7 @@ impl Identity {
         Stat::of(self.pid).is_some_and(|stat| stat.identity == self && !stat.is_zombie)
     }
 
-    /// Its arguments, with a space between each two.
+    /// Its arguments, joined by spaces. `procfs` would refuse those that are not UTF-8.
     pub(crate) fn command_line(self) -> String {
         let arguments = fs::read(format!("/proc/{}/cmdline", self.pid)).unwrap_or_default();
         String::from_utf8_lossy(&arguments).trim_end_matches('\0').replace('\0', " ")
@@ -65,33 +64,23 @@ impl Identity {
 
     /// Sends `signal`, unless the id now belongs to another process or to none.
     pub(crate) fn signal(self, signal: Signal) -> io::Result<()> {
-        let handle = self.handle();
+        let pidfd = self.pidfd();
         if !self.is_running() {
-            return Err(io::Error::from_raw_os_error(libc::ESRCH));
+            return Err(Errno::ESRCH.into());
         }
-        let Some(handle) = handle else {
+        let Some(pidfd) = pidfd else {
             return Ok(kill(Pid::from_raw(self.pid), signal)?);
         };
-        let no_info = std::ptr::null::<libc::siginfo_t>();
-        // SAFETY: the descriptor is open and the call accepts a null `info`. nix has no wrapper.
-        let result = unsafe {
-            libc::syscall(
-                libc::SYS_pidfd_send_signal,
-                handle.as_raw_fd(),
-                signal as libc::c_int,
-                no_info,
-                0,
-            )
-        };
-        if result == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+        let signal = rustix::process::Signal::from_named_raw(signal as i32).ok_or(Errno::EINVAL)?;
+        Ok(pidfd_send_signal(pidfd, signal)?)
     }
 
     pub(crate) async fn ended(self) {
         // SAFETY: an `OwnedFd` stays open, and the same, for as long as it lives.
         let register = |fd| unsafe { AsyncFd::register_with_interest(fd, Interest::READABLE) }.ok();
-        let handle = self.handle().and_then(register);
-        if let Some(handle) = handle.filter(|_| self.is_running())
-            && handle.readable().await.is_ok()
+        let pidfd = self.pidfd().and_then(register);
+        if let Some(pidfd) = pidfd.filter(|_| self.is_running())
+            && pidfd.readable().await.is_ok()
         {
             return;
         }
@@ -102,22 +91,48 @@ impl Identity {
 
     /// Blocks until the process has ended, and says whether it did within `limit`.
     pub(super) fn wait(self, limit: Duration) -> bool {
-        let handle = self.handle();
+        let pidfd = self.pidfd();
         let began = std::time::Instant::now();
         while self.is_running() && began.elapsed() < limit {
-            let mut handles: Vec<_> =
-                handle.iter().map(|fd| PollFd::new(fd.as_fd(), PollFlags::POLLIN)).collect();
-            let _ = poll(&mut handles, PollTimeout::try_from(POLL).unwrap_or(PollTimeout::ZERO));
+            let mut pidfds: Vec<_> =
+                pidfd.iter().map(|fd| PollFd::new(fd.as_fd(), PollFlags::POLLIN)).collect();
+            let _ = poll(&mut pidfds, PollTimeout::try_from(POLL).unwrap_or(PollTimeout::ZERO));
         }
         !self.is_running()
     }
 
     /// A descriptor that keeps referring to whichever process has the id now.
-    fn handle(self) -> Option<OwnedFd> {
-        // SAFETY: the call takes two integers. nix has no wrapper.
-        let fd = unsafe { libc::syscall(libc::SYS_pidfd_open, self.pid, 0) };
-        let fd = i32::try_from(fd).ok().filter(|fd| *fd >= 0)?;
-        // SAFETY: the descriptor is new, so nothing else owns it.
-        Some(unsafe { OwnedFd::from_raw_fd(fd) })
+    fn pidfd(self) -> Option<OwnedFd> {
+        pidfd_open(rustix::process::Pid::from_raw(self.pid)?, PidfdFlags::empty()).ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::ffi::OsStr;
+    use std::io::Read;
+    use std::os::unix::ffi::OsStrExt;
+    use std::os::unix::process::ExitStatusExt;
+    use std::process::{Command, Stdio};
+
+    use super::*;
+
+    #[test]
+    fn a_process_is_found_and_ended_whatever_bytes_its_name_holds() {
+        let rename = r#"printf %s "$0" > /proc/self/comm; echo; read line"#;
+        let mut command = Command::new("sh");
+        command.args(["-c", rename]).arg(OsStr::from_bytes(b"\xff) Z 1 1 (\n"));
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        child.stdout.take().unwrap().read_exact(&mut [0]).unwrap();
+
+        let stat = Stat::of(child.id().cast_signed()).unwrap();
+        assert_eq!((stat.parent, stat.is_zombie), (std::process::id().cast_signed(), false));
+        assert!(stat.identity.command_line().ends_with(" \u{fffd}) Z 1 1 (\n"));
+        let earlier = Identity { started: stat.identity.started - 1, ..stat.identity };
+        assert!(earlier.signal(Signal::SIGKILL).is_err());
+
+        stat.identity.signal(Signal::SIGUSR1).unwrap();
+        assert!(stat.identity.wait(Duration::from_secs(120)));
+        assert_eq!(child.wait().unwrap().signal(), Some(Signal::SIGUSR1 as i32));
     }
 }

@@ -1,4 +1,5 @@
-//! The record by which `stop` finds the orchestrator that `--keep-running` left behind.
+//! The keeper is the orchestrator that `--keep-running` leaves running. `stop` finds it by the
+//! record in `keeper.json`.
 
 use std::fs::{File, TryLockError};
 use std::os::unix::fs::MetadataExt;
@@ -12,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::identity::Identity;
 
 /// How long the keeper may take to stop its components.
-const PATIENCE: Duration = Duration::from_secs(60);
+const STOP_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Serialize, Deserialize)]
 struct Keeper {
@@ -49,7 +50,7 @@ pub(crate) fn unregister(dir: &Path, failures: Vec<String>) {
 
 fn write(dir: &Path, failures: Vec<String>) -> io::Result<()> {
     let process = Identity::of(std::process::id().cast_signed()).ok_or(io::ErrorKind::NotFound)?;
-    fs::write(record(dir), serde_json::to_vec(&Keeper { process, boot: boot(), failures })?)
+    fs::write(record(dir), serde_json::to_vec(&Keeper { process, boot: boot_id(), failures })?)
 }
 
 fn read(dir: &Path) -> io::Result<Option<Keeper>> {
@@ -64,7 +65,7 @@ pub(crate) fn stop(dir: &Path) -> io::Result<Stopped> {
     let Some(Keeper { process, boot: its_boot, .. }) = read(dir)? else {
         return Ok(Stopped::NothingRuns);
     };
-    let runs = its_boot == boot() && process.is_running() && holds(process, dir)?;
+    let runs = its_boot == boot_id() && process.is_running() && holds_lock(process, dir)?;
     if runs {
         // It may be ending by itself.
         process.signal(Signal::SIGTERM).or_else(|error| match process.is_running() {
@@ -72,7 +73,7 @@ pub(crate) fn stop(dir: &Path) -> io::Result<Stopped> {
             false => Ok(()),
         })?;
         let _ = process.signal(Signal::SIGCONT);
-        if !process.wait(PATIENCE) {
+        if !process.wait(STOP_TIMEOUT) {
             let pid = process.pid;
             return Err(io::Error::other(format!("the keeper, process {pid}, did not end")));
         }
@@ -87,7 +88,7 @@ pub(crate) fn stop(dir: &Path) -> io::Result<Stopped> {
 
 /// Whether `process` holds the lock on `dir`. A record proves nothing: it may have been copied
 /// from another run, or edited.
-fn holds(process: Identity, dir: &Path) -> io::Result<bool> {
+fn holds_lock(process: Identity, dir: &Path) -> io::Result<bool> {
     let folder = File::open(dir)?;
     let id = |file: fs::Metadata| (file.dev(), file.ino());
     let wanted = id(folder.metadata()?);
@@ -109,6 +110,6 @@ pub(crate) fn record(dir: &Path) -> PathBuf {
     dir.join("keeper.json")
 }
 
-fn boot() -> String {
+fn boot_id() -> String {
     fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default()
 }

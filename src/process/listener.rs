@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::ErrorKind;
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::net::{Ipv4Addr, SocketAddr};
 use std::os::fd::AsRawFd;
 use std::path::Path;
 
@@ -10,6 +10,7 @@ use nix::libc;
 use nix::sys::socket::{
     AddressFamily, MsgFlags, SockFlag, SockProtocol, SockType, recv, send, socket,
 };
+use procfs::net::TcpState;
 
 use super::identity::Identity;
 use super::tree;
@@ -22,10 +23,10 @@ const INODE_IN_ANSWER: usize = 84;
 
 /// A listening socket, by its inode.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Listener(u32);
+pub(crate) struct Listener(u64);
 
 impl Listener {
-    /// The socket that would take a connection to `port` on 127.0.0.1, if the kernel tells of one.
+    /// The socket that would take a connection to `port` on 127.0.0.1, if there is one.
     ///
     /// This is one look-up, where reading /proc/net/tcp would walk a table of every connection.
     pub(crate) fn at(port: u16) -> Option<Self> {
@@ -52,14 +53,20 @@ impl Listener {
         recv(kernel.as_raw_fd(), &mut answer, MsgFlags::MSG_DONTWAIT).ok()?;
         let kind = u16::from_ne_bytes(*answer[TYPE_IN_ANSWER..].first_chunk()?);
         let inode = u32::from_ne_bytes(*answer[INODE_IN_ANSWER..].first_chunk()?);
-        (kind == SOCK_DIAG_BY_FAMILY && inode != 0).then_some(Self(inode))
+        (kind == SOCK_DIAG_BY_FAMILY && inode != 0).then_some(Self(inode.into()))
     }
 
     /// Every socket that may take a connection to one of `addresses`. Several can share a port.
     pub(crate) fn all_for(addresses: &[SocketAddr]) -> Vec<Self> {
-        let tables = ["/proc/net/tcp", "/proc/net/tcp6"].map(fs::read_to_string);
-        let rows = tables.iter().flatten().flat_map(|table| table.lines());
-        let listening: Vec<_> = rows.filter_map(Self::of_row).collect();
+        // A machine without IPv6 has no second table.
+        let sockets = [procfs::net::tcp(), procfs::net::tcp6()].into_iter().flatten().flatten();
+        let listening: Vec<_> = sockets
+            .filter(|socket| socket.state == TcpState::Listen)
+            .map(|socket| {
+                let bound = socket.local_address;
+                (SocketAddr::new(bound.ip().to_canonical(), bound.port()), Self(socket.inode))
+            })
+            .collect();
         let takers = |address: &SocketAddr| {
             let ip = match address.ip().to_canonical() {
                 ip if ip.is_unspecified() => Ipv4Addr::LOCALHOST.into(),
@@ -74,30 +81,16 @@ impl Listener {
         addresses.iter().flat_map(takers).map(|(_, listener)| listener).collect()
     }
 
-    /// A row of /proc/net/tcp or tcp6, if it is a listener's; see proc_net(5).
-    fn of_row(row: &str) -> Option<(SocketAddr, Self)> {
-        let fields: Vec<_> = row.split_whitespace().collect();
-        let [_, local, _, "0A", _, _, _, _, _, inode, ..] = fields[..] else {
-            return None;
-        };
-        let (ip, port) = local.split_once(':')?;
-        let word = |at| Some(u32::from_str_radix(ip.get(at..at + 8)?, 16).ok()?.to_ne_bytes());
-        let bytes = (0..ip.len()).step_by(8).map(word).collect::<Option<Vec<_>>>()?.concat();
-        let ip = match <[u8; 4]>::try_from(bytes) {
-            Ok(four) => IpAddr::from(four),
-            Err(bytes) => IpAddr::from(<[u8; 16]>::try_from(bytes).ok()?).to_canonical(),
-        };
-        Some(((ip, u16::from_str_radix(port, 16).ok()?).into(), Self(inode.parse().ok()?)))
-    }
-
-    /// True only if that is certain.
+    /// Whether `process` has this socket open. False if that cannot be told.
     pub(crate) fn is_held_by(self, process: &Identity) -> bool {
         let link = format!("socket:[{}]", self.0);
         let open = fs::read_dir(format!("/proc/{}/fd", process.pid)).into_iter().flatten();
         open.flatten().any(|fd| fs::read_link(fd.path()).is_ok_and(|it| it == Path::new(&link)))
     }
 
-    /// False only if it is certain that no descendant holds it. The `likely` ones are asked first.
+    /// False only if it is certain that no descendant holds it. The `likely` ones are searched first.
+    ///
+    /// `procfs` skips a descriptor that it cannot read, so it cannot give that certainty.
     pub(crate) fn may_be_ours(self, likely: &[Identity]) -> bool {
         let link = format!("socket:[{}]", self.0);
         let may_hold = |process: &Identity| match fs::read_dir(format!("/proc/{}/fd", process.pid))

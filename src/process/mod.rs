@@ -1,4 +1,4 @@
-//! Starts processes, and sees to it that none outlives the run.
+//! Starts processes, and makes sure that none outlives the run.
 //!
 //! The command that the user starts becomes the [`guardian`]. It forks the orchestrator, which
 //! does the work in a session of its own. Both are subreapers, so whatever the run starts

@@ -16,7 +16,7 @@ use nix::sys::termios::{SetArg, cfmakeraw, tcgetattr, tcsetattr};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
-use super::children::{Child, Children, reached};
+use super::children::{Child, Children, limit_message};
 
 pub(crate) struct Terminal {
     master: AsyncFd<PtyMaster>,
@@ -29,7 +29,7 @@ impl Terminal {
         let master = posix_openpt(flags).map_err(|error| match error {
             // Its usual text speaks of a full disk.
             Errno::ENOSPC => {
-                io::Error::other(reached("the limit on terminals (`sysctl kernel.pty.max`)"))
+                io::Error::other(limit_message("the limit on terminals (`sysctl kernel.pty.max`)"))
             }
             error => error.into(),
         })?;

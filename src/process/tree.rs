@@ -8,13 +8,14 @@ use std::time::{Duration, Instant};
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::signal::{SigSet, SigmaskHow, Signal, kill, killpg};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
-use nix::sys::wait::{WaitPidFlag, waitpid};
 use nix::unistd::{Pid, getpid};
+use rustix::process::WaitOptions;
 
+use super::children::wait_for;
 use super::identity::{Identity, Stat};
 
 /// How long to wait for processes that SIGKILL does not end, such as those stuck in I/O.
-const PATIENCE: Duration = Duration::from_secs(5);
+const KILL_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Every running descendant.
 pub(crate) fn descendants() -> Vec<Identity> {
@@ -34,7 +35,7 @@ pub(crate) fn family_of(leader: i32) -> Vec<Identity> {
 
 /// Kills and reaps every descendant, and returns the ids of those that would not end.
 ///
-/// Only children are signalled, and their ids cannot pass to a stranger before we reap them.
+/// Only children are signalled, and their ids cannot be used again before we reap them.
 /// That is enough for a subreaper: each death makes the next generation its children.
 pub(crate) fn end_all() -> Vec<i32> {
     let deaths = SigSet::from(Signal::SIGCHLD);
@@ -44,7 +45,7 @@ pub(crate) fn end_all() -> Vec<i32> {
     let began = Instant::now();
     let left = loop {
         let children = children_of(getpid().as_raw());
-        if children.is_empty() || began.elapsed() > PATIENCE {
+        if children.is_empty() || began.elapsed() > KILL_TIMEOUT {
             break children;
         }
         let mut reaped = false;
@@ -55,8 +56,7 @@ pub(crate) fn end_all() -> Vec<i32> {
                 let _ = killpg(pid, Signal::SIGKILL);
             }
             let _ = kill(pid, Signal::SIGKILL);
-            reaped |=
-                waitpid(pid, Some(WaitPidFlag::WNOHANG)).is_ok_and(|status| status.pid().is_some());
+            reaped |= wait_for(Some(pid), WaitOptions::NOHANG).is_ok_and(|ended| ended.is_some());
         }
         if !reaped {
             let mut fds: Vec<_> =
@@ -69,6 +69,7 @@ pub(crate) fn end_all() -> Vec<i32> {
     left.iter().map(|stat| stat.identity.pid).collect()
 }
 
+/// Every descendant of `root`, zombies included.
 pub(super) fn below(root: i32) -> Vec<Stat> {
     let mut found = children_of(root);
     let mut next = 0;
@@ -83,6 +84,8 @@ fn running(processes: Vec<Stat>) -> Vec<Identity> {
     processes.into_iter().filter(|stat| !stat.is_zombie).map(|stat| stat.identity).collect()
 }
 
+/// `procfs` needs several descriptors at once for this, and skips a thread if it gets none. A run
+/// that has reached its limit on open files must still find its processes.
 fn children_of(parent: i32) -> Vec<Stat> {
     let candidates = if Path::new("/proc/thread-self/children").exists() {
         let lists = ids_in(&format!("/proc/{parent}/task")).into_iter().filter_map(|task| {

@@ -7,49 +7,56 @@ use std::fs::OpenOptions;
 use std::io::{self, Write};
 use std::path::Path;
 
-use super::markup::Escaped;
-use super::outline::diagnosis::Doctor;
-use super::outline::parts::{Block, Entry, Room, Table};
-use super::outline::{headline, not_covered, outline, repeat, subject};
+use minijinja::value::Serde;
+use minijinja::{Value, context};
+
+use super::document::diagnosis::Diagnoser;
+use super::document::parts::{Element, SizeLimits};
+use super::document::{self, headline, not_covered, repeat, subject};
+use super::templates;
 use super::terminal::plain;
-use super::words::around;
 use crate::verdict::{Outcome, Verdict};
 
 /// GitHub drops a step's summary that passes 1 MiB, and a step may run many commands.
-const LIMIT: usize = 48 * 1024;
+const MAX_BYTES: usize = 48 * 1024;
 
-const ROOM: Room = Room { diagnoses: 10, quoted_lines: 12, ..Room::SCREEN };
+const LIMITS: SizeLimits = SizeLimits { diagnoses: 10, quoted_lines: 12, ..SizeLimits::SCREEN };
 
 pub(crate) fn append(path: &Path, verdict: &Verdict) -> io::Result<()> {
-    OpenOptions::new().create(true).append(true).open(path)?.write_all(render(verdict).as_bytes())
+    OpenOptions::new().create(true).append(true).open(path)?.write_all(render(verdict)?.as_bytes())
 }
 
-pub(super) fn render(verdict: &Verdict) -> String {
+pub(super) fn render(verdict: &Verdict) -> io::Result<String> {
     let icon = match verdict.outcome() {
         Outcome::Pass => "✅",
         Outcome::Fail => "❌",
         Outcome::Error => "⚠️",
     };
-    let mut text = format!(
-        "\n<h3>{icon} resverify: {} {}</h3>\n\n<p>{}</p>\n\n",
-        verdict.outcome(),
-        code(&subject(verdict)),
-        Escaped(&headline(verdict)),
-    );
+    let head = context! {
+        icon,
+        outcome => verdict.outcome().to_string(),
+        subject => subject(verdict),
+        headline => headline(verdict),
+        entry_bytes => LIMITS.line_bytes,
+    };
+    let mut text = format!("\n{}\n\n", templates::render("summary_head.html", head)?);
 
     // What every report must say comes before what may not fit.
-    let mut blocks: Vec<_> = repeat(&verdict.findings).into_iter().collect();
-    blocks.extend(not_covered(verdict).into_iter().map(|gap| Block::Remark("not covered", gap)));
-    let doctor = Doctor::new(&verdict.findings, ROOM);
+    let mut elements: Vec<_> = repeat(&verdict.findings).into_iter().collect();
+    elements
+        .extend(not_covered(verdict).into_iter().map(|gap| Element::Remark("not covered", gap)));
+    let diagnoser = Diagnoser::new(&verdict.findings, LIMITS);
     let errors = verdict.findings.errors.iter();
-    blocks.extend(errors.map(|error| Block::Diagnosis(doctor.error(error))));
-    let is_told = |block: &Block| matches!(block, Block::Remark("not covered", _));
-    blocks.extend(outline(verdict, ROOM).into_iter().filter(|block| !is_told(block)));
+    elements.extend(errors.map(|error| Element::Diagnosis(diagnoser.error(error))));
+    let is_told = |element: &Element| matches!(element, Element::Remark("not covered", _));
+    elements
+        .extend(document::build(verdict, LIMITS).into_iter().filter(|element| !is_told(element)));
 
     let mut is_cut = false;
-    for block in blocks.iter().map(html) {
-        if text.len() + block.len() <= LIMIT {
-            text += &(block + "\n\n");
+    for element in elements.iter().map(html) {
+        let element = element?;
+        if text.len() + element.len() <= MAX_BYTES {
+            text += &(element + "\n\n");
         } else {
             is_cut = true;
         }
@@ -58,42 +65,20 @@ pub(super) fn render(verdict: &Verdict) -> String {
         text +=
             "<p>Some of the findings do not fit here. <code>report.html</code> has them.</p>\n\n";
     }
-    text
+    Ok(text)
 }
 
-fn html(block: &Block) -> String {
-    match block {
-        Block::Heading(text) => format!("<h4>{}</h4>", code(text)),
-        Block::Table(Table { head, rows }) => {
-            let names: String =
-                head.iter().map(|name| format!("<th>{}</th>", code(name))).collect();
-            let row = |row: &Vec<Entry>| {
-                format!("\n<tr>{}</tr>", String::from_iter(row.iter().map(cell)))
-            };
-            format!(
-                "<table>\n<tr>{names}</tr>{}\n</table>",
-                String::from_iter(rows.iter().map(row))
-            )
+fn html(element: &Element) -> io::Result<String> {
+    let entry_bytes = LIMITS.line_bytes;
+    let context = match element {
+        Element::Heading(heading) => context! { heading, entry_bytes },
+        Element::Table(table) => context! { table => Serde(table), entry_bytes },
+        Element::Diagnosis(_) => {
+            let text = plain(std::slice::from_ref(element));
+            context! { lines => Value::from_iter(text.lines()) }
         }
-        Block::Diagnosis(_) => {
-            let text = plain(std::slice::from_ref(block));
-            let lines: Vec<_> = text.lines().map(|line| Escaped(line).to_string()).collect();
-            format!("<pre>{}</pre>", lines.join("\n"))
-        }
-        Block::Remark(label, text) => format!("<p><b>{label}</b> {}</p>", whole(text)),
-        Block::Literal(label, text) => format!("<p><b>{}</b> {}</p>", Escaped(label), whole(text)),
-    }
-}
-
-fn cell(entry: &Entry) -> String {
-    let mark = entry.mark.map(|mark| format!("<b>{}</b>&nbsp;", mark.symbol()));
-    format!("<td>{}{}</td>", mark.unwrap_or_default(), code(&entry.text))
-}
-
-fn code(text: &str) -> String {
-    whole(&around(text, 0, ROOM.line_bytes))
-}
-
-fn whole(text: &str) -> String {
-    if text.is_empty() { String::new() } else { format!("<code>{}</code>", Escaped(text)) }
+        Element::Remark(label, text) => context! { label => *label, text },
+        Element::Literal(label, text) => context! { label, text },
+    };
+    templates::render("summary_element.html", context)
 }

@@ -1,15 +1,16 @@
 //! `junit.xml`: a suite for each run, and a case for each resource at each layer.
 
+use std::io;
 use std::time::Duration;
 
 use indexmap::IndexMap;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
+use super::document::cells::ValueRow;
+use super::document::diagnosis::Diagnoser;
+use super::document::parts::{Element, SizeLimits};
+use super::document::{self, sweep};
 use super::markup::is_forbidden;
-use super::outline::cells::Row;
-use super::outline::diagnosis::Doctor;
-use super::outline::parts::{Block, Room};
-use super::outline::{self, sweep};
 use super::terminal::plain;
 use super::words::{count, number};
 use crate::verdict::findings::{Cell, Problem, Status};
@@ -19,7 +20,7 @@ use crate::verdict::{Outcome, Verdict};
 /// How many FAILURE lines one case quotes, where many workers fail alike.
 const FAILURE_LINES: usize = 50;
 
-pub(super) fn render(verdict: &Verdict) -> String {
+pub(super) fn render(verdict: &Verdict) -> io::Result<String> {
     let findings = &verdict.findings;
     let mut report = Report::new("resverify");
     report.set_time(Duration::from_micros(findings.duration_us));
@@ -27,8 +28,7 @@ pub(super) fn render(verdict: &Verdict) -> String {
     if findings.runs.is_empty() || !findings.errors.is_empty() || !findings.problems.is_empty() {
         report.add_test_suite(suite(verdict));
     }
-    // Writing to a string cannot fail.
-    report.to_string().unwrap_or_default()
+    report.to_string().map_err(io::Error::other)
 }
 
 fn suite(run: &Verdict) -> TestSuite {
@@ -40,7 +40,7 @@ fn suite(run: &Verdict) -> TestSuite {
     };
     let mut cases = Cases {
         run,
-        doctor: Doctor::new(findings, Room::PAGE),
+        diagnoser: Diagnoser::new(findings, SizeLimits::PAGE),
         suite: TestSuite::new(text(&name)),
         name,
     };
@@ -63,7 +63,7 @@ fn suite(run: &Verdict) -> TestSuite {
     for (name, value) in properties.iter().filter(|(_, value)| !value.is_empty()) {
         suite.add_property((*name, text(value).as_str()));
     }
-    let remarks = outline::remarks(run, Room::PAGE);
+    let remarks = document::remarks(run, SizeLimits::PAGE);
     if !remarks.is_empty() {
         suite.set_system_out(text(&plain(&remarks)));
     }
@@ -72,7 +72,7 @@ fn suite(run: &Verdict) -> TestSuite {
 
 struct Cases<'a> {
     run: &'a Verdict,
-    doctor: Doctor<'a>,
+    diagnoser: Diagnoser<'a>,
     name: String,
     suite: TestSuite,
 }
@@ -88,24 +88,25 @@ impl<'a> Cases<'a> {
         self.suite.add_test_case(self.case(group, name, status));
     }
 
-    /// `blocks` are the cause, which the command that repeats the run follows.
-    fn fault(
+    /// A failure or an error, described by `elements` and the command that repeats the run.
+    fn non_success(
         &self,
         (kind, ty): (NonSuccessKind, &str),
         message: &str,
-        mut blocks: Vec<Block>,
+        mut elements: Vec<Element>,
     ) -> TestCaseStatus {
-        blocks.extend(outline::repeat(&self.run.findings));
+        elements.extend(document::repeat(&self.run.findings));
         let mut status = TestCaseStatus::non_success(kind);
-        status.set_type(ty).set_message(text(message)).set_description(text(&plain(&blocks)));
+        status.set_type(ty).set_message(text(message)).set_description(text(&plain(&elements)));
         status
     }
 
     fn errors(&mut self) {
         let errors = &self.run.findings.errors;
         let status = errors.first().map_or_else(TestCaseStatus::success, |first| {
-            let told = errors.iter().map(|error| Block::Diagnosis(self.doctor.error(error)));
-            self.fault((NonSuccessKind::Error, "ERROR"), &first.message, told.collect())
+            let diagnoses =
+                errors.iter().map(|error| Element::Diagnosis(self.diagnoser.error(error)));
+            self.non_success((NonSuccessKind::Error, "ERROR"), &first.message, diagnoses.collect())
         });
         self.add("run", "does its work", status);
     }
@@ -118,7 +119,7 @@ impl<'a> Cases<'a> {
                 Problem::Exited { instance, .. } => {
                     ("run", format!("{instance} stays up"), "EXITED")
                 }
-                Problem::Unmet { step, .. } => ("expect", self.doctor.step_name(*step), "UNMET"),
+                Problem::Unmet { step, .. } => ("expect", self.diagnoser.step_name(*step), "UNMET"),
                 Problem::Unproven { resource, .. } => {
                     ("run", format!("{resource} is proven"), "UNPROVEN")
                 }
@@ -133,11 +134,12 @@ impl<'a> Cases<'a> {
             cases.entry(case).or_default().push(problem);
         }
         for ((group, name, ty), problems) in cases {
-            let first = self.doctor.problem(problems[0]);
+            let first = self.diagnoser.problem(problems[0]);
             let message = first.title.clone();
             let lines = problems.iter().filter_map(|problem| self.run.problem_failure(problem));
-            let blocks = [Block::Diagnosis(first)].into_iter().chain(failure_lines(lines));
-            let status = self.fault((NonSuccessKind::Failure, ty), &message, blocks.collect());
+            let elements = [Element::Diagnosis(first)].into_iter().chain(failure_lines(lines));
+            let status =
+                self.non_success((NonSuccessKind::Failure, ty), &message, elements.collect());
             self.add(group, &name, status);
         }
         for step in findings.steps.iter().filter(|step| &*step.kind == "expect") {
@@ -146,14 +148,14 @@ impl<'a> Cases<'a> {
                 Outcome::Error => skipped("the run ended first"),
                 Outcome::Fail => continue,
             };
-            self.add("expect", &self.doctor.step_name(step.step), status);
+            self.add("expect", &self.diagnoser.step_name(step.step), status);
         }
     }
 
     /// All workers share a case, so that thousands of them make no more cases than one.
     fn cells(&mut self) {
         let findings = &self.run.findings;
-        let mut cases = IndexMap::<_, Vec<(Row, &Cell)>>::new();
+        let mut cases = IndexMap::<_, Vec<(ValueRow, &Cell)>>::new();
         for row in findings.rows() {
             for cell in row {
                 cases
@@ -163,8 +165,8 @@ impl<'a> Cases<'a> {
             }
         }
         for ((step, resource, layer), cells) in cases {
-            let name = match outline::is_scenario(findings) {
-                true => format!("{resource}, {}", self.doctor.step_name(step)),
+            let name = match document::is_scenario(findings) {
+                true => format!("{resource}, {}", self.diagnoser.step_name(step)),
                 false => resource.to_string(),
             };
             let mut case = self.case(layer, &name, self.status(&cells));
@@ -175,17 +177,17 @@ impl<'a> Cases<'a> {
         }
     }
 
-    fn status(&self, cells: &[(Row<'a>, &'a Cell)]) -> TestCaseStatus {
-        let (rows, failed): (Vec<Row>, Vec<&Cell>) =
+    fn status(&self, cells: &[(ValueRow<'a>, &'a Cell)]) -> TestCaseStatus {
+        let (rows, failed): (Vec<ValueRow>, Vec<&Cell>) =
             cells.iter().copied().filter(|(_, cell)| cell.failed()).unzip();
         let has = |status| cells.iter().any(|(_, cell)| cell.status == status);
         match failed.first() {
             Some(first) => {
                 let lines = failed.iter().map(|cell| self.run.cell_failure(cell));
-                let cause = Block::Diagnosis(self.doctor.loss(&rows));
-                let blocks = [cause].into_iter().chain(failure_lines(lines)).collect();
+                let cause = Element::Diagnosis(self.diagnoser.loss(&rows));
+                let elements = [cause].into_iter().chain(failure_lines(lines)).collect();
                 let kind = (NonSuccessKind::Failure, &*first.status.to_string());
-                self.fault(kind, &self.run.cell_failure(first), blocks)
+                self.non_success(kind, &self.run.cell_failure(first), elements)
             }
             None if has(Status::Unfinished) => skipped("the run ended first"),
             None if has(Status::Match) || has(Status::Refused) => TestCaseStatus::success(),
@@ -198,11 +200,11 @@ impl<'a> Cases<'a> {
         let findings = &self.run.findings;
         for (resource, layers) in sweep::by_resource(&findings.sweep) {
             for (layer, spans) in layers {
-                let mut blocks = sweep::map(spans.iter().copied());
+                let mut elements = sweep::map(spans.iter().copied());
                 let unstable = findings.unstable.iter().filter(|it| {
                     it.resource == *resource && (it.layer == *layer || !it.treatment.is_finding())
                 });
-                blocks.extend(sweep::unstable(unstable, Room::PAGE));
+                elements.extend(sweep::unstable(unstable, SizeLimits::PAGE));
                 let is_blamed = |cell: &Cell| {
                     cell.failed() && cell.resource == *resource && cell.layer == *layer
                 };
@@ -211,10 +213,14 @@ impl<'a> Cases<'a> {
                 let unstable = sweep::first_unstable(findings, resource, layer)
                     .map(|it| (it.value.to_string(), "unstable".into()));
                 let finding = worst.or(unstable).filter(|_| findings.cells.iter().any(is_blamed));
-                let map = text(&plain(&blocks));
-                let status = finding.map_or_else(TestCaseStatus::success, |(values, fate)| {
-                    let message = format!("{values} is {fate}");
-                    self.fault((NonSuccessKind::Failure, &fate.to_uppercase()), &message, blocks)
+                let map = text(&plain(&elements));
+                let status = finding.map_or_else(TestCaseStatus::success, |(values, treatment)| {
+                    let message = format!("{values} is {treatment}");
+                    self.non_success(
+                        (NonSuccessKind::Failure, &treatment.to_uppercase()),
+                        &message,
+                        elements,
+                    )
                 });
                 let mut case = self.case(layer, resource, status);
                 case.set_system_out(map);
@@ -223,21 +229,22 @@ impl<'a> Cases<'a> {
         }
         if self.run.outcome() == Outcome::Fail && self.suite.failures == 0 {
             let lines = failure_lines(self.run.failures());
-            let status = self.fault((NonSuccessKind::Failure, "FAIL"), "the sweep failed", lines);
+            let status =
+                self.non_success((NonSuccessKind::Failure, "FAIL"), "the sweep failed", lines);
             self.add("run", "passes", status);
         }
     }
 }
 
-fn failure_lines(mut lines: impl Iterator<Item = String>) -> Vec<Block> {
-    let literal = |line| Block::Literal("failure".into(), line);
-    let mut blocks: Vec<_> = lines.by_ref().take(FAILURE_LINES).map(literal).collect();
+fn failure_lines(mut lines: impl Iterator<Item = String>) -> Vec<Element> {
+    let literal = |line| Element::Literal("failure".into(), line);
+    let mut elements: Vec<_> = lines.by_ref().take(FAILURE_LINES).map(literal).collect();
     if let more @ 1.. = lines.count() {
         let all = number(more + FAILURE_LINES);
         let left_out = format!("{} of {all}; verdict.json has all", count(more, "failure"));
-        blocks.push(Block::Remark("not shown", left_out));
+        elements.push(Element::Remark("not shown", left_out));
     }
-    blocks
+    elements
 }
 
 fn skipped(why: &str) -> TestCaseStatus {

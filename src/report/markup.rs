@@ -1,6 +1,6 @@
 //! Keeps text as text in HTML and XML.
 
-use std::fmt::{self, Write};
+use std::fmt;
 
 use crate::verdict::lines::is_unprintable;
 
@@ -9,14 +9,26 @@ pub(super) struct Escaped<'a>(pub(super) &'a str);
 
 impl fmt::Display for Escaped<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.chars().try_for_each(|c| match c {
-            '&' => f.write_str("&amp;"),
-            '<' => f.write_str("&lt;"),
-            '>' => f.write_str("&gt;"),
-            '"' => f.write_str("&quot;"),
-            c if is_forbidden(c) && c != '\t' => write!(f, "{}", c.escape_default()),
-            c => f.write_char(c),
-        })
+        // Text between two escapes is written in one call, which is faster on a large page.
+        let mut written = 0;
+        for (at, c) in self.0.char_indices() {
+            let entity = match c {
+                '&' => Some("&amp;"),
+                '<' => Some("&lt;"),
+                '>' => Some("&gt;"),
+                '"' => Some("&quot;"),
+                ' '..='~' | '\t' => continue,
+                c if is_forbidden(c) => None,
+                _ => continue,
+            };
+            f.write_str(&self.0[written..at])?;
+            match entity {
+                Some(entity) => f.write_str(entity)?,
+                None => write!(f, "{}", c.escape_default())?,
+            }
+            written = at + c.len_utf8();
+        }
+        f.write_str(&self.0[written..])
     }
 }
 

@@ -1,12 +1,13 @@
 //! Views of a verdict, one file for each format.
 
+mod document;
 mod html;
 pub(crate) mod job_summary;
 mod junit;
 mod markup;
-mod outline;
 pub(crate) mod progress;
 pub(crate) mod stored;
+mod templates;
 pub(crate) mod terminal;
 #[cfg(test)]
 mod tests;
@@ -24,7 +25,7 @@ const VERDICT: &str = "verdict.json";
 const JUNIT: &str = "junit.xml";
 const PAGE: &str = "report.html";
 
-/// How much a person wants to be told.
+/// How much is printed: `-q`, the default, or `-v`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Verbosity {
     Quiet,
@@ -32,19 +33,22 @@ pub(crate) enum Verbosity {
     Verbose,
 }
 
-type Render = fn(&Verdict) -> String;
+type Render = fn(&Verdict) -> io::Result<String>;
 
-/// The files that every run leaves beside its history. The verdict is last, so that it is never
-/// there as a PASS that a later failure would take back.
-const FILES: [(&str, Render); 3] =
-    [(JUNIT, junit::render), (PAGE, html::render), (VERDICT, |verdict| verdict.to_json() + "\n")];
+/// The files that every run leaves beside its history. The verdict is written last, so that no
+/// PASS is on disk while another report can still fail.
+const FILES: [(&str, Render); 3] = [
+    (JUNIT, junit::render),
+    (PAGE, html::render),
+    (VERDICT, |verdict| Ok(verdict.to_json() + "\n")),
+];
 
-/// Of many rounds, only those that went wrong are worth their logs and reports.
+/// A round of `--repeat` that passed keeps no logs or reports.
 pub(crate) fn keeps_only_history(run: &Verdict) -> bool {
     run.findings.about.round.is_some() && run.outcome() == Outcome::Pass
 }
 
-/// Removes an earlier run's reports, which would pass for those of a run that is killed.
+/// Removes an earlier run's reports, which would be mistaken for those of a run that is killed.
 pub(crate) fn remove_all(dir: &Path) {
     for (name, _) in FILES {
         remove(&dir.join(name));
@@ -72,7 +76,7 @@ pub(crate) fn write_all_with(
     others: impl Fn(&Verdict) -> Vec<RunError>,
 ) -> Verdict {
     let write_one = |(name, render): (&str, Render), verdict: &Verdict| {
-        write(&dir.join(name), &render(verdict)).err()
+        write(&dir.join(name), render(verdict)).err()
     };
     let mut errors = others(&verdict);
     if errors.is_empty() {
@@ -93,9 +97,10 @@ pub(crate) fn write_all_with(
 }
 
 /// A reader sees the whole file or none of it.
-fn write(path: &Path, text: &str) -> Result<(), RunError> {
+fn write(path: &Path, text: io::Result<String>) -> Result<(), RunError> {
     let partial = path.with_added_extension("partial");
-    fs::write(&partial, text).and_then(|()| fs::rename(&partial, path)).map_err(|error| {
+    let written = text.and_then(|text| fs::write(&partial, text));
+    written.and_then(|()| fs::rename(&partial, path)).map_err(|error| {
         let _ = fs::remove_file(&partial);
         RunError::cannot_write(path, &error)
     })

@@ -12,7 +12,7 @@ use tokio::task::AbortHandle;
 use unicode_width::UnicodeWidthStr;
 
 use super::Verbosity;
-use super::terminal::style::{Ink, Style, columns, fitting, safe};
+use super::terminal::style::{Emphasis, Style, columns, fitting, safe};
 use super::words::{count, duration, list};
 use crate::verdict::checker::Checker;
 use crate::verdict::event::Event;
@@ -116,7 +116,7 @@ impl Progress {
             let time = fitting(&time, room);
             let doing = safe(&self.doing(checker));
             let doing = fitting(&doing, room.saturating_sub(time.width()));
-            self.write(self.style.paint(Ink::Faint, time) + doing);
+            self.write(self.style.paint(Emphasis::Faint, time) + doing);
             self.drawn.set(true);
         } else if age >= due {
             self.wait.set((began, age + age.min(LONGEST_SILENCE)));

@@ -85,14 +85,14 @@ fn five_thousand_failing_workers_fit_every_report() {
         &["store ✓ 40,000 2.5 s 4.5 s 5.0 s 5.0 s", "The first 20 of 40,000 failures"],
     );
 
-    let page = html::render(&verdict);
+    let page = html::render(&verdict).unwrap();
     assert!(page.len() < 3 << 20, "{}", page.len());
     assert_eq!(page.matches(".5 at scheduler").count(), 40_000);
 
-    let cases = junit::render(&verdict);
+    let cases = junit::render(&verdict).unwrap();
     assert!(cases.len() < 100 << 10, "{}", cases.len());
     assert_has(&cases, &["failures=\"8\"", "4,950 failures of 5,000"]);
-    assert!(job_summary::render(&verdict).len() < 16 << 10);
+    assert!(job_summary::render(&verdict).unwrap().len() < 16 << 10);
 }
 
 #[test]
@@ -104,7 +104,7 @@ fn the_last_worker_s_failure_comes_first() {
     };
     let verdict = Verdict::new(findings(600, &["mem"], last));
     assert_has(&screen(&verdict, 100), &["w600 mem 600.5 ✓ 600.5 ✗ 0.1 ✓ 600.5"]);
-    let page = html::render(&verdict);
+    let page = html::render(&verdict).unwrap();
     let values = page.split_once("<h2>Values").unwrap().1;
     assert!(values.find(">w600<").unwrap() < values.find(">w1<").unwrap());
     assert!(values.find("<td>w600<").unwrap() < values.find("<td>w1<").unwrap());
@@ -128,7 +128,7 @@ fn no_line_of_the_report_is_wider_than_the_window() {
 }
 
 #[test]
-fn a_pass_shows_its_reservations() {
+fn a_pass_shows_its_caveats() {
     let mut findings =
         findings(1, &["mem", "cpu"], |_, cell| match (&*cell.resource, &*cell.layer) {
             ("mem", "store") => cell.unproven = true,
@@ -142,9 +142,12 @@ fn a_pass_shows_its_reservations() {
     let verdict = Verdict::new(findings);
     let text = screen(&verdict, 200);
     assert_has(&text, &["mem 1.5 ~ 1.5 (unproven) ~ 1.5 (inexact) - (not checked)"]);
-    for report in
-        [text, html::render(&verdict), junit::render(&verdict), job_summary::render(&verdict)]
-    {
+    for report in [
+        text,
+        html::render(&verdict).unwrap(),
+        junit::render(&verdict).unwrap(),
+        job_summary::render(&verdict).unwrap(),
+    ] {
         let said = ["mem at store: ", "mem at scheduler: ", "mem at api: ", "cpu at api (9): "];
         assert_has(&report, &said);
         assert_has(&report, &["a log was rotated", "A crash."]);
@@ -172,13 +175,15 @@ fn a_sweep_is_reported_as_its_map() {
     ];
     let verdict =
         Verdict::new(Findings { sweep, ..findings(1, &["mem"], |_, cell| corrupt(cell)) });
-    let (text, cases) = (screen(&verdict, 120), junit::render(&verdict));
+    let (text, cases) = (screen(&verdict, 120), junit::render(&verdict).unwrap());
     assert_has(
         &text,
         &["store, api whole numbers 0 to 999 ✓ held", "✗ corrupted 128 shows as -128 [1]"],
     );
     assert_has(&cases, &["failures=\"1\"", "message=\"128 to 999 is corrupted\""]);
-    for report in [text, cases, html::render(&verdict), job_summary::render(&verdict)] {
+    for report in
+        [text, cases, html::render(&verdict).unwrap(), job_summary::render(&verdict).unwrap()]
+    {
         assert_has(&report, &["128 to 999", "128 shows as -128", "resverify mem=128 "]);
         assert!(!report.contains("is right at"), "{report}");
     }
@@ -189,7 +194,32 @@ fn a_job_summary_that_is_cut_says_so() {
     let mut findings = findings(1, &["mem"], |_, _| {});
     findings.notes = (0..8).map(|number| format!("{number}{}", "<".repeat(5000))).collect();
     findings.about.not_covered = Some("A crash.".into());
-    let summary = job_summary::render(&Verdict::new(findings));
+    let summary = job_summary::render(&Verdict::new(findings)).unwrap();
     assert!(summary.len() < 50 << 10);
     assert_has(&summary, &["A crash.", "do not fit here"]);
+}
+
+#[test]
+fn hostile_text_stays_text_wherever_the_templates_put_it() {
+    const HOSTILE: &str = "<x>\"{{ 1 }}\u{202e}";
+    let mut findings = findings(300, &[HOSTILE], |_, cell| {
+        corrupt(cell);
+        cell.layer = format!("{}{HOSTILE}", cell.layer).into();
+        cell.detail = Some(HOSTILE.into());
+        let (source, text) = (format!("/run/{HOSTILE}:7"), format!("{HOSTILE} 0.1 {HOSTILE}"));
+        cell.evidence = Some(Evidence { source: source.into(), text: text.into() });
+    });
+    findings.layers = LAYERS.map(|layer| format!("{layer}{HOSTILE}").into()).into();
+    findings.about.target = HOSTILE.into();
+    findings.about.command = vec![HOSTILE.into()];
+    findings.notes.push(HOSTILE.into());
+    let verdict = Verdict::new(findings);
+    let escaped = r"&lt;x&gt;&quot;{{ 1 }}\u{202e}";
+    let page = html::render(&verdict).unwrap();
+    assert_has(&page, &[&format!("<pre>\n{escaped} <mark>0.1</mark> {escaped}\n</pre>")]);
+    for report in [page, job_summary::render(&verdict).unwrap()] {
+        assert_has(&report, &[escaped]);
+        assert!(!report.contains("<x>") && !report.contains('\u{202e}'));
+        assert!(!report.contains("&amp;lt;"), "text was escaped twice");
+    }
 }

@@ -18,7 +18,7 @@ pub(super) fn duration(micros: Micros) -> String {
     }
 }
 
-/// With its thousands set apart.
+/// With commas between the thousands.
 pub(super) fn number(count: usize) -> String {
     match count {
         0..1000 => count.to_string(),
@@ -46,7 +46,7 @@ pub(super) fn list<S: AsRef<str>>(items: impl IntoIterator<Item = S>, limit: usi
     }
 }
 
-/// A value, in quotes where its ends would not show.
+/// A value, in quotes if it is empty or has spaces at either end.
 pub(super) fn value(text: &str) -> String {
     if text.is_empty() || text.trim() != text { format!("\"{text}\"") } else { text.into() }
 }

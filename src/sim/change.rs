@@ -4,17 +4,17 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use super::value::Value;
+use super::value::ResourceValue;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Change {
+pub(super) enum StateChange {
     Join { host: String },
-    Update { host: String, values: Vec<(String, Value)> },
+    Update { host: String, values: Vec<(String, ResourceValue)> },
     Remove { host: String, names: Vec<String> },
     Leave { host: String },
 }
 
-impl Change {
+impl StateChange {
     pub(super) fn parse(line: &str) -> Option<Self> {
         let words: Vec<&str> = line.split_ascii_whitespace().collect();
         let [verb, host, rest @ ..] = words.as_slice() else {
@@ -22,7 +22,7 @@ impl Change {
         };
         let host = (*host).to_owned();
         let pair = |words: &[&str]| match *words {
-            [name, text] => Some((name.to_owned(), Value::parse(name, text).ok()?)),
+            [name, text] => Some((name.to_owned(), ResourceValue::parse(name, text).ok()?)),
             _ => None,
         };
         match (*verb, rest) {
@@ -41,7 +41,7 @@ impl Change {
     }
 }
 
-impl fmt::Display for Change {
+impl fmt::Display for StateChange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Join { host } => write!(f, "join {host}"),
@@ -56,25 +56,27 @@ impl fmt::Display for Change {
 }
 
 /// One host's values, by resource.
-pub(super) type Values = BTreeMap<String, Value>;
+pub(super) type HostValues = BTreeMap<String, ResourceValue>;
 
 /// The joined hosts and what they reported, untouched by any fault.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct State {
-    pub(super) hosts: BTreeMap<String, Values>,
+    pub(super) hosts: BTreeMap<String, HostValues>,
 }
 
 impl State {
-    pub(super) fn apply(&mut self, change: Change) {
+    pub(super) fn apply(&mut self, change: StateChange) {
         match change {
-            Change::Join { host } => {
-                self.hosts.insert(host, Values::new());
+            StateChange::Join { host } => {
+                self.hosts.insert(host, HostValues::new());
             }
-            Change::Leave { host } => {
+            StateChange::Leave { host } => {
                 self.hosts.remove(&host);
             }
-            Change::Update { host, values } => self.hosts.entry(host).or_default().extend(values),
-            Change::Remove { host, names } => {
+            StateChange::Update { host, values } => {
+                self.hosts.entry(host).or_default().extend(values)
+            }
+            StateChange::Remove { host, names } => {
                 if let Some(values) = self.hosts.get_mut(&host) {
                     values.retain(|name, _| !names.contains(name));
                 }
@@ -83,8 +85,8 @@ impl State {
     }
 
     /// Changes that make an empty state into this one.
-    pub(super) fn changes(&self) -> impl Iterator<Item = Change> {
-        self.hosts.iter().map(|(host, values)| Change::Update {
+    pub(super) fn changes(&self) -> impl Iterator<Item = StateChange> {
+        self.hosts.iter().map(|(host, values)| StateChange::Update {
             host: host.clone(),
             values: values.clone().into_iter().collect(),
         })
@@ -106,7 +108,7 @@ mod tests {
             "remove a io pg",
             "leave gone",
         ] {
-            let change = Change::parse(line).unwrap();
+            let change = StateChange::parse(line).unwrap();
             assert_eq!(change.to_string(), line);
             state.apply(change);
         }
@@ -115,7 +117,7 @@ mod tests {
 
         let mut copy = State::default();
         for line in &lines {
-            copy.apply(Change::parse(line).unwrap());
+            copy.apply(StateChange::parse(line).unwrap());
         }
         assert_eq!(copy, state);
     }

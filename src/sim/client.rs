@@ -9,7 +9,7 @@ use super::wire;
 const UNREACHABLE: &str = "enter_ctx: invalid\n";
 
 /// Lines to print: `Ok` to go on after them, `Err` to exit with a failure.
-type Reply = Result<String, String>;
+type CommandResult = Result<String, String>;
 
 pub(super) fn run() -> ExitCode {
     let mut client = Client::default();
@@ -19,7 +19,7 @@ pub(super) fn run() -> ExitCode {
         let line = String::from_utf8_lossy(&line);
         let words: Vec<&str> = line.split_ascii_whitespace().collect();
         let is_last = matches!(*words, ["quit" | ".."]);
-        let reply = if is_last { client.quit() } else { client.obey(&words) };
+        let reply = if is_last { client.quit() } else { client.execute(&words) };
 
         let (Ok(text) | Err(text)) = &reply;
         let mut stdout = io::stdout().lock();
@@ -39,17 +39,17 @@ struct Client {
     name: Option<String>,
     is_worker: bool,
     joined_as: Option<String>,
-    link: Option<Link>,
+    connection: Option<ControllerConnection>,
 }
 
 impl Client {
-    fn obey(&mut self, words: &[&str]) -> Reply {
+    fn execute(&mut self, words: &[&str]) -> CommandResult {
         match *words {
             [] => {}
             ["set", "masters", masters] => self.masters = masters.into(),
             ["set", "myname", name] => self.name = Some(name.into()),
             ["worker"] => self.is_worker = true,
-            ["client"] => self.link = Some(self.connect()?),
+            ["client"] => self.connection = Some(self.connect()?),
             ["join"] => return self.join(),
             ["resupdate", ref rest @ ..] => return self.report("update", rest, &["-n", "-v"]),
             ["resremove", ref rest @ ..] => return self.report("remove", rest, &["-n"]),
@@ -61,7 +61,7 @@ impl Client {
         Ok(String::new())
     }
 
-    fn join(&mut self) -> Reply {
+    fn join(&mut self) -> CommandResult {
         let Some(name) = self.name.clone().filter(|_| self.is_worker) else {
             return Err("host join failed: give `set myname NAME` and `worker` first\n".into());
         };
@@ -71,7 +71,7 @@ impl Client {
     }
 
     /// Sends the operands of `words`, which must repeat `flags` in order.
-    fn report(&mut self, verb: &str, words: &[&str], flags: &[&str]) -> Reply {
+    fn report(&mut self, verb: &str, words: &[&str], flags: &[&str]) -> CommandResult {
         let pairs = words.as_chunks::<2>().0;
         let in_order = pairs.iter().zip(flags.iter().cycle()).all(|([flag, _], due)| flag == due);
         if words.is_empty() || !words.len().is_multiple_of(2 * flags.len()) || !in_order {
@@ -81,37 +81,37 @@ impl Client {
         self.ask(&format!("{verb} {}", operands.join(" ")))
     }
 
-    fn quit(&mut self) -> Reply {
+    fn quit(&mut self) -> CommandResult {
         match self.joined_as {
             Some(_) => self.ask("leave"),
             None => Ok(String::new()),
         }
     }
 
-    /// Sends a request once, and never again: a repeat could heal the loss that is looked for.
-    fn ask(&mut self, request: &str) -> Reply {
-        let link = self.connect()?;
-        self.link.insert(link).ask(request)
+    /// Sends a request once, and never again: a retry could hide the loss that a test looks for.
+    fn ask(&mut self, request: &str) -> CommandResult {
+        let connection = self.connect()?;
+        self.connection.insert(connection).ask(request)
     }
 
     /// The present connection, or a new one if the controller has closed that.
-    fn connect(&mut self) -> Result<Link, String> {
-        if let Some(link) = self.link.take().filter(Link::is_open) {
-            return Ok(link);
+    fn connect(&mut self) -> Result<ControllerConnection, String> {
+        if let Some(connection) = self.connection.take().filter(ControllerConnection::is_open) {
+            return Ok(connection);
         }
         let stream = self.masters.split(',').find_map(|master| wire::connect(master).ok());
-        let mut link = Link(BufReader::new(stream.ok_or(UNREACHABLE)?));
+        let mut connection = ControllerConnection(BufReader::new(stream.ok_or(UNREACHABLE)?));
         if let Some(host) = &self.joined_as {
-            link.ask(&format!("resume {host}"))?;
+            connection.ask(&format!("resume {host}"))?;
         }
-        Ok(link)
+        Ok(connection)
     }
 }
 
-struct Link(BufReader<TcpStream>);
+struct ControllerConnection(BufReader<TcpStream>);
 
-impl Link {
-    /// The controller never speaks unasked, so an open connection is one with nothing to read.
+impl ControllerConnection {
+    /// The controller sends nothing but answers, so an open connection is one with nothing to read.
     fn is_open(&self) -> bool {
         let stream = self.0.get_ref();
         let peeked = stream.set_nonblocking(true).and_then(|()| stream.peek(&mut [0]));
@@ -120,7 +120,7 @@ impl Link {
     }
 
     /// Gives a whole answer or none, so that half a list is never printed.
-    fn ask(&mut self, request: &str) -> Reply {
+    fn ask(&mut self, request: &str) -> CommandResult {
         let sent = self.0.get_mut().write_all(format!("{request}\n").as_bytes());
         sent.map_err(|_| UNREACHABLE)?;
         let mut text = String::new();

@@ -11,17 +11,17 @@ use std::{fs, thread};
 use nix::sys::signal::{SigSet, Signal};
 
 use super::config::Config;
-use super::fault::{Fault, Faults, Layer};
+use super::fault::{Fault, Faults, SimLayer};
 
 /// The exit status of a daemon that a fault ends.
 const CRASHED: i32 = 3;
 
 /// How long a daemon with `exit-late` lives on.
-const LAST_BREATH: Duration = Duration::from_millis(20);
+const EXIT_LATE_DELAY: Duration = Duration::from_millis(20);
 
 /// What every daemon is started with.
 pub(super) struct Setup {
-    pub(super) layer: Layer,
+    pub(super) layer: SimLayer,
     pub(super) faults: Faults,
     pub(super) config: Option<PathBuf>,
 }
@@ -71,7 +71,7 @@ fn load(Setup { faults, config, .. }: &Setup) -> Result<Config, String> {
 }
 
 /// Must run before any other thread starts, so that all of them inherit the blocked signal.
-fn stop_on_sigterm(layer: Layer) -> io::Result<()> {
+fn stop_on_sigterm(layer: SimLayer) -> io::Result<()> {
     let signals = SigSet::from(Signal::SIGTERM);
     signals.thread_block()?;
     thread::Builder::new().spawn(move || {
@@ -109,7 +109,7 @@ pub(super) fn crash() -> ! {
 /// The end that the fault `exit-late` asks for. The daemon works on until then.
 pub(super) fn crash_soon() {
     let timer = thread::Builder::new().spawn(|| {
-        thread::sleep(LAST_BREATH);
+        thread::sleep(EXIT_LATE_DELAY);
         crash()
     });
     if timer.is_err() {

@@ -8,13 +8,13 @@ use super::value;
 const REVIVE_AFTER: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Layer {
+pub(super) enum SimLayer {
     Controller,
     Scheduler,
     Apiserver,
 }
 
-impl Layer {
+impl SimLayer {
     const ALL: [Self; 3] = [Self::Controller, Self::Scheduler, Self::Apiserver];
 
     pub(super) fn name(self) -> &'static str {
@@ -57,7 +57,7 @@ pub(super) enum Fault {
 }
 
 /// What follows a kind's name, and how that makes the fault.
-enum Shape {
+enum FaultSyntax {
     Bare(Fault),
     /// Bare, and about queries, which only the controller answers.
     Queried(Fault),
@@ -66,35 +66,35 @@ enum Shape {
     TimeOr(fn(Duration) -> Fault, Duration),
 }
 
-static KINDS: [(&str, Shape); 25] = [
-    ("corrupt", Shape::Resource(Fault::Corrupt)),
-    ("drop", Shape::Resource(Fault::Drop)),
-    ("scale", Shape::Resource(Fault::Scale)),
-    ("truncate", Shape::Bare(Fault::Truncate)),
-    ("wrap", Shape::Bare(Fault::Wrap)),
-    ("swap", Shape::Bare(Fault::Swap)),
-    ("delay", Shape::Time(Fault::Delay)),
-    ("blip", Shape::Time(Fault::Blip)),
-    ("regress", Shape::Time(Fault::Regress)),
-    ("exit", Shape::Bare(Fault::Exit)),
-    ("exit-late", Shape::Bare(Fault::ExitLate)),
-    ("freeze", Shape::Bare(Fault::Freeze)),
-    ("add", Shape::Bare(Fault::Add)),
-    ("reorder", Shape::Bare(Fault::Reorder)),
-    ("linger", Shape::Bare(Fault::Linger)),
-    ("forget", Shape::Bare(Fault::Forget)),
-    ("inherit", Shape::Bare(Fault::Inherit)),
-    ("revive", Shape::TimeOr(Fault::Revive, REVIVE_AFTER)),
-    ("stale-config", Shape::Bare(Fault::StaleConfig)),
-    ("double-start", Shape::Bare(Fault::DoubleStart)),
-    ("noisy", Shape::Bare(Fault::Noisy)),
-    ("lenient", Shape::Bare(Fault::Lenient)),
-    ("terse", Shape::Bare(Fault::Terse)),
-    ("hang", Shape::Queried(Fault::Hang)),
-    ("stuck", Shape::Queried(Fault::Stuck)),
+static KINDS: [(&str, FaultSyntax); 25] = [
+    ("corrupt", FaultSyntax::Resource(Fault::Corrupt)),
+    ("drop", FaultSyntax::Resource(Fault::Drop)),
+    ("scale", FaultSyntax::Resource(Fault::Scale)),
+    ("truncate", FaultSyntax::Bare(Fault::Truncate)),
+    ("wrap", FaultSyntax::Bare(Fault::Wrap)),
+    ("swap", FaultSyntax::Bare(Fault::Swap)),
+    ("delay", FaultSyntax::Time(Fault::Delay)),
+    ("blip", FaultSyntax::Time(Fault::Blip)),
+    ("regress", FaultSyntax::Time(Fault::Regress)),
+    ("exit", FaultSyntax::Bare(Fault::Exit)),
+    ("exit-late", FaultSyntax::Bare(Fault::ExitLate)),
+    ("freeze", FaultSyntax::Bare(Fault::Freeze)),
+    ("add", FaultSyntax::Bare(Fault::Add)),
+    ("reorder", FaultSyntax::Bare(Fault::Reorder)),
+    ("linger", FaultSyntax::Bare(Fault::Linger)),
+    ("forget", FaultSyntax::Bare(Fault::Forget)),
+    ("inherit", FaultSyntax::Bare(Fault::Inherit)),
+    ("revive", FaultSyntax::TimeOr(Fault::Revive, REVIVE_AFTER)),
+    ("stale-config", FaultSyntax::Bare(Fault::StaleConfig)),
+    ("double-start", FaultSyntax::Bare(Fault::DoubleStart)),
+    ("noisy", FaultSyntax::Bare(Fault::Noisy)),
+    ("lenient", FaultSyntax::Bare(Fault::Lenient)),
+    ("terse", FaultSyntax::Bare(Fault::Terse)),
+    ("hang", FaultSyntax::Queried(Fault::Hang)),
+    ("stuck", FaultSyntax::Queried(Fault::Stuck)),
 ];
 
-impl Shape {
+impl FaultSyntax {
     fn hint(&self) -> &'static str {
         match self {
             Self::Bare(_) => "",
@@ -105,9 +105,9 @@ impl Shape {
         }
     }
 
-    fn make(&self, layer: Layer, argument: Option<&str>) -> Result<Fault, &'static str> {
+    fn make(&self, layer: SimLayer, argument: Option<&str>) -> Result<Fault, &'static str> {
         match (self, argument) {
-            (Self::Queried(_), _) if layer != Layer::Controller => {
+            (Self::Queried(_), _) if layer != SimLayer::Controller => {
                 Err("only the controller can have this kind")
             }
             (Self::Bare(fault) | Self::Queried(fault), None) => Ok(fault.clone()),
@@ -129,7 +129,7 @@ pub(super) struct Faults(Vec<Fault>);
 
 impl Faults {
     /// Validates all of `spec`, and keeps what it says of `layer`.
-    pub(super) fn parse(spec: &str, layer: Layer) -> Result<Self, String> {
+    pub(super) fn parse(spec: &str, layer: SimLayer) -> Result<Self, String> {
         let mut faults = Vec::new();
         for item in spec.split('+').filter(|_| !spec.is_empty()) {
             let (at, fault) = parse_one(item).map_err(|reason| refusal(item, reason))?;
@@ -159,24 +159,24 @@ impl Faults {
     }
 }
 
-fn parse_one(item: &str) -> Result<(Layer, Fault), &'static str> {
+fn parse_one(item: &str) -> Result<(SimLayer, Fault), &'static str> {
     let mut parts = item.splitn(3, ':');
     let (layer, kind, argument) = (parts.next(), parts.next(), parts.next());
-    let layer = Layer::ALL.into_iter().find(|known| Some(known.name()) == layer);
+    let layer = SimLayer::ALL.into_iter().find(|known| Some(known.name()) == layer);
     let layer = layer.ok_or("unknown layer")?;
-    let shape = KINDS.iter().find(|(name, _)| Some(*name) == kind);
-    let (_, shape) = shape.ok_or("unknown kind")?;
-    Ok((layer, shape.make(layer, argument)?))
+    let syntax = KINDS.iter().find(|(name, _)| Some(*name) == kind);
+    let (_, syntax) = syntax.ok_or("unknown kind")?;
+    Ok((layer, syntax.make(layer, argument)?))
 }
 
 fn refusal(item: &str, reason: &str) -> String {
-    let kinds = KINDS.iter().map(|(name, shape)| format!("{name}{}", shape.hint()));
+    let kinds = KINDS.iter().map(|(name, syntax)| format!("{name}{}", syntax.hint()));
     format!(
         "bad fault {item:?}: {reason}\n\
          write LAYER:KIND[:ARG], and join several with +\n\
          layers: {}\n\
          kinds: {}",
-        Layer::ALL.map(Layer::name).join(", "),
+        SimLayer::ALL.map(SimLayer::name).join(", "),
         kinds.collect::<Vec<_>>().join(", "),
     )
 }
@@ -190,12 +190,12 @@ mod tests {
         let spec = "scheduler:corrupt:mem+controller:hang+scheduler:delay:30";
         let of = |layer| Faults::parse(spec, layer).unwrap();
         let late = Duration::from_millis(30);
-        assert_eq!(of(Layer::Scheduler).0, [Fault::Corrupt("mem".into()), Fault::Delay(late)]);
-        assert_eq!(of(Layer::Scheduler).time(Fault::Delay), Some(late));
-        assert_eq!(of(Layer::Scheduler).time(Fault::Blip), None);
-        assert_eq!(of(Layer::Controller).0, [Fault::Hang]);
-        assert_eq!(of(Layer::Apiserver).0, []);
-        assert_eq!(Faults::parse("", Layer::Controller).unwrap().0, []);
+        assert_eq!(of(SimLayer::Scheduler).0, [Fault::Corrupt("mem".into()), Fault::Delay(late)]);
+        assert_eq!(of(SimLayer::Scheduler).time(Fault::Delay), Some(late));
+        assert_eq!(of(SimLayer::Scheduler).time(Fault::Blip), None);
+        assert_eq!(of(SimLayer::Controller).0, [Fault::Hang]);
+        assert_eq!(of(SimLayer::Apiserver).0, []);
+        assert_eq!(Faults::parse("", SimLayer::Controller).unwrap().0, []);
     }
 
     #[test]
@@ -214,7 +214,7 @@ mod tests {
             ("scheduler:delay:-1", "milliseconds"),
             ("scheduler:revive:1s", "milliseconds"),
         ] {
-            let message = Faults::parse(spec, Layer::Controller).unwrap_err();
+            let message = Faults::parse(spec, SimLayer::Controller).unwrap_err();
             assert!(message.contains(reason), "{spec}: {message}");
             assert!(message.contains("layers: controller, scheduler, apiserver"));
             assert!(message.contains("kinds: corrupt:NAME, drop:NAME"));
@@ -224,8 +224,8 @@ mod tests {
     #[test]
     fn the_manual_lists_every_kind() {
         let manual = include_str!("../../docs/sim.md");
-        for (name, shape) in &KINDS {
-            let hint = Some(shape.hint()).filter(|hint| !hint.starts_with(' '));
+        for (name, syntax) in &KINDS {
+            let hint = Some(syntax.hint()).filter(|hint| !hint.starts_with(' '));
             let row = format!("| `{name}{}` |", hint.unwrap_or_default());
             assert!(manual.contains(&row), "docs/sim.md lacks {row}");
         }

@@ -32,21 +32,21 @@ mod wire;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use options::Role;
+use options::SimRole;
 
 const USAGE_ERROR: u8 = 2;
 
 /// Runs the role that `args`, the words after `__sim`, ask for.
 pub(crate) fn main(args: &[String]) -> ExitCode {
-    match Role::parse(args) {
-        Ok(Role::Controller { port, state, setup }) => {
+    match SimRole::parse(args) {
+        Ok(SimRole::Controller { port, state, setup }) => {
             daemon::run(setup, |faults, config| controller::run(port, &state, faults, config.mode))
         }
-        Ok(Role::Subscriber { port, trace, setup }) => {
+        Ok(SimRole::Subscriber { port, trace, setup }) => {
             daemon::run(setup, |faults, _| subscriber::run(port, trace, faults))
         }
-        Ok(Role::Client) => client::run(),
-        Ok(Role::Faults) => ExitCode::SUCCESS,
+        Ok(SimRole::Client) => client::run(),
+        Ok(SimRole::Faults) => ExitCode::SUCCESS,
         Err(message) => {
             let _ = writeln!(io::stderr(), "{message}");
             ExitCode::from(USAGE_ERROR)

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::daemon::Setup;
-use super::fault::{Faults, Layer};
+use super::fault::{Faults, SimLayer};
 use super::trace::Trace;
 
 const USAGE: &str = "\
@@ -13,8 +13,8 @@ usage: __sim controller --port PORT --state DIR [--fault SPEC] [--config FILE]
        __sim client
        __sim faults SPEC";
 
-/// What this process is to be.
-pub(super) enum Role {
+/// Which of the programs this process runs.
+pub(super) enum SimRole {
     Controller {
         port: u16,
         state: PathBuf,
@@ -30,7 +30,7 @@ pub(super) enum Role {
     Faults,
 }
 
-impl Role {
+impl SimRole {
     pub(super) fn parse(args: &[String]) -> Result<Self, String> {
         let args: Vec<&str> = args.iter().map(String::as_str).collect();
         match args.as_slice() {
@@ -39,18 +39,22 @@ impl Role {
                 Ok(Self::Controller {
                     port: options.port("--port")?,
                     state: options.required("--state")?.into(),
-                    setup: options.setup(Layer::Controller)?,
+                    setup: options.setup(SimLayer::Controller)?,
                 })
             }
-            ["scheduler", rest @ ..] => Self::subscriber(rest, Layer::Scheduler, Trace::Scheduler),
-            ["apiserver", rest @ ..] => Self::subscriber(rest, Layer::Apiserver, Trace::Apiserver),
+            ["scheduler", rest @ ..] => {
+                Self::subscriber(rest, SimLayer::Scheduler, Trace::Scheduler)
+            }
+            ["apiserver", rest @ ..] => {
+                Self::subscriber(rest, SimLayer::Apiserver, Trace::Apiserver)
+            }
             ["client"] => Ok(Self::Client),
-            ["faults", spec] => Faults::parse(spec, Layer::Controller).map(|_| Self::Faults),
+            ["faults", spec] => Faults::parse(spec, SimLayer::Controller).map(|_| Self::Faults),
             _ => Err(USAGE.to_owned()),
         }
     }
 
-    fn subscriber(args: &[&str], layer: Layer, trace: Trace) -> Result<Self, String> {
+    fn subscriber(args: &[&str], layer: SimLayer, trace: Trace) -> Result<Self, String> {
         let options = Options::parse(args, &["--controller"])?;
         Ok(Self::Subscriber {
             port: options.port("--controller")?,
@@ -86,7 +90,7 @@ impl<'a> Options<'a> {
         port.ok_or_else(|| format!("{name} takes a port from 1 to 65535, not `{text}`"))
     }
 
-    fn setup(&self, layer: Layer) -> Result<Setup, String> {
+    fn setup(&self, layer: SimLayer) -> Result<Setup, String> {
         Ok(Setup {
             layer,
             faults: Faults::parse(self.0.get("--fault").unwrap_or(&""), layer)?,

@@ -7,9 +7,9 @@ use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::change::{Change, State};
+use super::change::{State, StateChange};
 use super::fault::{Fault, Faults};
-use super::store::{Event, Input, Store};
+use super::store::{Store, StoreEvent, StoreInput};
 use super::trace::Trace;
 use super::{daemon, wire};
 
@@ -26,10 +26,10 @@ pub(super) fn run(port: u16, trace: Trace, faults: Faults) -> Result<Infallible,
     let mut store = Store::new(faults);
     let mut ready = false;
     loop {
-        let patience = store
+        let timeout = store
             .next_due()
             .map_or(Duration::MAX, |due| due.saturating_duration_since(Instant::now()));
-        let events = match inputs.recv_timeout(patience) {
+        let events = match inputs.recv_timeout(timeout) {
             Ok(input) => store.receive(input, Instant::now()),
             Err(RecvTimeoutError::Timeout) => store.advance(Instant::now()),
             Err(RecvTimeoutError::Disconnected) => return Err("lost the reader thread".into()),
@@ -45,7 +45,7 @@ pub(super) fn run(port: u16, trace: Trace, faults: Faults) -> Result<Infallible,
             }
         }
         for event in &events {
-            if let Event::Stored { host, name, .. } = event
+            if let StoreEvent::Stored { host, name, .. } = event
                 && store.is_last_to_show(host, name)
             {
                 daemon::crash_soon();
@@ -55,7 +55,7 @@ pub(super) fn run(port: u16, trace: Trace, faults: Faults) -> Result<Infallible,
 }
 
 /// Passes on all that the controller sends, through any number of its restarts.
-fn follow(port: u16, inputs: &Sender<Input>) {
+fn follow(port: u16, inputs: &Sender<StoreInput>) {
     let mut pause = FIRST_RETRY;
     loop {
         let Some((mut reader, state)) = subscribe(port) else {
@@ -64,13 +64,13 @@ fn follow(port: u16, inputs: &Sender<Input>) {
             continue;
         };
         pause = FIRST_RETRY;
-        let mut next = Some(Input::State(state));
+        let mut next = Some(StoreInput::State(state));
         while let Some(input) = next {
             if inputs.send(input).is_err() {
                 return;
             }
             let line = wire::read_line(&mut reader);
-            next = line.as_deref().and_then(Change::parse).map(Input::Change);
+            next = line.as_deref().and_then(StateChange::parse).map(StoreInput::Change);
         }
         daemon::log("lost the controller, reconnecting");
     }
@@ -84,7 +84,7 @@ fn subscribe(port: u16) -> Option<(BufReader<TcpStream>, State)> {
     loop {
         match wire::read_line(&mut reader)?.as_str() {
             wire::DONE => return Some((reader, state)),
-            line => state.apply(Change::parse(line)?),
+            line => state.apply(StateChange::parse(line)?),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! How the two subscribers word their logs.
 
-use super::store::Event;
-use super::value::Value;
+use super::store::StoreEvent;
+use super::value::ResourceValue;
 
 #[derive(Clone, Copy)]
 pub(super) enum Trace {
@@ -17,7 +17,7 @@ impl Trace {
         }
     }
 
-    pub(super) fn line(self, event: &Event) -> String {
+    pub(super) fn line(self, event: &StoreEvent) -> String {
         match self {
             Self::Scheduler => scheduler_line(event),
             Self::Apiserver => apiserver_line(event),
@@ -25,33 +25,33 @@ impl Trace {
     }
 }
 
-fn scheduler_line(event: &Event) -> String {
+fn scheduler_line(event: &StoreEvent) -> String {
     match event {
-        Event::Stored { host, name, value } => {
+        StoreEvent::Stored { host, name, value } => {
             format!("resval applied host={host} resource={name} value={}", value.as_str())
         }
-        Event::Removed { host, name } => format!("resval removed host={host} resource={name}"),
-        Event::HostRemoved { host } => format!("host removed host={host}"),
+        StoreEvent::Removed { host, name } => format!("resval removed host={host} resource={name}"),
+        StoreEvent::HostRemoved { host } => format!("host removed host={host}"),
     }
 }
 
-fn apiserver_line(event: &Event) -> String {
+fn apiserver_line(event: &StoreEvent) -> String {
     let quoted = |text: &str| serde_json::Value::from(text).to_string();
     let location =
         |host, name| format!(r#""resource": {}, "host": {}"#, quoted(name), quoted(host));
     match event {
-        Event::Stored { host, name, value } => {
+        StoreEvent::Stored { host, name, value } => {
             let value = match value {
-                Value::Number(digits) => digits.clone(),
-                Value::Text(text) => quoted(text),
+                ResourceValue::Number(digits) => digits.clone(),
+                ResourceValue::Text(text) => quoted(text),
             };
             let location = location(host, name);
             format!("resource-location stored\t{{{location}, \"value\": {value}}}")
         }
-        Event::Removed { host, name } => {
+        StoreEvent::Removed { host, name } => {
             format!("resource-location deleted\t{{{}}}", location(host, name))
         }
-        Event::HostRemoved { host } => format!("host deleted\t{{\"host\": {}}}", quoted(host)),
+        StoreEvent::HostRemoved { host } => format!("host deleted\t{{\"host\": {}}}", quoted(host)),
     }
 }
 
@@ -62,8 +62,12 @@ mod tests {
     #[test]
     fn the_apiserver_writes_exact_digits_and_escaped_text() {
         let line = |name: &str, text| {
-            let value = Value::parse(name, text).unwrap();
-            Trace::Apiserver.line(&Event::Stored { host: "h".into(), name: name.into(), value })
+            let value = ResourceValue::parse(name, text).unwrap();
+            Trace::Apiserver.line(&StoreEvent::Stored {
+                host: "h".into(),
+                name: name.into(),
+                value,
+            })
         };
         assert_eq!(
             line("mem", "9007199254740993"),

@@ -24,13 +24,13 @@ pub(super) enum Refusal {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Value {
+pub(super) enum ResourceValue {
     /// In its shortest spelling without an exponent, which is also valid JSON.
     Number(String),
     Text(String),
 }
 
-impl Value {
+impl ResourceValue {
     /// Reads `text` as a value of the resource `name`.
     pub(super) fn parse(name: &str, text: &str) -> Result<Self, Refusal> {
         if TEXTUAL.contains(&name) {
@@ -128,22 +128,22 @@ mod tests {
             ("-1.50E-9", "-0.0000000015"),
             ("9007199254740993", "9007199254740993"),
         ] {
-            assert_eq!(Value::parse("res7", typed), Ok(Value::Number(held.into())));
+            assert_eq!(ResourceValue::parse("res7", typed), Ok(ResourceValue::Number(held.into())));
         }
     }
 
     #[test]
     fn a_numeric_resource_refuses_anything_else() {
         for typed in ["abc", ".", "-", "1e", "e3", "1_0", "--1", "1.2.3", "NaN", "1e999999999"] {
-            assert_eq!(Value::parse("mem", typed), Err(Refusal::ValueMismatch), "{typed}");
+            assert_eq!(ResourceValue::parse("mem", typed), Err(Refusal::ValueMismatch), "{typed}");
         }
     }
 
     #[test]
     fn names_decide_the_type() {
-        assert_eq!(Value::parse("model", "007"), Ok(Value::Text("007".into())));
+        assert_eq!(ResourceValue::parse("model", "007"), Ok(ResourceValue::Text("007".into())));
         for name in ["res", "resx", "res1x", "MEM", "nosuch"] {
-            assert_eq!(Value::parse(name, "1"), Err(Refusal::UnknownResource), "{name}");
+            assert_eq!(ResourceValue::parse(name, "1"), Err(Refusal::UnknownResource), "{name}");
         }
     }
 }

@@ -20,7 +20,7 @@ pub(super) fn connect(address: impl ToSocketAddrs) -> io::Result<TcpStream> {
     Ok(stream)
 }
 
-/// The next whole line. What a dying peer left unfinished is no line.
+/// The next whole line. A line that a dying peer left unfinished is dropped.
 pub(super) fn read_line(reader: &mut impl BufRead) -> Option<String> {
     let mut line = String::new();
     reader.read_line(&mut line).ok()?;

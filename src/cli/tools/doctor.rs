@@ -18,7 +18,7 @@ pub(super) fn main(named: Option<&str>, set: &[Assignment]) -> Result<u8, InputE
     let mut lacks_something = false;
     for name in names {
         let target = catalog::target(name)?;
-        let Findings { lacks, needs } = examine(&target, set)?;
+        let Prerequisites { lacks, needs } = examine(&target, set)?;
         let state = match (lacks.is_empty(), needs.is_empty()) {
             (false, _) => "not ready",
             (true, false) => "ready, as far as can be told without its required variables",
@@ -32,14 +32,14 @@ pub(super) fn main(named: Option<&str>, set: &[Assignment]) -> Result<u8, InputE
     Ok(if lacks_something && named.is_some() { FAILED } else { code })
 }
 
-struct Findings {
+struct Prerequisites {
     /// What this machine lacks, with the remedies.
     lacks: Vec<String>,
     /// What each run must be given.
     needs: Vec<String>,
 }
 
-fn examine(target: &Target, set: &[Assignment]) -> Result<Findings, InputError> {
+fn examine(target: &Target, set: &[Assignment]) -> Result<Prerequisites, InputError> {
     let scope = target.known_variables(set)?;
     let mut lacks = Vec::new();
     for programs in target.all_missing_programs(&scope).chunk_by(|a, b| a.remedy == b.remedy) {
@@ -62,16 +62,16 @@ fn examine(target: &Target, set: &[Assignment]) -> Result<Findings, InputError> 
         line.extend(variable.env.iter().map(|name| format!(" or ${name}")));
         if variable.help.is_empty() { line } else { format!("{line}: {}", variable.help) }
     });
-    Ok(Findings { lacks, needs: needs.collect() })
+    Ok(Prerequisites { lacks, needs: needs.collect() })
 }
 
-/// In a child, as there is no way back out of a user namespace.
+/// Tries it in a child process, since a process cannot leave a user namespace.
 fn try_private_network() -> io::Result<()> {
     let mut child = Command::new("/proc/self/exe");
     child.arg("--version").stdin(Stdio::null()).stdout(Stdio::null());
     // SAFETY: this process has one thread, so its child may allocate before it executes.
     unsafe { child.pre_exec(network::make_private) };
-    // Only the start tells anything.
+    // A successful spawn is the answer, so the exit status does not matter.
     let _ = child.spawn()?.wait();
     Ok(())
 }

@@ -1,15 +1,17 @@
 //! `resverify list`.
 
+use textwrap::{Options, WordSplitter};
+
 use crate::cli::output::show_lines;
 use crate::config::catalog;
 use crate::config::layer::{Layer, Observer};
 use crate::config::target::{Target, Variable};
 use crate::source::InputError;
 
-/// Longer lines are folded.
+/// Longer lines are wrapped.
 const WIDTH: usize = 100;
 
-type Row = (String, Vec<String>);
+type ListRow = (String, Vec<String>);
 
 pub(super) fn main(target: Option<&str>) -> Result<u8, InputError> {
     let lines = match target {
@@ -50,7 +52,7 @@ fn details(target: &Target) -> Result<Vec<String>, InputError> {
         Ok((name, [scenario.description].into_iter().chain(aside).collect()))
     };
     let scenarios = catalog::scenario_names(target).into_iter().map(scenario);
-    let sections: [(_, Vec<Row>); 4] = [
+    let sections: [(_, Vec<ListRow>); 4] = [
         (
             "Layers, in the order that a value travels",
             target.layers.iter().map(|it| layer(it)).collect(),
@@ -77,7 +79,7 @@ fn title(target: &Target) -> String {
     }
 }
 
-fn layer(layer: &Layer) -> Row {
+fn layer(layer: &Layer) -> ListRow {
     let how = match &layer.observer {
         Observer::Tail { component, .. } => format!("read in the log of {}", component.value),
         Observer::Poll { .. } => "polled".into(),
@@ -86,7 +88,7 @@ fn layer(layer: &Layer) -> Row {
     (layer.name.to_string(), vec![how])
 }
 
-fn variable(name: &str, variable: &Variable) -> Row {
+fn variable(name: &str, variable: &Variable) -> ListRow {
     let mut source = match &variable.default {
         None => "required".into(),
         Some(_) if variable.secret => "default: not shown".into(),
@@ -97,29 +99,25 @@ fn variable(name: &str, variable: &Variable) -> Row {
 }
 
 /// Each row's name, and beside it its paragraphs.
-fn table(rows: Vec<Row>) -> Vec<String> {
+fn table(rows: Vec<ListRow>) -> Vec<String> {
     let width = rows.iter().map(|(name, _)| name.chars().count()).max().unwrap_or_default();
-    let room = WIDTH.saturating_sub(width + 4).max(WIDTH / 2);
+    let available = WIDTH.saturating_sub(width + 4).max(WIDTH / 2);
     let mut lines = Vec::new();
     for (mut name, paragraphs) in rows {
-        let mut folded: Vec<_> = paragraphs.iter().flat_map(|text| fold(text, room)).collect();
-        folded.resize(folded.len().max(1), String::new());
-        for line in folded {
+        let mut wrapped: Vec<_> =
+            paragraphs.iter().flat_map(|text| wrap(text, available)).collect();
+        wrapped.resize(wrapped.len().max(1), String::new());
+        for line in wrapped {
             lines.push(format!("  {:width$}  {line}", std::mem::take(&mut name)).trim_end().into());
         }
     }
     lines
 }
 
-fn fold(text: &str, room: usize) -> Vec<String> {
-    let mut lines = Vec::<String>::new();
-    for word in text.split_whitespace() {
-        match lines.last_mut() {
-            Some(line) if line.chars().count() + word.chars().count() < room => {
-                line.extend([" ", word]);
-            }
-            _ => lines.push(word.into()),
-        }
-    }
-    lines
+/// A word is never broken, since it may be a path or a value to copy.
+fn wrap(text: &str, width: usize) -> Vec<String> {
+    let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let options = Options::new(width).break_words(false).word_splitter(WordSplitter::NoHyphenation);
+    let lines = textwrap::wrap(&text, options).into_iter();
+    lines.filter(|line| !line.is_empty()).map(String::from).collect()
 }

@@ -45,7 +45,7 @@ pub(super) enum Tool {
     Schema {
         /// The kind of file
         #[arg(value_enum, default_value_t)]
-        kind: schema::Kind,
+        kind: schema::SchemaKind,
     },
     /// Print a shell's completion script
     Completions {

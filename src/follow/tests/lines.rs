@@ -94,7 +94,7 @@ fn a_call_is_bounded_and_a_busy_writer_cannot_starve_a_pass() {
         logs.append("log", megabyte.repeat(2));
         progress
     });
-    assert!(matches!(progress, [Progress::More, Progress::More, Progress::Done { .. }]));
+    assert!(matches!(progress, [PassStatus::More, PassStatus::More, PassStatus::Done { .. }]));
 }
 
 #[test]

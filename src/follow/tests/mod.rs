@@ -9,7 +9,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use super::{Follower, Found, Progress, Source};
+use super::{Follower, Found, LogSource, PassStatus};
 
 /// A folder of logs, whose own name would be a pattern if it were not taken literally.
 struct Logs(tempfile::TempDir);
@@ -23,12 +23,12 @@ impl Logs {
         self.0.path().join(name)
     }
 
-    fn file(&self, name: &str) -> Vec<Source> {
-        vec![Source::File(self.path(name))]
+    fn file(&self, name: &str) -> Vec<LogSource> {
+        vec![LogSource::File(self.path(name))]
     }
 
-    fn glob(&self, pattern: &str) -> Vec<Source> {
-        vec![Source::Glob { base: self.0.path().to_owned(), pattern: pattern.to_owned() }]
+    fn glob(&self, pattern: &str) -> Vec<LogSource> {
+        vec![LogSource::Glob { base: self.0.path().to_owned(), pattern: pattern.to_owned() }]
     }
 
     /// Appends to the file, and gives the handle for later writes.
@@ -75,7 +75,7 @@ fn describe(found: Found<'_>, into: &mut Vec<String>) {
 fn pass(follower: &mut Follower) -> (Vec<String>, Instant, Instant) {
     let mut seen = Vec::new();
     loop {
-        if let Progress::Done { began, whole_until } =
+        if let PassStatus::Done { began, whole_until } =
             follower.read(&mut |found| describe(found, &mut seen))
         {
             return (seen, began, whole_until);

@@ -11,7 +11,7 @@ use proptest::test_runner::RngSeed;
 use super::*;
 
 #[derive(Clone, Debug)]
-enum Action {
+enum FileOperation {
     /// Finishes the open line, or else writes a whole one with this much padding.
     Write(usize),
     WritePart(usize),
@@ -27,23 +27,23 @@ enum Action {
     Read,
 }
 
-fn action() -> impl Strategy<Value = Action> {
+fn action() -> impl Strategy<Value = FileOperation> {
     let padding =
         || prop_oneof![8 => 0..20_usize, 3 => 500..3000_usize, 1 => 100_000..200_000_usize];
     prop_oneof![
-        8 => padding().prop_map(Action::Write),
-        3 => padding().prop_map(Action::WritePart),
-        2 => Just(Action::WriteLate),
-        1 => Just(Action::Rename),
-        1 => Just(Action::Delete),
-        1 => Just(Action::Truncate),
-        2 => any::<bool>().prop_map(|read_between| Action::CopyTruncate { read_between }),
-        1 => Just(Action::Mark),
-        4 => Just(Action::Read),
+        8 => padding().prop_map(FileOperation::Write),
+        3 => padding().prop_map(FileOperation::WritePart),
+        2 => Just(FileOperation::WriteLate),
+        1 => Just(FileOperation::Rename),
+        1 => Just(FileOperation::Delete),
+        1 => Just(FileOperation::Truncate),
+        2 => any::<bool>().prop_map(|read_between| FileOperation::CopyTruncate { read_between }),
+        1 => Just(FileOperation::Mark),
+        4 => Just(FileOperation::Read),
     ]
 }
 
-struct Line {
+struct ModelLine {
     number: u64,
     marks_before: usize,
 }
@@ -80,7 +80,7 @@ struct World {
     serial: usize,
     marks: usize,
     /// The lines that may still be given.
-    allowed: HashMap<String, Line>,
+    allowed: HashMap<String, ModelLine>,
     /// The whole lines that the next pass must give.
     due: HashSet<String>,
     losses_due: usize,
@@ -109,30 +109,31 @@ impl World {
         }
     }
 
-    fn apply(&mut self, action: &Action) {
+    fn apply(&mut self, action: &FileOperation) {
         self.serial += 1;
         let rotated = format!("app.log.{}", self.serial);
         match *action {
-            Action::Write(padding) => self.write(false, padding, true),
-            Action::WritePart(padding) => self.write(false, padding, false),
-            Action::WriteLate => self.write(true, 0, true),
-            Action::Rename | Action::Delete => {
+            FileOperation::Write(padding) => self.write(false, padding, true),
+            FileOperation::WritePart(padding) => self.write(false, padding, false),
+            FileOperation::WriteLate => self.write(true, 0, true),
+            FileOperation::Rename | FileOperation::Delete => {
                 if !self.current.seen {
                     self.read();
                 }
                 self.logs.rename("app.log", &rotated);
-                if matches!(action, Action::Delete) {
+                if matches!(action, FileOperation::Delete) {
                     fs::remove_file(self.logs.path(&rotated)).unwrap();
                 }
                 let next = Writer::new(&self.logs);
                 self.previous = Some(std::mem::replace(&mut self.current, next));
             }
-            Action::Truncate | Action::CopyTruncate { .. } if self.current.is_empty() => {}
-            Action::Truncate => {
+            FileOperation::Truncate | FileOperation::CopyTruncate { .. }
+                if self.current.is_empty() => {}
+            FileOperation::Truncate => {
                 self.show_content();
                 self.truncate(false);
             }
-            Action::CopyTruncate { read_between } => {
+            FileOperation::CopyTruncate { read_between } => {
                 self.show_content();
                 self.logs.copy("app.log", &rotated);
                 if read_between {
@@ -140,11 +141,11 @@ impl World {
                 }
                 self.truncate(self.follows_rotated);
             }
-            Action::Mark => {
+            FileOperation::Mark => {
                 self.follower.mark();
                 self.marks += 1;
             }
-            Action::Read => self.read(),
+            FileOperation::Read => self.read(),
         }
     }
 
@@ -152,7 +153,7 @@ impl World {
         let writer = self.previous.as_mut().filter(|_| late).unwrap_or(&mut self.current);
         let text = writer.open.take().unwrap_or_else(|| {
             let text = format!("{0:04}{1}{0:04}", self.serial, "x".repeat(padding));
-            let line = Line { number: writer.lines + 1, marks_before: self.marks };
+            let line = ModelLine { number: writer.lines + 1, marks_before: self.marks };
             self.allowed.insert(text.clone(), line);
             writer.file.write_all(&text.as_bytes()[..text.len() / 2]).unwrap();
             text
@@ -198,7 +199,7 @@ impl World {
             other => panic!("unexpected {other:?}"),
         };
         let is_whole = loop {
-            if let Progress::Done { began, whole_until } = self.follower.read(&mut sink) {
+            if let PassStatus::Done { began, whole_until } = self.follower.read(&mut sink) {
                 break began == whole_until;
             }
         };

@@ -1,7 +1,7 @@
 //! Files that are renamed, deleted, copied and truncated.
 
 use super::*;
-use crate::follow::survey::UNLISTED_LIMIT;
+use crate::follow::file_set::UNLISTED_LIMIT;
 
 #[test]
 fn a_renamed_log_is_read_on_before_its_successor() {
@@ -74,7 +74,7 @@ fn a_truncation_in_the_middle_of_a_pass_joins_no_lines() {
     let logs = Logs::new();
     let mut follower = Follower::from_start(logs.file("log"));
     logs.append("log", format!("{}\n", "a".repeat(999)).repeat(2000));
-    assert_eq!(follower.read(&mut |_| {}), Progress::More);
+    assert_eq!(follower.read(&mut |_| {}), PassStatus::More);
     let line = "b".repeat(999);
     logs.overwrite("log", &format!("{line}\n").repeat(2000));
     let seen = read(&mut follower);

@@ -1,127 +1,107 @@
 //! `report.html`: one page, with no script, that loads nothing.
+//!
+//! This module chooses what the page holds, and `templates/page.html` lays it out.
 
-mod blocks;
-mod grid;
+mod buffer;
+mod context;
 mod plots;
+mod values;
 
-use std::fmt::{self, Write};
+use std::io;
 
-use self::blocks::{Html, class};
-use super::markup::Escaped;
-use super::outline::diagnosis::Doctor;
-use super::outline::parts::{Block, Mark, Room};
-use super::outline::{self, headline, is_scenario, runs, subject, sweep};
-use super::words::count;
-use super::{HISTORY, JUNIT, PAGE, VERDICT};
+use minijinja::value::Serde;
+use minijinja::{Value, context};
+
+use self::buffer::Html;
+use self::context::{ENTRY_BYTES, elements};
+use super::document::diagnosis::Diagnoser;
+use super::document::parts::{Element, Mark, SizeLimits};
+use super::document::{self, headline, is_scenario, runs, subject, sweep};
+use super::{HISTORY, JUNIT, PAGE, VERDICT, templates};
+use crate::verdict::Verdict;
 use crate::verdict::findings::Findings;
-use crate::verdict::{Outcome, Verdict};
 
-pub(super) fn render(verdict: &Verdict) -> String {
-    let mut html = Html::default();
-    // Writing to a string cannot fail.
-    let _ = body(&mut html, verdict);
-    let title = format!("{}: {}", verdict.outcome(), Escaped(&subject(verdict)));
-    // One pass over the template, so that no text that is put in can be taken for a slot.
-    let mut pieces = include_str!("page.html").split("{{");
-    let start = pieces.next().unwrap_or_default().to_owned();
-    pieces.filter_map(|piece| piece.split_once("}}")).fold(start, |page, (slot, rest)| {
-        let filling = match slot {
-            "title" => &title,
-            "style" => include_str!("style.css"),
-            _ => &html.text,
-        };
-        page + filling + rest
-    })
+const LIMITS: SizeLimits = SizeLimits::PAGE;
+
+pub(super) fn render(verdict: &Verdict) -> io::Result<String> {
+    let (findings, about) = (&verdict.findings, &verdict.findings.about);
+    let mut facts = Vec::from_iter(document::repeat(findings));
+    facts.extend(document::remarks(verdict, LIMITS));
+    let runs = findings.runs.iter().take(LIMITS.rows).map(|run| {
+        let file = if super::keeps_only_history(run) { HISTORY } else { PAGE };
+        context! { name => runs::name(run), file }
+    });
+    let page = context! {
+        outcome => verdict.outcome().to_string(),
+        mark => Serde(Mark::of(verdict.outcome())),
+        headline => headline(verdict),
+        subject => subject(verdict),
+        facts => elements(&facts),
+        failures => failures(findings),
+        sections => sections(findings),
+        checks => if findings.sweep.is_empty() { values::checks(findings) } else { Vec::new() },
+        plots => plots(findings)?,
+        runs => Value::from_iter(runs),
+        dir => &about.dir,
+        files => vec![VERDICT, JUNIT, HISTORY],
+        started => &about.started,
+        version => &about.version,
+        page_file => PAGE,
+        entry_bytes => ENTRY_BYTES,
+        failure_mark => Serde(Mark::Wrong),
+        error_mark => Serde(Mark::Open),
+    };
+    templates::render("page.html", page)
 }
 
-fn body(html: &mut Html, verdict: &Verdict) -> fmt::Result {
-    let findings = &verdict.findings;
-    let mark = Mark::of(verdict.outcome());
-    writeln!(
-        html,
-        "<header><div class=\"badge {}\">{} {}</div>\
-         <div><h1>{}</h1><p class=faint>{}</p></div></header>",
-        class(Some(mark)),
-        mark.symbol(),
-        verdict.outcome(),
-        Escaped(&headline(verdict)),
-        Escaped(&subject(verdict)),
-    )?;
-    let mut facts: Vec<_> = outline::repeat(findings).into_iter().collect();
-    facts.extend(outline::remarks(verdict, Room::PAGE));
-    html.blocks(&facts)?;
-    failures(html, verdict)?;
+/// The command's own errors and failures, then those of each run that needs explaining.
+fn failures(findings: &Findings) -> Vec<Value> {
+    let of_run = |name: Option<&str>, findings: &Findings, diagnoses: &[Element]| {
+        let diagnoser = Diagnoser::new(findings, LIMITS);
+        let errors = findings.errors.iter().take(LIMITS.rows).map(|error| diagnoser.error(error));
+        context! {
+            name,
+            errors => Serde(Vec::from_iter(errors)),
+            more_errors => findings.errors.len().saturating_sub(LIMITS.rows),
+            elements => elements(diagnoses),
+        }
+    };
+    let own = document::failures(findings, LIMITS);
+    let has_own = !own.is_empty() || !findings.errors.is_empty();
+    let others = runs::to_explain(&findings.runs).take(LIMITS.diagnoses).map(|run| {
+        let mut diagnoses =
+            document::failures(&run.findings, SizeLimits { diagnoses: 3, ..LIMITS });
+        diagnoses.extend(document::repeat(&run.findings));
+        of_run(Some(runs::name(run)), &run.findings, &diagnoses)
+    });
+    has_own.then(|| of_run(None, findings, &own)).into_iter().chain(others).collect()
+}
 
+fn sections(findings: &Findings) -> Vec<Value> {
+    let mut sections = Vec::new();
+    let mut add = |title: &str, content: &[Element]| {
+        sections.push(context! { title, elements => elements(content) });
+    };
     if !findings.runs.is_empty() {
-        html.section("Runs")?;
-        html.blocks(&runs::summary(&findings.runs, Room::PAGE))?;
+        add("Runs", &runs::summary(&findings.runs, LIMITS));
     }
     if !findings.sweep.is_empty() {
-        html.section("What each layer holds")?;
-        html.blocks(&[Block::Table(sweep::glance(findings))])?;
-        html.blocks(&sweep::map(&findings.sweep))?;
-        html.blocks(&sweep::unstable(&findings.unstable, Room::PAGE))?;
+        let mut tables = vec![Element::Table(sweep::overview(findings))];
+        tables.extend(sweep::map(&findings.sweep));
+        tables.extend(sweep::unstable(&findings.unstable, LIMITS));
+        add("What each layer holds", &tables);
+    } else if let Some(steps) = document::steps(findings, LIMITS).filter(|_| is_scenario(findings))
+    {
+        add("Steps", &[Element::Table(steps)]);
     }
+    sections
+}
+
+fn plots(findings: &Findings) -> io::Result<Value> {
+    let mut html = Html::default();
     if findings.sweep.is_empty() {
-        if let Some(steps) = outline::steps(findings, Room::PAGE).filter(|_| is_scenario(findings))
-        {
-            html.section("Steps")?;
-            html.blocks(&[Block::Table(steps)])?;
-        }
-        grid::values(html, findings)?;
-        plots::latency(html, findings)?;
+        plots::latency(&mut html, findings).map_err(io::Error::other)?;
     }
-    plots::timeline(html, findings)?;
-    files(html, findings)
-}
-
-fn failures(html: &mut Html, verdict: &Verdict) -> fmt::Result {
-    let start = html.text.len();
-    diagnoses(html, &verdict.findings, Room::PAGE)?;
-    for run in runs::to_explain(&verdict.findings.runs).take(Room::PAGE.diagnoses) {
-        html.folder = format!("{}/", runs::name(run));
-        html.text += "<h3>run ";
-        html.link(PAGE, runs::name(run))?;
-        html.text += "</h3>";
-        diagnoses(html, &run.findings, Room { diagnoses: 3, ..Room::PAGE })?;
-        html.blocks(outline::repeat(&run.findings).as_slice())?;
-    }
-    html.folder.clear();
-    if html.text.len() > start {
-        let is_error = verdict.outcome() == Outcome::Error;
-        html.text.insert_str(start, if is_error { "<h2>Errors</h2>" } else { "<h2>Failures</h2>" });
-    }
-    Ok(())
-}
-
-fn diagnoses(html: &mut Html, findings: &Findings, room: Room) -> fmt::Result {
-    let doctor = Doctor::new(findings, room);
-    for error in findings.errors.iter().take(room.rows) {
-        html.diagnosis(&doctor.error(error), Mark::Open)?;
-    }
-    if let more @ 1.. = findings.errors.len().saturating_sub(room.rows) {
-        html.aside(&format!("verdict.json has {}.", count(more, "more error")))?;
-    }
-    html.blocks(&outline::failures(findings, room))
-}
-
-fn files(html: &mut Html, findings: &Findings) -> fmt::Result {
-    let about = &findings.about;
-    html.section("Files")?;
-    html.text += "<dl class=facts>";
-    if !findings.runs.is_empty() {
-        html.text += "<dt>runs<dd>";
-        for run in findings.runs.iter().take(Room::PAGE.rows) {
-            let file = if super::keeps_only_history(run) { HISTORY } else { PAGE };
-            html.link(&format!("{}/{file}", runs::name(run)), runs::name(run))?;
-            html.text += " &nbsp; ";
-        }
-    }
-    write!(html, "<dt>folder<dd><code>{}</code><dt>beside this page<dd>", Escaped(&about.dir))?;
-    for name in [VERDICT, JUNIT, HISTORY] {
-        html.link(name, name)?;
-        html.text += " &nbsp; ";
-    }
-    let (version, started) = (Escaped(&about.version), Escaped(&about.started));
-    writeln!(html, "<dt>started<dd>{started}, by resverify {version}</dl>")
+    plots::timeline(&mut html, findings).map_err(io::Error::other)?;
+    Ok(Value::from_safe_string(html.text))
 }

@@ -4,10 +4,10 @@
 use std::collections::BTreeMap;
 use std::fmt::{self, Write};
 
-use super::blocks::{Html, class};
+use super::buffer::{Html, class};
+use crate::report::document::cells::Latencies;
+use crate::report::document::parts::{Mark, SizeLimits};
 use crate::report::markup::Escaped;
-use crate::report::outline::cells::Latencies;
-use crate::report::outline::parts::{Mark, Room};
 use crate::report::words::{count, duration};
 use crate::verdict::Micros;
 use crate::verdict::findings::{Findings, Instance, Step};
@@ -132,13 +132,13 @@ pub(super) fn timeline(html: &mut Html, findings: &Findings) -> fmt::Result {
     )?;
     let axis = Axis::up_to(findings.duration_us);
     html.text += "<div class=\"card plot\">";
-    let shown = findings.instances.len().min(Room::PAGE.rows);
+    let shown = findings.instances.len().min(SizeLimits::PAGE.rows);
     for instance in &findings.instances[..shown] {
         life(html, &axis, instance, findings.duration_us)?;
     }
     if !findings.steps.is_empty() {
         axis.lane(html, ("steps", ""), LANE)?;
-        let recent = &findings.steps[findings.steps.len().saturating_sub(Room::PAGE.rows)..];
+        let recent = &findings.steps[findings.steps.len().saturating_sub(SizeLimits::PAGE.rows)..];
         recent.iter().try_for_each(|step| step_bar(html, &axis, step, findings.duration_us))?;
         html.text += "</svg>\n";
     }

@@ -7,10 +7,10 @@ use std::path::Path;
 
 use unicode_width::UnicodeWidthStr;
 
-use self::style::{Ink, Style, safe, wrap};
-use super::outline::diagnosis::Doctor;
-use super::outline::parts::{Block, Diagnosis, Mark, Quote, Room};
-use super::outline::{not_covered, outline, repeat, subject};
+use self::style::{Emphasis, Style, safe, wrap};
+use super::document::diagnosis::Diagnoser;
+use super::document::parts::{Diagnosis, Element, Mark, Quote, SizeLimits};
+use super::document::{self, not_covered, repeat, subject};
 use super::words::{duration, number};
 use super::{PAGE, Verbosity};
 use crate::verdict::findings::Problem;
@@ -22,43 +22,48 @@ const FAILURE_LINES: usize = 20;
 /// Every line is indented, so that no name or value can begin one.
 const MARGIN: usize = 2;
 
-/// Records were never run, and neither was a run that got no directory.
+/// Only a run with a directory has a report. Records given to `check` have none.
 pub(crate) fn has_report(verdict: &Verdict, verbosity: Verbosity) -> bool {
     verbosity != Verbosity::Quiet && !verdict.findings.about.dir.is_empty()
 }
 
 /// All that goes to stdout: the report, and last the lines that programs parse.
 pub(crate) fn results(verdict: &Verdict, style: &Style, verbosity: Verbosity) -> String {
-    let mut page = Page { style, text: String::new() };
+    let mut writer = TextWriter { style, text: String::new() };
     let about = &verdict.findings.about;
     if has_report(verdict, verbosity) {
-        let room = if verbosity == Verbosity::Verbose { Room::UNLIMITED } else { Room::SCREEN };
-        let mut blocks = outline(verdict, room);
-        if !blocks.is_empty() {
-            blocks.insert(0, Block::Heading(subject(verdict)));
+        let limits = if verbosity == Verbosity::Verbose {
+            SizeLimits::UNLIMITED
+        } else {
+            SizeLimits::SCREEN
+        };
+        let mut elements = document::build(verdict, limits);
+        if !elements.is_empty() {
+            elements.insert(0, Element::Heading(subject(verdict)));
         }
-        blocks.extend(repeat(&verdict.findings).filter(|_| verdict.outcome() != Outcome::Pass));
+        elements.extend(repeat(&verdict.findings).filter(|_| verdict.outcome() != Outcome::Pass));
         let report = Path::new(&about.dir).join(PAGE);
-        blocks.push(Block::Literal("report".into(), report.to_string_lossy().into()));
-        page.gap();
-        page.blocks(&blocks);
-        page.gap();
+        elements.push(Element::Literal("report".into(), report.to_string_lossy().into()));
+        writer.blank_line();
+        writer.elements(&elements);
+        writer.blank_line();
     }
     if verdict.outcome() == Outcome::Error {
-        return page.text;
+        return writer.text;
     }
     let lines = verdict.to_string();
     let mut lines: Vec<_> = lines.split('\n').collect();
     let failures = lines.len().saturating_sub(2);
-    // A program may be reading these through a terminal, so only a flood is held back.
+    // A program may be reading these through a terminal, so they are cut only when
+    // there are many.
     let is_for_a_person = style.columns.is_some() && verbosity == Verbosity::Normal;
     if is_for_a_person && about.workers > 1 && failures > FAILURE_LINES {
         lines.drain(FAILURE_LINES..failures);
         let all = number(failures);
         let notice = format!("The first {FAILURE_LINES} of {all} failures; -v or a pipe gets all.");
-        page.prose(MARGIN, Ink::Faint, &notice);
+        writer.prose(MARGIN, Emphasis::Faint, &notice);
     }
-    page.text + &lines.join("\n") + "\n"
+    writer.text + &lines.join("\n") + "\n"
 }
 
 /// Where the report goes, as seen from stderr.
@@ -71,70 +76,70 @@ pub(crate) enum Reported {
 
 /// What stderr must show even if stdout is never read.
 pub(crate) fn warnings(verdict: &Verdict, style: &Style, reported: Reported) -> String {
-    let mut page = Page { style, text: String::new() };
+    let mut writer = TextWriter { style, text: String::new() };
     for run in verdict.runs() {
-        let doctor = Doctor::new(&run.findings, Room::SCREEN);
+        let diagnoser = Diagnoser::new(&run.findings, SizeLimits::SCREEN);
         let is_exit = |problem: &&Problem| matches!(problem, Problem::Exited { .. });
         for exit in run.findings.problems.iter().filter(is_exit) {
-            let exit = doctor.problem(exit);
+            let exit = diagnoser.problem(exit);
             let place = run.findings.about.name.as_ref().map(|name| format!(" (run {name})"));
-            page.prose(
+            writer.prose(
                 0,
-                Ink::Of(Mark::Wrong),
+                Emphasis::Of(Mark::Wrong),
                 &format!("warning: {}{}", exit.title, place.unwrap_or_default()),
             );
             if reported != Reported::OnThisScreen || !verdict.findings.runs.is_empty() {
-                exit.quotes.iter().for_each(|quote| page.quoted(MARGIN, &quote.lines));
+                exit.quotes.iter().for_each(|quote| writer.quoted(MARGIN, &quote.lines));
             }
         }
     }
     for gap in not_covered(verdict).iter().filter(|_| reported == Reported::Nowhere) {
-        page.prose(0, Ink::Normal, &format!("not covered: {gap}"));
+        writer.prose(0, Emphasis::Normal, &format!("not covered: {gap}"));
     }
-    page.text
+    writer.text
 }
 
 /// Plain text with no prefix, for a report that has no layout of its own.
-pub(super) fn plain(blocks: &[Block]) -> String {
-    let mut page = Page { style: &Style::default(), text: String::new() };
-    page.blocks(blocks);
-    page.text
+pub(super) fn plain(elements: &[Element]) -> String {
+    let mut writer = TextWriter { style: &Style::default(), text: String::new() };
+    writer.elements(elements);
+    writer.text
 }
 
-struct Page<'a> {
+struct TextWriter<'a> {
     style: &'a Style,
     text: String,
 }
 
-impl Page<'_> {
-    fn blocks(&mut self, blocks: &[Block]) {
-        for (index, group) in Block::groups(blocks).enumerate() {
+impl TextWriter<'_> {
+    fn elements(&mut self, elements: &[Element]) {
+        for (index, group) in Element::groups(elements).enumerate() {
             if index > 0 {
-                self.gap();
+                self.blank_line();
             }
-            let labels = group.iter().filter_map(Block::label).map(str::len).max();
+            let labels = group.iter().filter_map(Element::label).map(str::len).max();
             let labels = labels.unwrap_or_default() + 2;
-            group.iter().for_each(|block| self.block(block, labels));
+            group.iter().for_each(|element| self.element(element, labels));
         }
     }
 
     /// `labels` is the width of the column of labels.
-    fn block(&mut self, block: &Block, labels: usize) {
+    fn element(&mut self, element: &Element, labels: usize) {
         let style = self.style;
-        match block {
-            Block::Heading(text) => self.prose(MARGIN, Ink::Strong, text),
-            Block::Table(table) => {
-                for line in table::lines(table, style, style.room() - MARGIN) {
+        match element {
+            Element::Heading(text) => self.prose(MARGIN, Emphasis::Strong, text),
+            Element::Table(table) => {
+                for line in table::lines(table, style, style.usable_width() - MARGIN) {
                     self.line(MARGIN, &line);
                 }
             }
-            Block::Diagnosis(diagnosis) => self.diagnosis(diagnosis),
-            Block::Remark(label, text) => {
-                let label = style.paint(Ink::Of(Mark::Doubtful), &format!("{label:labels$}"));
-                self.hanging(MARGIN, (&label, labels), Ink::Normal, text);
+            Element::Diagnosis(diagnosis) => self.diagnosis(diagnosis),
+            Element::Remark(label, text) => {
+                let label = style.paint(Emphasis::Of(Mark::Doubtful), &format!("{label:labels$}"));
+                self.hanging(MARGIN, (&label, labels), Emphasis::Normal, text);
             }
-            Block::Literal(label, text) => {
-                let label = style.paint(Ink::Faint, &format!("{label:labels$}"));
+            Element::Literal(label, text) => {
+                let label = style.paint(Emphasis::Faint, &format!("{label:labels$}"));
                 self.line(MARGIN, &(label + &safe(text)));
             }
         }
@@ -142,56 +147,63 @@ impl Page<'_> {
 
     fn diagnosis(&mut self, diagnosis: &Diagnosis) {
         let style = self.style;
-        self.prose(MARGIN, Ink::Of(Mark::Wrong), &diagnosis.title);
+        self.prose(MARGIN, Emphasis::Of(Mark::Wrong), &diagnosis.title);
         let indent = 2 * MARGIN;
         let marks = style.symbol(Mark::Wrong).width() + 1;
-        let place = |name: &str| style.clip(&safe(name), style.room() / 3);
-        let places = diagnosis.way.iter().map(|stop| place(&stop.place).width()).max();
+        let place = |name: &str| style.clip(&safe(name), style.usable_width() / 3);
+        let places = diagnosis.hops.iter().map(|hop| place(&hop.place).width()).max();
         let head = marks + places.unwrap_or_default() + 2;
-        for stop in &diagnosis.way {
-            let (mark, place) = (stop.entry.mark, place(&stop.place));
-            let symbol = mark.map(|mark| style.paint(Ink::Of(mark), style.symbol(mark)) + " ");
+        for hop in &diagnosis.hops {
+            let (mark, place) = (hop.entry.mark, place(&hop.place));
+            let symbol = mark.map(|mark| style.paint(Emphasis::Of(mark), style.symbol(mark)) + " ");
             let padding = " ".repeat(head - marks - place.width());
             let label = [symbol.unwrap_or_else(|| " ".repeat(marks)), place, padding].concat();
-            let ink = mark.filter(|mark| *mark != Mark::Right).map_or(Ink::Normal, Ink::Of);
-            let time = stop.latency.map(|time| format!("  (after {})", duration(time)));
-            let shown = stop.entry.text.clone() + &time.unwrap_or_default();
-            self.hanging(indent, (&label, head), ink, &shown);
+            let emphasis =
+                mark.filter(|mark| *mark != Mark::Right).map_or(Emphasis::Normal, Emphasis::Of);
+            let time = hop.latency.map(|time| format!("  (after {})", duration(time)));
+            let shown = hop.entry.text.clone() + &time.unwrap_or_default();
+            self.hanging(indent, (&label, head), emphasis, &shown);
             let under = indent + marks + 2;
-            stop.remarks.iter().for_each(|remark| self.prose(under, Ink::Normal, remark));
-            stop.quotes.iter().for_each(|quote| self.quote(under, quote));
+            hop.remarks.iter().for_each(|remark| self.prose(under, Emphasis::Normal, remark));
+            hop.quotes.iter().for_each(|quote| self.quote(under, quote));
         }
         diagnosis.quotes.iter().for_each(|quote| self.quote(indent, quote));
-        diagnosis.remarks.iter().for_each(|remark| self.prose(indent, Ink::Normal, remark));
+        diagnosis.remarks.iter().for_each(|remark| self.prose(indent, Emphasis::Normal, remark));
     }
 
     fn quote(&mut self, indent: usize, quote: &Quote) {
         if !quote.source.is_empty() {
-            self.prose(indent, Ink::Faint, &quote.source);
+            self.prose(indent, Emphasis::Faint, &quote.source);
         }
         self.quoted(indent, &quote.lines);
     }
 
     fn quoted(&mut self, indent: usize, lines: &[String]) {
-        let bar = self.style.paint(Ink::Faint, if self.style.unicode { "│ " } else { "| " });
+        let bar = self.style.paint(Emphasis::Faint, if self.style.unicode { "│ " } else { "| " });
         for line in lines {
             let line = safe(&line.replace('\t', " "));
-            for piece in wrap(&line, self.style.room().saturating_sub(indent + 2)) {
+            for piece in wrap(&line, self.style.usable_width().saturating_sub(indent + 2)) {
                 self.line(indent, &format!("{bar}{piece}"));
             }
         }
     }
 
-    fn prose(&mut self, indent: usize, ink: Ink, text: &str) {
-        self.hanging(indent, ("", 0), ink, text);
+    fn prose(&mut self, indent: usize, emphasis: Emphasis, text: &str) {
+        self.hanging(indent, ("", 0), emphasis, text);
     }
 
     /// `text` after a label of the given width, and wrapped under itself.
-    fn hanging(&mut self, indent: usize, (label, width): (&str, usize), ink: Ink, text: &str) {
+    fn hanging(
+        &mut self,
+        indent: usize,
+        (label, width): (&str, usize),
+        emphasis: Emphasis,
+        text: &str,
+    ) {
         let text = safe(text);
-        let room = self.style.room().saturating_sub(indent + width);
-        for (index, piece) in wrap(&text, room).into_iter().enumerate() {
-            let piece = self.style.paint(ink, piece);
+        let available = self.style.usable_width().saturating_sub(indent + width);
+        for (index, piece) in wrap(&text, available).into_iter().enumerate() {
+            let piece = self.style.paint(emphasis, &piece);
             match index {
                 0 => self.line(indent, &format!("{label}{piece}")),
                 _ => self.line(indent + width, &piece),
@@ -199,7 +211,7 @@ impl Page<'_> {
         }
     }
 
-    fn gap(&mut self) {
+    fn blank_line(&mut self) {
         self.line(0, "");
     }
 

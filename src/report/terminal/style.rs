@@ -1,12 +1,15 @@
 //! What a stream can show, and text made safe for it.
 
+use std::borrow::Cow;
 use std::env;
 use std::io::IsTerminal;
 use std::os::fd::AsFd;
 
+use anstyle::AnsiColor;
+use textwrap::{Options, WordSplitter};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use crate::report::outline::parts::Mark;
+use crate::report::document::parts::Mark;
 use crate::verdict::lines::{Plain, prefix};
 
 /// Below this, nothing can be laid out, and the terminal is left to wrap.
@@ -25,7 +28,7 @@ pub(crate) struct Style {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum Ink {
+pub(crate) enum Emphasis {
     Normal,
     Strong,
     Faint,
@@ -55,22 +58,24 @@ impl Style {
     }
 
     /// The columns that are left after the prefix.
-    pub(crate) fn room(&self) -> usize {
+    pub(crate) fn usable_width(&self) -> usize {
         let after_prefix = |columns: usize| columns.saturating_sub(self.prefix.width());
         self.columns.map_or(usize::MAX, |columns| after_prefix(columns).max(NARROWEST))
     }
 
-    pub(crate) fn paint(&self, ink: Ink, text: &str) -> String {
-        let code = match ink {
-            _ if !self.colour || text.is_empty() => return text.into(),
-            Ink::Normal => return text.into(),
-            Ink::Strong => "1",
-            Ink::Faint | Ink::Of(Mark::Skipped) => "2",
-            Ink::Of(Mark::Right) => "32",
-            Ink::Of(Mark::Doubtful | Mark::Open) => "33",
-            Ink::Of(Mark::Wrong) => "1;31",
+    pub(crate) fn paint(&self, emphasis: Emphasis, text: &str) -> String {
+        if !self.colour || text.is_empty() {
+            return text.into();
+        }
+        let style = match emphasis {
+            Emphasis::Normal => anstyle::Style::new(),
+            Emphasis::Strong => anstyle::Style::new().bold(),
+            Emphasis::Faint | Emphasis::Of(Mark::Skipped) => anstyle::Style::new().dimmed(),
+            Emphasis::Of(Mark::Right) => AnsiColor::Green.on_default(),
+            Emphasis::Of(Mark::Doubtful | Mark::Open) => AnsiColor::Yellow.on_default(),
+            Emphasis::Of(Mark::Wrong) => AnsiColor::Red.on_default().bold(),
         };
-        format!("\x1b[{code}m{text}\x1b[0m")
+        format!("{style}{text}{style:#}")
     }
 
     pub(crate) fn symbol(&self, mark: Mark) -> &'static str {
@@ -90,10 +95,10 @@ impl Style {
             return text.into();
         }
         let gap = if self.unicode { "…" } else { "..." };
-        let room = width.saturating_sub(gap.width());
-        let head = fitting(text, room.div_ceil(2));
+        let available = width.saturating_sub(gap.width());
+        let head = fitting(text, available.div_ceil(2));
         let starts = text.char_indices().rev().map(|(at, _)| &text[at..]);
-        let tail = starts.take_while(|tail| tail.width() + head.width() <= room).last();
+        let tail = starts.take_while(|tail| tail.width() + head.width() <= available).last();
         [head, gap, tail.unwrap_or_default()].concat()
     }
 }
@@ -102,8 +107,8 @@ pub(crate) fn columns(stream: impl AsFd) -> usize {
     terminal_size::terminal_size_of(stream).map_or(80, |(width, _)| width.0.into())
 }
 
-/// `text` on one line, with nothing that a terminal obeys, and nothing that even a search in
-/// the middle of lines would take for a FAILURE, VERDICT or closing line.
+/// `text` on one line, with no control characters, and nothing that a program could mistake
+/// for a FAILURE, VERDICT or closing line, even in the middle of a line.
 pub(crate) fn safe(text: &str) -> String {
     const LOOKALIKES: [(&str, &str); 6] = [
         ("FAILURE: ", r"FAILURE\: "),
@@ -129,18 +134,10 @@ pub(crate) fn fitting(text: &str, width: usize) -> &str {
 }
 
 /// Breaks `text` into lines, between words where it can.
-pub(crate) fn wrap(mut text: &str, width: usize) -> Vec<&str> {
-    let mut lines = Vec::new();
-    loop {
-        let line = fitting(text, width.max(8));
-        if line.len() == text.len() {
-            lines.push(line);
-            return lines;
-        }
-        let space =
-            if text[line.len()..].starts_with(' ') { Some(line.len()) } else { line.rfind(' ') };
-        let space = space.filter(|at| *at > line.len() / 3);
-        lines.push(&text[..space.unwrap_or(line.len())]);
-        text = &text[space.map_or(line.len(), |at| at + 1)..];
+pub(super) fn wrap(text: &str, width: usize) -> Vec<Cow<'_, str>> {
+    // `textwrap` drops the spaces at the end of a line, which are evidence in a quoted one.
+    if text.width() <= width {
+        return vec![text.into()];
     }
+    textwrap::wrap(text, Options::new(width.max(8)).word_splitter(WordSplitter::NoHyphenation))
 }

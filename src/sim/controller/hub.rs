@@ -7,19 +7,19 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
-use super::Answer;
+use super::Response;
 use super::journal::Journal;
-use super::view::View;
-use crate::sim::change::{Change, State};
+use super::view::QueryView;
+use crate::sim::change::{State, StateChange};
 use crate::sim::config::Mode;
 use crate::sim::fault::{Fault, Faults};
-use crate::sim::value::{self, Refusal, Value};
+use crate::sim::value::{self, Refusal, ResourceValue};
 use crate::sim::{daemon, wire};
 
 /// How long a crash waits for a subscriber that does not read.
 const FLUSH_LIMIT: Duration = Duration::from_secs(1);
 
-const NOT_JOINED: Answer = Answer::Failed("host is not joined");
+const NOT_JOINED: Response = Response::Failed("host is not joined");
 
 /// What a subscriber's thread is given.
 pub(super) enum Feed {
@@ -43,8 +43,8 @@ impl Session {
 pub(super) struct Hub {
     state: State,
     journal: Journal,
-    view: View,
-    /// The session that speaks for each host. A host from the journal has none at first.
+    view: QueryView,
+    /// The session that owns each host. A host from the journal has none at first.
     owners: BTreeMap<String, u64>,
     subscribers: Vec<Sender<Feed>>,
     exits: bool,
@@ -56,7 +56,7 @@ impl Hub {
         let (journal, state) = Journal::open(dir)?;
         Ok(Self {
             exits: faults.has(&Fault::Exit),
-            view: View::new(faults, mode, state.clone()),
+            view: QueryView::new(faults, mode, state.clone()),
             state,
             journal,
             owners: BTreeMap::new(),
@@ -65,24 +65,24 @@ impl Hub {
         })
     }
 
-    pub(super) fn answer(&mut self, session: &mut Session, request: &str) -> Answer {
+    pub(super) fn answer(&mut self, session: &mut Session, request: &str) -> Response {
         let words: Vec<&str> = request.split_ascii_whitespace().collect();
         match *words.as_slice() {
             ["join", host] => {
                 self.join(session, host);
-                Answer::Done("host join ok\n".into())
+                Response::Done("host join ok\n".into())
             }
             ["resume", host] => self.resume(session, host),
             ["update", ref pairs @ ..] => self.update(session, pairs),
             ["remove", ref names @ ..] => self.remove(session, names),
             ["leave"] => {
                 self.leave(session);
-                Answer::Done(String::new())
+                Response::Done(String::new())
             }
             ["value", name, host] => self.view.value(host, name),
             ["all"] => self.view.all(),
             ["refresh"] => self.view.refresh(),
-            _ => Answer::Failed("unknown request"),
+            _ => Response::Failed("unknown request"),
         }
     }
 
@@ -101,13 +101,13 @@ impl Hub {
     pub(super) fn leave(&mut self, session: &mut Session) {
         if let Some(host) = self.host_of(session) {
             self.owners.remove(&host);
-            self.commit(Change::Leave { host });
+            self.commit(StateChange::Leave { host });
         }
         session.host = None;
     }
 
     /// Whether the time has come for the fault `exit`.
-    pub(super) fn is_doomed(&self) -> bool {
+    pub(super) fn must_crash(&self) -> bool {
         self.exits && self.had_injection
     }
 
@@ -125,22 +125,22 @@ impl Hub {
     fn join(&mut self, session: &mut Session, host: &str) {
         self.leave(session);
         if self.state.hosts.contains_key(host) {
-            self.commit(Change::Leave { host: host.into() });
+            self.commit(StateChange::Leave { host: host.into() });
         }
-        self.commit(Change::Join { host: host.into() });
+        self.commit(StateChange::Join { host: host.into() });
         self.bind(session, host);
     }
 
     /// Takes back a client that joined an earlier controller.
-    fn resume(&mut self, session: &mut Session, host: &str) -> Answer {
+    fn resume(&mut self, session: &mut Session, host: &str) -> Response {
         if self.owners.contains_key(host) {
             return NOT_JOINED;
         }
         if !self.state.hosts.contains_key(host) {
-            self.commit(Change::Join { host: host.into() });
+            self.commit(StateChange::Join { host: host.into() });
         }
         self.bind(session, host);
-        Answer::Done(String::new())
+        Response::Done(String::new())
     }
 
     fn bind(&mut self, session: &mut Session, host: &str) {
@@ -153,23 +153,24 @@ impl Hub {
         host.filter(|host| self.owners.get(host) == Some(&session.id))
     }
 
-    fn update(&mut self, session: &Session, pairs: &[&str]) -> Answer {
+    fn update(&mut self, session: &Session, pairs: &[&str]) -> Response {
         let Some(host) = self.host_of(session) else {
             return NOT_JOINED;
         };
         let (mut lines, mut values) = (String::new(), Vec::new());
         for &[name, text] in pairs.as_chunks().0 {
-            let taken = Value::parse(name, text).map(|value| values.push((name.into(), value)));
+            let taken =
+                ResourceValue::parse(name, text).map(|value| values.push((name.into(), value)));
             lines += &result_line(name, taken.err());
         }
         if !values.is_empty() {
             self.had_injection = true;
-            self.commit(Change::Update { host, values });
+            self.commit(StateChange::Update { host, values });
         }
-        Answer::Done(lines)
+        Response::Done(lines)
     }
 
-    fn remove(&mut self, session: &Session, asked: &[&str]) -> Answer {
+    fn remove(&mut self, session: &Session, asked: &[&str]) -> Response {
         let Some(host) = self.host_of(session) else {
             return NOT_JOINED;
         };
@@ -182,12 +183,12 @@ impl Hub {
             lines += &result_line(name, refusal);
         }
         if !names.is_empty() {
-            self.commit(Change::Remove { host, names });
+            self.commit(StateChange::Remove { host, names });
         }
-        Answer::Done(lines)
+        Response::Done(lines)
     }
 
-    fn commit(&mut self, change: Change) {
+    fn commit(&mut self, change: StateChange) {
         let line: Arc<str> = format!("{change}\n").into();
         if let Err(error) = self.journal.append(&line) {
             daemon::exit(1, format_args!("cannot write the journal: {error}"));
@@ -211,10 +212,10 @@ fn result_line(name: &str, refusal: Option<Refusal>) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::sim::fault::Layer;
+    use crate::sim::fault::SimLayer;
 
     fn open(dir: &Path, spec: &str) -> Hub {
-        let faults = Faults::parse(spec, Layer::Controller).unwrap();
+        let faults = Faults::parse(spec, SimLayer::Controller).unwrap();
         Hub::open(dir, faults, Mode::Eager).unwrap()
     }
 
@@ -234,7 +235,7 @@ mod tests {
         hub.answer(worker, "join a");
         assert_eq!(
             hub.answer(worker, "update mem 1e1 io x nosuch 1"),
-            Answer::Done(
+            Response::Done(
                 "mem: accepted\nio: rejected: value mismatch\nnosuch: rejected: unknown resource\n"
                     .into()
             )
@@ -242,7 +243,7 @@ mod tests {
         assert_eq!(sent(&feed), ".\njoin a\nupdate a mem 10\n");
         assert_eq!(
             hub.answer(worker, "value mem a"),
-            Answer::Done("resource mem@a:\n  value: 110.000000 (110.00 B)\n".into())
+            Response::Done("resource mem@a:\n  value: 110.000000 (110.00 B)\n".into())
         );
     }
 

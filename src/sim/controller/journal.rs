@@ -6,7 +6,7 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::Path;
 
-use crate::sim::change::{Change, State};
+use crate::sim::change::{State, StateChange};
 
 const FILE_NAME: &str = "journal";
 
@@ -32,7 +32,7 @@ impl Journal {
         let mut state = State::default();
         for (line, number) in String::from_utf8_lossy(&bytes).lines().zip(1..) {
             let damaged = || io::Error::other(format!("line {number} of the journal is damaged"));
-            state.apply(Change::parse(line).ok_or_else(damaged)?);
+            state.apply(StateChange::parse(line).ok_or_else(damaged)?);
         }
         Ok((Self(file), state))
     }

@@ -25,12 +25,12 @@ use hub::{Feed, Hub, Session};
 /// Small, because every joined worker has a thread.
 const STACK_BYTES: usize = 256 * 1024;
 
-/// The rest after a connection could not be taken, which lasts until something is freed.
+/// How long to pause after a failed `accept`, as the lack of files or threads may last.
 const SHORTAGE_PAUSE: Duration = Duration::from_millis(50);
 
-/// What a request comes to.
+/// The result of a request.
 #[derive(Debug, PartialEq, Eq)]
-enum Answer {
+enum Response {
     /// Lines for the client to print.
     Done(String),
     /// One line for the client to print before it gives up.
@@ -83,14 +83,14 @@ fn serve(mut stream: &TcpStream, mut session: Session, hub: &Mutex<Hub>) {
             break;
         }
         let reply = match hub.answer(&mut session, &request) {
-            Answer::Done(lines) => format!("{lines}{}\n", wire::DONE),
-            Answer::Failed(line) => format!("{line}\n{}\n", wire::FAILED),
-            Answer::Never => continue,
+            Response::Done(lines) => format!("{lines}{}\n", wire::DONE),
+            Response::Failed(line) => format!("{line}\n{}\n", wire::FAILED),
+            Response::Never => continue,
         };
         // A controller that is about to crash keeps the lock, so that no query gets in first.
-        let doomed = hub.is_doomed().then_some(hub);
+        let crashing = hub.must_crash().then_some(hub);
         let sent = stream.write_all(reply.as_bytes());
-        if let Some(hub) = doomed {
+        if let Some(hub) = crashing {
             hub.flush();
             daemon::crash();
         }

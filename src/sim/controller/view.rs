@@ -2,31 +2,31 @@
 
 use std::time::Instant;
 
-use super::Answer;
+use super::Response;
 use super::lazy::Lazy;
-use crate::sim::change::{Change, State};
+use crate::sim::change::{State, StateChange};
 use crate::sim::config::Mode;
 use crate::sim::daemon;
 use crate::sim::fault::{Fault, Faults};
-use crate::sim::store::{Input, Store};
-use crate::sim::value::Value;
+use crate::sim::store::{Store, StoreInput};
+use crate::sim::value::ResourceValue;
 
-pub(super) struct View {
+pub(super) struct QueryView {
     faults: Faults,
     store: Store,
     lazy: Option<Lazy>,
     has_shown_a_value: bool,
 }
 
-impl View {
+impl QueryView {
     pub(super) fn new(faults: Faults, mode: Mode, restored: State) -> Self {
         let mut store = Store::new(faults.clone());
-        store.receive(Input::State(restored), Instant::now());
+        store.receive(StoreInput::State(restored), Instant::now());
         let lazy = (mode == Mode::Lazy).then(Lazy::default);
         Self { faults, store, lazy, has_shown_a_value: false }
     }
 
-    pub(super) fn receive(&mut self, change: Change) {
+    pub(super) fn receive(&mut self, change: StateChange) {
         let admitted = match &mut self.lazy {
             Some(lazy) => lazy.admit(change),
             None => Some(change),
@@ -34,18 +34,18 @@ impl View {
         self.apply(admitted);
     }
 
-    pub(super) fn refresh(&mut self) -> Answer {
+    pub(super) fn refresh(&mut self) -> Response {
         match self.lazy.as_mut().map(Lazy::refresh) {
             Some(Err(answer)) => return answer,
-            Some(Ok(ripe)) if !self.faults.has(&Fault::Stuck) => self.apply(ripe),
+            Some(Ok(due)) if !self.faults.has(&Fault::Stuck) => self.apply(due),
             _ => {}
         }
-        Answer::Done("refreshed\n".into())
+        Response::Done("refreshed\n".into())
     }
 
-    pub(super) fn value(&mut self, host: &str, name: &str) -> Answer {
+    pub(super) fn value(&mut self, host: &str, name: &str) -> Response {
         if !self.begin_query() {
-            return Answer::Never;
+            return Response::Never;
         }
         let value = self.store.get(host, name);
         let lines = entry(host, name, value);
@@ -53,12 +53,12 @@ impl View {
             self.has_shown_a_value = true;
             self.note_shown(host, name);
         }
-        Answer::Done(lines)
+        Response::Done(lines)
     }
 
-    pub(super) fn all(&mut self) -> Answer {
+    pub(super) fn all(&mut self) -> Response {
         if !self.begin_query() {
-            return Answer::Never;
+            return Response::Never;
         }
         let entries = self.store.iter().map(|(host, name, value)| entry(host, name, Some(value)));
         let lines: String = entries.collect();
@@ -69,12 +69,12 @@ impl View {
                 self.note_shown(&host, &name);
             }
         }
-        Answer::Done(lines + "end of list\n")
+        Response::Done(lines + "end of list\n")
     }
 
-    fn apply(&mut self, changes: impl IntoIterator<Item = Change>) {
+    fn apply(&mut self, changes: impl IntoIterator<Item = StateChange>) {
         for change in changes {
-            self.store.receive(Input::Change(change), Instant::now());
+            self.store.receive(StoreInput::Change(change), Instant::now());
         }
     }
 
@@ -91,11 +91,11 @@ impl View {
     }
 }
 
-fn entry(host: &str, name: &str, value: Option<&Value>) -> String {
+fn entry(host: &str, name: &str, value: Option<&ResourceValue>) -> String {
     match value {
         None => format!("resource {name}@{host}:\n  no value\n"),
-        Some(Value::Text(text)) => format!("resource {name}@{host}:\n  value: {text}\n"),
-        Some(Value::Number(digits)) => {
+        Some(ResourceValue::Text(text)) => format!("resource {name}@{host}:\n  value: {text}\n"),
+        Some(ResourceValue::Number(digits)) => {
             let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
             format!(
                 "resource {name}@{host}:\n  value: {whole}.{fraction:0<6} \
@@ -108,18 +108,18 @@ fn entry(host: &str, name: &str, value: Option<&Value>) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::sim::fault::Layer;
+    use crate::sim::fault::SimLayer;
 
-    fn view(spec: &str, mode: Mode) -> View {
-        View::new(Faults::parse(spec, Layer::Controller).unwrap(), mode, State::default())
+    fn view(spec: &str, mode: Mode) -> QueryView {
+        QueryView::new(Faults::parse(spec, SimLayer::Controller).unwrap(), mode, State::default())
     }
 
-    fn send(view: &mut View, line: &str) {
-        view.receive(Change::parse(line).unwrap());
+    fn send(view: &mut QueryView, line: &str) {
+        view.receive(StateChange::parse(line).unwrap());
     }
 
-    fn done(lines: &str) -> Answer {
-        Answer::Done(lines.into())
+    fn done(lines: &str) -> Response {
+        Response::Done(lines.into())
     }
 
     #[test]
@@ -144,7 +144,7 @@ mod tests {
         send(&mut view, "update a type x");
         assert_eq!(view.value("a", "io"), done("resource io@a:\n  no value\n"));
         assert_eq!(view.value("a", "type"), done("resource type@a:\n  value: x\n"));
-        assert_eq!((view.value("a", "type"), view.all()), (Answer::Never, Answer::Never));
+        assert_eq!((view.value("a", "type"), view.all()), (Response::Never, Response::Never));
     }
 
     #[test]
@@ -156,8 +156,8 @@ mod tests {
             send(&mut view, "remove a io");
             send(&mut view, "update gone io 1");
             send(&mut view, "leave gone");
-            assert_eq!(view.refresh(), Answer::Never);
-            assert_eq!(view.refresh(), Answer::Failed("refresh failed: busy"));
+            assert_eq!(view.refresh(), Response::Never);
+            assert_eq!(view.refresh(), Response::Failed("refresh failed: busy"));
             for _ in 0..3 {
                 assert_eq!(view.all(), done("end of list\n"));
                 assert_eq!(view.refresh(), done("refreshed\n"));

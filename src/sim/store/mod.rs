@@ -1,4 +1,4 @@
-//! What one layer holds, once its faults have had their way. It does no I/O and reads no clock.
+//! What one layer holds, after its faults have been applied. It does no I/O and reads no clock.
 
 #[cfg(test)]
 mod tests;
@@ -8,47 +8,47 @@ use std::mem;
 use std::ops::Bound;
 use std::time::Instant;
 
-use super::change::{Change, State, Values};
+use super::change::{HostValues, State, StateChange};
 use super::fault::{Fault, Faults};
-use super::value::Value;
+use super::value::ResourceValue;
 
 /// The host attribute that goes back to 1 when its host leaves.
 const RESET_ON_LEAVE: &str = "cpuf";
 
-pub(super) enum Input {
-    /// The whole truth, at a start or a reconnection.
+pub(super) enum StoreInput {
+    /// The full state, at a start or a reconnection.
     State(State),
-    Change(Change),
+    Change(StateChange),
 }
 
 /// Something that happened to the layer's values.
 #[derive(Debug, PartialEq, Eq)]
-pub(super) enum Event {
-    Stored { host: String, name: String, value: Value },
+pub(super) enum StoreEvent {
+    Stored { host: String, name: String, value: ResourceValue },
     Removed { host: String, name: String },
     HostRemoved { host: String },
 }
 
 /// A host and one of its resources.
-type Cell = (String, String);
+type ValueKey = (String, String);
 
 struct Held {
-    value: Value,
+    value: ResourceValue,
     /// Tells this write from later ones to the same cell.
     serial: u64,
 }
 
-enum Job {
-    Apply(Input),
+enum ScheduledJob {
+    Apply(StoreInput),
     /// The second half of `blip` or `regress`, void if the cell was written meanwhile.
     Replace {
-        cell: Cell,
+        cell: ValueKey,
         serial: u64,
-        value: Value,
+        value: ResourceValue,
     },
     Revive {
         host: String,
-        values: Values,
+        values: HostValues,
     },
 }
 
@@ -56,16 +56,16 @@ pub(super) struct Store {
     faults: Faults,
     members: BTreeSet<String>,
     held: BTreeMap<String, BTreeMap<String, Held>>,
-    jobs: BTreeMap<(Instant, u64), Job>,
-    events: Vec<Event>,
+    jobs: BTreeMap<(Instant, u64), ScheduledJob>,
+    events: Vec<StoreEvent>,
     serial: u64,
     had_state: bool,
     /// For `reorder`: each cell's update that waits for a second one to come after.
-    overtaken: BTreeMap<Cell, Value>,
+    overtaken: BTreeMap<ValueKey, ResourceValue>,
     /// For `inherit`: what each host held when it left.
-    estates: BTreeMap<String, Values>,
+    departed: BTreeMap<String, HostValues>,
     /// For `exit-late`: the cells of the first injection that nobody has been shown.
-    unshown: Option<BTreeSet<Cell>>,
+    unshown: Option<BTreeSet<ValueKey>>,
 }
 
 impl Store {
@@ -79,20 +79,20 @@ impl Store {
             serial: 0,
             had_state: false,
             overtaken: BTreeMap::new(),
-            estates: BTreeMap::new(),
+            departed: BTreeMap::new(),
             unshown: None,
         }
     }
 
     /// Takes `input` at `now`, and tells what happened up to then.
-    pub(super) fn receive(&mut self, input: Input, now: Instant) -> Vec<Event> {
+    pub(super) fn receive(&mut self, input: StoreInput, now: Instant) -> Vec<StoreEvent> {
         let delay = self.faults.time(Fault::Delay).unwrap_or_default();
-        self.schedule(now + delay, Job::Apply(input));
+        self.schedule(now + delay, ScheduledJob::Apply(input));
         self.advance(now)
     }
 
     /// Does what is due by `now`, and tells what happened.
-    pub(super) fn advance(&mut self, now: Instant) -> Vec<Event> {
+    pub(super) fn advance(&mut self, now: Instant) -> Vec<StoreEvent> {
         while let Some(next) = self.jobs.first_entry().filter(|next| next.key().0 <= now) {
             let ((due, _), job) = next.remove_entry();
             self.work(job, due);
@@ -104,12 +104,12 @@ impl Store {
         self.jobs.keys().next().map(|&(due, _)| due)
     }
 
-    pub(super) fn get(&self, host: &str, name: &str) -> Option<&Value> {
+    pub(super) fn get(&self, host: &str, name: &str) -> Option<&ResourceValue> {
         self.cell(host, name).map(|held| &held.value)
     }
 
     /// Every host, resource and value.
-    pub(super) fn iter(&self) -> impl Iterator<Item = (&str, &str, &Value)> {
+    pub(super) fn iter(&self) -> impl Iterator<Item = (&str, &str, &ResourceValue)> {
         self.held.iter().flat_map(|(host, cells)| {
             cells.iter().map(|(name, held)| (host.as_str(), name.as_str(), &held.value))
         })
@@ -126,26 +126,26 @@ impl Store {
         self.held.get(host)?.get(name)
     }
 
-    fn schedule(&mut self, due: Instant, job: Job) {
+    fn schedule(&mut self, due: Instant, job: ScheduledJob) {
         self.serial += 1;
         self.jobs.insert((due, self.serial), job);
     }
 
-    fn work(&mut self, job: Job, now: Instant) {
+    fn work(&mut self, job: ScheduledJob, now: Instant) {
         match job {
-            Job::Apply(Input::State(state)) => self.replace_all(state, now),
-            Job::Apply(Input::Change(change)) => match change {
-                Change::Join { host } => self.join(host),
-                Change::Update { host, values } => self.update(&host, values, now),
-                Change::Remove { host, names } => self.remove(&host, names),
-                Change::Leave { host } => self.leave(host, now),
+            ScheduledJob::Apply(StoreInput::State(state)) => self.replace_all(state, now),
+            ScheduledJob::Apply(StoreInput::Change(change)) => match change {
+                StateChange::Join { host } => self.join(host),
+                StateChange::Update { host, values } => self.update(&host, values, now),
+                StateChange::Remove { host, names } => self.remove(&host, names),
+                StateChange::Leave { host } => self.leave(host, now),
             },
-            Job::Replace { cell: (host, name), serial, value } => {
+            ScheduledJob::Replace { cell: (host, name), serial, value } => {
                 if self.cell(&host, &name).is_some_and(|held| held.serial == serial) {
                     self.hold(&host, &name, Held { value, serial });
                 }
             }
-            Job::Revive { host, values } => self.write_all(&host, values),
+            ScheduledJob::Revive { host, values } => self.write_all(&host, values),
         }
     }
 
@@ -165,23 +165,23 @@ impl Store {
         for (host, cells) in before {
             for name in cells.into_keys() {
                 if self.get(&host, &name).is_none() {
-                    self.events.push(Event::Removed { host: host.clone(), name });
+                    self.events.push(StoreEvent::Removed { host: host.clone(), name });
                 }
             }
             if !self.members.contains(&host) {
-                self.events.push(Event::HostRemoved { host });
+                self.events.push(StoreEvent::HostRemoved { host });
             }
         }
     }
 
     fn join(&mut self, host: String) {
-        if let Some(estate) = self.estates.get(&host).cloned() {
-            self.write_all(&host, estate);
+        if let Some(old_values) = self.departed.get(&host).cloned() {
+            self.write_all(&host, old_values);
         }
         self.members.insert(host);
     }
 
-    fn update(&mut self, host: &str, values: Vec<(String, Value)>, now: Instant) {
+    fn update(&mut self, host: &str, values: Vec<(String, ResourceValue)>, now: Instant) {
         let host = self.filed_under(host);
         for (name, value) in values {
             self.update_cell(&host, name, value, now);
@@ -192,9 +192,11 @@ impl Store {
         }
     }
 
-    fn update_cell(&mut self, host: &str, name: String, value: Value, now: Instant) {
+    fn update_cell(&mut self, host: &str, name: String, value: ResourceValue, now: Instant) {
         // An inherited value that the next update healed would be no fault worth finding.
-        if let Some(inherited) = self.estates.get(host).and_then(|estate| estate.get(&name)) {
+        if let Some(inherited) =
+            self.departed.get(host).and_then(|old_values| old_values.get(&name))
+        {
             self.write(host, &name, inherited.clone());
             return;
         }
@@ -223,29 +225,29 @@ impl Store {
             if let Some(cells) = self.held.get_mut(&host) {
                 cells.remove(&name);
             }
-            self.events.push(Event::Removed { host: host.clone(), name });
+            self.events.push(StoreEvent::Removed { host: host.clone(), name });
         }
     }
 
     fn leave(&mut self, host: String, now: Instant) {
         if let Some(lateness) = self.faults.time(Fault::Revive) {
             let values = self.values_of(&host);
-            self.schedule(now + lateness, Job::Revive { host: host.clone(), values });
+            self.schedule(now + lateness, ScheduledJob::Revive { host: host.clone(), values });
         }
         if self.faults.has(&Fault::Inherit) {
-            self.estates.insert(host.clone(), self.values_of(&host));
+            self.departed.insert(host.clone(), self.values_of(&host));
         }
-        self.put(&host, RESET_ON_LEAVE, Value::number(1.into()), now);
+        self.put(&host, RESET_ON_LEAVE, ResourceValue::number(1.into()), now);
         for name in self.held.remove(&host).unwrap_or_default().into_keys() {
             let cell = (host.clone(), name);
             self.overtaken.remove(&cell);
-            self.events.push(Event::Removed { host: cell.0, name: cell.1 });
+            self.events.push(StoreEvent::Removed { host: cell.0, name: cell.1 });
         }
         self.members.remove(&host);
-        self.events.push(Event::HostRemoved { host });
+        self.events.push(StoreEvent::HostRemoved { host });
     }
 
-    fn values_of(&self, host: &str) -> Values {
+    fn values_of(&self, host: &str) -> HostValues {
         let cells = self.held.get(host).into_iter().flatten();
         cells.map(|(name, held)| (name.clone(), held.value.clone())).collect()
     }
@@ -261,12 +263,12 @@ impl Store {
     }
 
     /// Writes a value by way of the faults that spoil one.
-    fn put(&mut self, host: &str, name: &str, mut value: Value, now: Instant) {
+    fn put(&mut self, host: &str, name: &str, mut value: ResourceValue, now: Instant) {
         for fault in self.faults.iter() {
             value = match fault {
-                Fault::Drop(victim) if victim == name => return,
-                Fault::Corrupt(victim) if victim == name => value.corrupted(),
-                Fault::Scale(victim) if victim == name => value.scaled(),
+                Fault::Drop(resource) if resource == name => return,
+                Fault::Corrupt(resource) if resource == name => value.corrupted(),
+                Fault::Scale(resource) if resource == name => value.scaled(),
                 Fault::Truncate => value.truncated(),
                 Fault::Wrap => value.wrapped(),
                 _ => value,
@@ -277,7 +279,8 @@ impl Store {
         let right_from = now + blip.unwrap_or_default();
         let first = if blip.is_some() { value.corrupted() } else { value.clone() };
         let serial = self.write(host, name, first);
-        let replace = |value| Job::Replace { cell: (host.into(), name.into()), serial, value };
+        let replace =
+            |value| ScheduledJob::Replace { cell: (host.into(), name.into()), serial, value };
         if blip.is_some() {
             self.schedule(right_from, replace(value.clone()));
         }
@@ -286,14 +289,14 @@ impl Store {
         }
     }
 
-    fn write_all(&mut self, host: &str, values: Values) {
+    fn write_all(&mut self, host: &str, values: HostValues) {
         for (name, value) in values {
             self.write(host, &name, value);
         }
     }
 
     /// Writes a value as it is, and gives the serial of that write.
-    fn write(&mut self, host: &str, name: &str, value: Value) -> u64 {
+    fn write(&mut self, host: &str, name: &str, value: ResourceValue) -> u64 {
         self.serial += 1;
         self.hold(host, name, Held { value, serial: self.serial });
         self.serial
@@ -301,7 +304,7 @@ impl Store {
 
     fn hold(&mut self, host: &str, name: &str, held: Held) {
         let value = held.value.clone();
-        self.events.push(Event::Stored { host: host.into(), name: name.into(), value });
+        self.events.push(StoreEvent::Stored { host: host.into(), name: name.into(), value });
         self.held.entry(host.into()).or_default().insert(name.into(), held);
     }
 }

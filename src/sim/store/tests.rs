@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use super::*;
-use crate::sim::fault::Layer;
+use crate::sim::fault::SimLayer;
 use crate::sim::trace::Trace;
 
 /// A store with a clock that the test moves.
@@ -14,20 +14,20 @@ impl Bench {
     /// `kinds` is a fault list without its layers.
     fn new(kinds: &str) -> Self {
         let items = kinds.split_terminator('+').map(|kind| format!("scheduler:{kind}"));
-        let faults = Faults::parse(&items.collect::<Vec<_>>().join("+"), Layer::Scheduler);
+        let faults = Faults::parse(&items.collect::<Vec<_>>().join("+"), SimLayer::Scheduler);
         Self { store: Store::new(faults.unwrap()), now: Instant::now() }
     }
 
     /// Sends changes, joined by `;`, and gives the trace.
     fn send(&mut self, script: &str) -> Vec<String> {
-        let inputs = changes(script).map(Input::Change);
+        let inputs = changes(script).map(StoreInput::Change);
         traced(inputs.flat_map(|input| self.store.receive(input, self.now)).collect())
     }
 
     fn sync(&mut self, script: &str) -> Vec<String> {
         let mut state = State::default();
         changes(script).for_each(|change| state.apply(change));
-        traced(self.store.receive(Input::State(state), self.now))
+        traced(self.store.receive(StoreInput::State(state), self.now))
     }
 
     /// What the layer holds `ms` later.
@@ -40,11 +40,11 @@ impl Bench {
     }
 }
 
-fn changes(script: &str) -> impl Iterator<Item = Change> {
-    script.split(';').map(|line| Change::parse(line).unwrap())
+fn changes(script: &str) -> impl Iterator<Item = StateChange> {
+    script.split(';').map(|line| StateChange::parse(line).unwrap())
 }
 
-fn traced(events: Vec<Event>) -> Vec<String> {
+fn traced(events: Vec<StoreEvent>) -> Vec<String> {
     events.iter().map(|event| Trace::Scheduler.line(event)).collect()
 }
 

@@ -47,7 +47,7 @@ fn on_terminal(columns: u16, variables: &[(&str, &str)], args: &str) -> String {
 fn the_report_is_coloured_but_never_the_lines_that_programs_parse() {
     let screen = on_terminal(100, &[], WRONG_UNIT);
     let (report, parsed) = screen.split_once("\n[resverify] FAILURE: ").unwrap();
-    assert!(report.contains("\x1b[1;31m✗") && !report.contains("[resverify]"), "{screen}");
+    assert!(report.contains("\x1b[1m\x1b[31m✗") && !report.contains("[resverify]"), "{screen}");
     assert!(!parsed.contains('\x1b') && parsed.lines().count() == 3, "{screen}");
 }
 

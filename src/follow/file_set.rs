@@ -1,4 +1,4 @@
-//! Keeps the set of open files in step with the disk: new names, truncations, files to let go of.
+//! Keeps the set of open files in step with the disk: new names, truncations, files to close.
 
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
@@ -7,53 +7,52 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::copies::{Copies, generation, is_rotated_name};
+use super::copies::{CopyDetector, generation, is_rotated_name};
 use super::cursor::Cursor;
-use super::log_file::{Arrival, FileId, LogFile, Role};
-use super::source::{Listing, Source, is_absent, unreadable};
+use super::log_file::{Arrival, FileId, FileRole, LogFile};
+use super::loss::LossReason;
+use super::source::{Listing, LogSource, is_absent};
 
 /// How many renamed or deleted files stay open for a writer that still holds them.
 pub(super) const UNLISTED_LIMIT: usize = 32;
 /// How often one update lists again, so that ceaseless rotation cannot hold it up.
 const RELISTINGS: usize = 4;
 
-pub(super) const TRUNCATED: &str =
-    "it was truncated, so lines written just before that may be missing";
-
-pub(super) struct Survey {
-    pub sources: Vec<Source>,
+/// The open files of one log.
+pub(super) struct FileSet {
+    pub sources: Vec<LogSource>,
     /// In the order of reading: a file comes before its successor.
     pub files: Vec<LogFile>,
     /// Possible losses that the caller has not been told of yet.
-    pub losses: Vec<(PathBuf, String)>,
+    pub losses: Vec<(PathBuf, LossReason)>,
     /// When the last finished pass began.
     pub read_until: Instant,
-    copies: Copies,
+    copies: CopyDetector,
     /// The places that are known, and reported, to be unreadable.
     unreadable: HashSet<PathBuf>,
     /// The bytes to skip in files that could not be opened at the start.
     old_lengths: HashMap<FileId, u64>,
 }
 
-impl Survey {
-    pub fn new(sources: Vec<Source>, arrival: Arrival) -> Self {
-        let mut survey = Self {
+impl FileSet {
+    pub fn new(sources: Vec<LogSource>, arrival: Arrival) -> Self {
+        let mut file_set = Self {
             sources,
             files: Vec::new(),
             losses: Vec::new(),
             read_until: Instant::now(),
-            copies: Copies::default(),
+            copies: CopyDetector::default(),
             unreadable: HashSet::new(),
             old_lengths: HashMap::new(),
         };
-        // One listing can miss a file that is being renamed, whose content would then pass for new.
-        survey.list(arrival);
-        survey.list(arrival);
-        survey
+        // One listing can miss a file that is being renamed, whose content would then look new.
+        file_set.list(arrival);
+        file_set.list(arrival);
+        file_set
     }
 
-    /// Brings names, lengths and roles up to date. A possible copy is held back for `patience`.
-    pub fn update(&mut self, patience: Duration) {
+    /// Brings names, lengths and roles up to date. A possible copy is held back for `hold_time`.
+    pub fn update(&mut self, hold_time: Duration) {
         let now = Instant::now();
         self.list(Arrival::Appeared);
         let mut truncated = self.measure(now);
@@ -69,9 +68,8 @@ impl Survey {
             }
             truncated = self.measure(now);
         }
-        for path in self.copies.decide(&mut self.files, now, patience) {
-            let why = "it is taken for a copy, but may be an earlier log with the same lines";
-            self.losses.push((path, why.to_owned()));
+        for path in self.copies.decide(&mut self.files, now, hold_time) {
+            self.losses.push((path, LossReason::UncertainCopy));
         }
     }
 
@@ -89,27 +87,27 @@ impl Survey {
         if unlisted.len() <= UNLISTED_LIMIT {
             return;
         }
-        // Without its original, a mirror would pass for a new log.
-        unlisted.retain(|file| !self.files.iter().any(|other| other.role == Role::Mirror(file.id)));
+        // Without its original, a mirror would look like a new log.
+        unlisted
+            .retain(|file| !self.files.iter().any(|other| other.role == FileRole::Mirror(file.id)));
         unlisted.sort_by_key(|file| file.active_at);
         unlisted.truncate(unlisted.len().saturating_sub(UNLISTED_LIMIT));
         let mut surplus = HashSet::new();
         for file in unlisted {
             surplus.insert(file.id);
-            if file.unfinished_after().is_some() || matches!(file.role, Role::Suspect { .. }) {
-                let why = "it was rotated away, and closed before its last line was read";
-                self.losses.push((file.path.clone(), why.to_owned()));
+            if file.unfinished_after().is_some() || matches!(file.role, FileRole::Suspect { .. }) {
+                self.losses.push((file.path.clone(), LossReason::ClosedEarly));
             }
         }
         self.files.retain(|file| !surplus.contains(&file.id));
     }
 
     /// Reports, once for each file, that the one at `index` cannot be read. This pass skips it.
-    pub fn fail(&mut self, index: usize, error: &io::Error) {
+    pub fn fail(&mut self, index: usize, error: io::Error) {
         let file = &mut self.files[index];
         file.end = file.cursor.offset();
         if !std::mem::replace(&mut file.failed, true) {
-            self.losses.push((file.path.clone(), unreadable(error)));
+            self.losses.push((file.path.clone(), LossReason::Unreadable(error)));
         }
     }
 
@@ -120,7 +118,7 @@ impl Survey {
         self.files.len() > 1 && self.files.iter().any(grew)
     }
 
-    /// While these change from one listing to the next, either may have missed a file.
+    /// The current name of each file. If two listings differ in these, either may have missed one.
     fn names(&self) -> Vec<Option<PathBuf>> {
         self.files.iter().map(|file| file.listed.then(|| file.path.clone())).collect()
     }
@@ -152,7 +150,9 @@ impl Survey {
         new.sort_by_key(|(path, metadata)| (metadata.modified().ok(), Reverse(generation(path))));
         for (path, metadata) in new {
             match self.open(&path, &metadata, arrival) {
-                Err(error) if !is_absent(&error) => problems.push((path, unreadable(&error))),
+                Err(error) if !is_absent(&error) => {
+                    problems.push((path, LossReason::Unreadable(error)))
+                }
                 _ => {}
             }
         }
@@ -199,27 +199,27 @@ impl Survey {
                     return Ok(true);
                 }
                 truncated = true;
-                self.start_over(index, now);
+                self.restart_truncated(index, now);
                 self.files[index].measure()
             });
             if let Err(error) = result {
-                self.fail(index, &error);
+                self.fail(index, error);
             }
         }
         truncated
     }
 
-    fn start_over(&mut self, index: usize, now: Instant) {
+    fn restart_truncated(&mut self, index: usize, now: Instant) {
         let file = &mut self.files[index];
         let cursor = std::mem::take(&mut file.cursor);
-        if !matches!(file.role, Role::Copy | Role::Mirror(_)) {
-            self.losses.push((file.path.clone(), TRUNCATED.to_owned()));
+        if !matches!(file.role, FileRole::Copy | FileRole::Mirror(_)) {
+            self.losses.push((file.path.clone(), LossReason::Truncated));
         }
         if file.is_decided() || cursor.offset() > 0 {
             self.copies.remember(file, cursor, now);
         }
         file.arrival = Arrival::Truncated;
-        file.role = Role::Undecided;
+        file.role = FileRole::Undecided;
     }
 }
 

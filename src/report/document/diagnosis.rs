@@ -1,75 +1,77 @@
-//! Says of each failure where the value was lost, and what shows it.
+//! Explains each failure: where the value was lost, and the evidence for that.
 
 use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::cells::{Row, entry, has_failed, injected};
-use super::parts::{Diagnosis, Quote, Room, Stop};
+use super::cells::{ValueRow, entry, has_failed, injected};
+use super::parts::{Diagnosis, Hop, Quote, SizeLimits};
 use crate::report::words::{self, count, list};
 use crate::verdict::event::RunError;
 use crate::verdict::findings::{Cell, Findings, Injection, Problem, Status};
 
-pub(crate) struct Doctor<'a> {
+/// Makes the diagnoses of one run.
+pub(crate) struct Diagnoser<'a> {
     findings: &'a Findings,
-    room: Room,
+    limits: SizeLimits,
     /// The injections, by resource and value.
     sent: OnceCell<HashMap<(&'a str, &'a str), Vec<&'a Injection>>>,
     /// Each step, worker and resource whose query before the injection failed at some layer.
     without_baseline: OnceCell<HashSet<(usize, &'a str, &'a str)>>,
 }
 
-impl<'a> Doctor<'a> {
-    pub(crate) fn new(findings: &'a Findings, room: Room) -> Self {
-        Self { findings, room, sent: OnceCell::new(), without_baseline: OnceCell::new() }
+impl<'a> Diagnoser<'a> {
+    pub(crate) fn new(findings: &'a Findings, limits: SizeLimits) -> Self {
+        Self { findings, limits, sent: OnceCell::new(), without_baseline: OnceCell::new() }
     }
 
-    /// As many diagnoses as there is room for, causes before effects, and how many are left out.
+    /// As many diagnoses as the limits allow, causes before effects, and how many are left out.
     pub(crate) fn diagnoses(&self) -> (Vec<Diagnosis>, usize) {
         let (unproven, others): (Vec<_>, Vec<_>) = (self.findings.problems.iter())
             .partition(|problem| matches!(problem, Problem::Unproven { .. }));
-        let groups = self.alike();
+        let groups = self.failure_groups();
         let total = others.len() + groups.len() + unproven.len();
         let shown: Vec<_> = (others.into_iter().map(|problem| self.problem(problem)))
             .chain(groups.iter().map(|rows| self.loss(rows)))
             .chain(unproven.into_iter().map(|problem| self.problem(problem)))
-            .take(self.room.diagnoses)
+            .take(self.limits.diagnoses)
             .collect();
         let left_out = total - shown.len();
         (shown, left_out)
     }
 
-    /// As [`Doctor::diagnoses`], without those of cells.
+    /// As [`Diagnoser::diagnoses`], without those of cells.
     pub(crate) fn problems(&self) -> (Vec<Diagnosis>, usize) {
         let problems = &self.findings.problems;
-        let shown = problems.iter().take(self.room.diagnoses).map(|problem| self.problem(problem));
-        (shown.collect(), problems.len().saturating_sub(self.room.diagnoses))
+        let shown =
+            problems.iter().take(self.limits.diagnoses).map(|problem| self.problem(problem));
+        (shown.collect(), problems.len().saturating_sub(self.limits.diagnoses))
     }
 
-    /// The failed rows, with those together that one diagnosis explains.
-    fn alike(&self) -> Vec<Vec<Row<'a>>> {
+    /// The failed rows, grouped so that one diagnosis explains each group.
+    fn failure_groups(&self) -> Vec<Vec<ValueRow<'a>>> {
         let mut groups = IndexMap::<_, Vec<_>>::new();
         for row in self.findings.rows().filter(|row| has_failed(row)) {
-            let fate = |cell: &'a Cell| {
+            let symptom = |cell: &'a Cell| {
                 let changed = cell.observed.as_ref().map(|_| &cell.resource);
                 (&cell.layer, cell.status, changed, cell.detail.as_ref())
             };
-            let fates: Vec<_> = row.iter().filter(|cell| cell.failed()).map(fate).collect();
-            groups.entry((row[0].step, fates)).or_default().push(row);
+            let symptoms: Vec<_> = row.iter().filter(|cell| cell.failed()).map(symptom).collect();
+            groups.entry((row[0].step, symptoms)).or_default().push(row);
         }
         groups.into_values().collect()
     }
 
     /// Explains the first of `rows`, and names the others.
-    pub(crate) fn loss(&self, rows: &[Row<'a>]) -> Diagnosis {
+    pub(crate) fn loss(&self, rows: &[ValueRow<'a>]) -> Diagnosis {
         let Some((row, others)) = rows.split_first() else {
             return Diagnosis::default();
         };
         let at = row.iter().position(Cell::failed).unwrap_or_default();
-        let (lost, name) = (&row[at], self.whose(&row[0].resource, &row[0].worker));
+        let (lost, name) = (&row[at], self.value_name(&row[0].resource, &row[0].worker));
         let before = row[..at].iter().rfind(|cell| cell.status == Status::Match);
-        let fate = match lost.status {
+        let symptom = match lost.status {
             Status::Mismatch if lost.observed.is_none() => "missing",
             Status::Mismatch if lost.injected.is_none() => "present",
             Status::Mismatch => "wrong",
@@ -79,22 +81,22 @@ impl<'a> Doctor<'a> {
             (Status::Rejected, _) => format!("{name} was rejected, so it reached no layer"),
             (Status::Accepted, _) => format!("{name} was accepted, but must be refused"),
             (_, Some(before)) => {
-                format!("{name} is right at {} and {fate} at {}", before.layer, lost.layer)
+                format!("{name} is right at {} and {symptom} at {}", before.layer, lost.layer)
             }
-            (_, None) => format!("{name} is {fate} at {}, the first layer checked", lost.layer),
+            (_, None) => format!("{name} is {symptom} at {}, the first layer checked", lost.layer),
         };
         let source =
-            Stop { place: "injected".into(), entry: injected(lost).into(), ..Stop::default() };
-        let stops = row.iter().map(|cell| self.stop(cell, cell.failed()));
+            Hop { place: "injected".into(), entry: injected(lost).into(), ..Hop::default() };
+        let hops = row.iter().map(|cell| self.hop(cell, cell.failed()));
         Diagnosis {
-            title: title + &self.step(lost.step),
-            way: [source].into_iter().chain(stops).collect(),
-            remarks: self.likewise(others).into_iter().collect(),
+            title: title + &self.step_suffix(lost.step),
+            hops: [source].into_iter().chain(hops).collect(),
+            remarks: self.same_failure_remark(others).into_iter().collect(),
             ..Diagnosis::default()
         }
     }
 
-    fn likewise(&self, rows: &[Row]) -> Option<String> {
+    fn same_failure_remark(&self, rows: &[ValueRow]) -> Option<String> {
         let resources: IndexSet<_> = rows.iter().map(|row| &row[0].resource).collect();
         let workers: IndexSet<_> = rows.iter().map(|row| &row[0].worker).collect();
         let is_one = resources.len() == 1;
@@ -110,8 +112,8 @@ impl<'a> Doctor<'a> {
         })
     }
 
-    /// What one layer showed, and with `evidence`, where.
-    pub(crate) fn stop(&self, cell: &'a Cell, evidence: bool) -> Stop {
+    /// What one layer showed. With `evidence`, it also quotes the log or reply.
+    pub(crate) fn hop(&self, cell: &'a Cell, evidence: bool) -> Hop {
         let mut remarks: Vec<String> = cell.detail.iter().map(ToString::to_string).collect();
         remarks.extend(cell.ratio.iter().map(|ratio| {
             format!("that is {ratio} times the injected value, as a wrong unit would make it")
@@ -137,14 +139,14 @@ impl<'a> Doctor<'a> {
         }
         let quote = |seen| Quote {
             value: cell.observed.as_deref().map(Into::into),
-            ..Quote::of(seen, &focus, dir, self.room)
+            ..Quote::of(seen, &focus, dir, self.limits)
         };
         let quotes = seen.into_iter().filter(|_| evidence).map(quote).collect();
         let place = cell.layer.to_string();
-        Stop { place, entry: entry(cell), latency: cell.latency_us, remarks, quotes }
+        Hop { place, entry: entry(cell), latency: cell.latency_us, remarks, quotes }
     }
 
-    /// Whose a wrong value is, if the run itself injected it.
+    /// Names the step or worker that injected the wrong value, if this run did.
     fn origin(&self, cell: &'a Cell) -> Option<String> {
         let observed = cell.observed.as_deref().filter(|_| cell.status == Status::Mismatch)?;
         let sent = self.sent.get_or_init(|| {
@@ -176,11 +178,11 @@ impl<'a> Doctor<'a> {
             Problem::Exited { instance, status, last_lines, .. } => (
                 format!("{instance} ended: {status}, and no step expects that"),
                 (!last_lines.is_empty() && !self.is_in_an_error(last_lines))
-                    .then(|| Quote::ending("its last lines", last_lines, self.room)),
+                    .then(|| Quote::last_lines("its last lines", last_lines, self.limits)),
                 None,
             ),
             Problem::Unmet { step, reason, evidence } => {
-                let mut seen = Quote::of(evidence, &[], &self.findings.about.dir, self.room);
+                let mut seen = Quote::of(evidence, &[], &self.findings.about.dir, self.limits);
                 let what = if seen.lines.is_empty() { "nothing seen" } else { "last seen" };
                 seen.source = format!("{what} in {}", seen.source);
                 (format!("{} was not met: {reason}", self.step_name(*step)), Some(seen), None)
@@ -188,8 +190,8 @@ impl<'a> Doctor<'a> {
             Problem::Unproven { worker, resource, step, .. } => (
                 format!(
                     "{} is proven at no layer{}",
-                    self.whose(resource, worker),
-                    self.step(*step)
+                    self.value_name(resource, worker),
+                    self.step_suffix(*step)
                 ),
                 None,
                 Some(self.why_unproven(*step, worker, resource)),
@@ -197,8 +199,8 @@ impl<'a> Doctor<'a> {
             Problem::UnprovenCell { worker, resource, layer, step, detail, .. } => (
                 format!(
                     "{} is unproven at {layer}{}: {}",
-                    self.whose(resource, worker),
-                    self.step(*step),
+                    self.value_name(resource, worker),
+                    self.step_suffix(*step),
                     detail.as_deref().unwrap_or_default(),
                 ),
                 None,
@@ -247,8 +249,10 @@ impl<'a> Doctor<'a> {
     }
 
     pub(crate) fn error(&self, error: &RunError) -> Diagnosis {
-        let room = Room { quoted_lines: self.room.quoted_lines.saturating_mul(2), ..self.room };
-        let detail = (!error.detail.is_empty()).then(|| Quote::ending("", &error.detail, room));
+        let limits =
+            SizeLimits { quoted_lines: self.limits.quoted_lines.saturating_mul(2), ..self.limits };
+        let detail =
+            (!error.detail.is_empty()).then(|| Quote::last_lines("", &error.detail, limits));
         Diagnosis {
             title: error.message.clone(),
             quotes: detail.into_iter().collect(),
@@ -256,14 +260,14 @@ impl<'a> Doctor<'a> {
         }
     }
 
-    fn whose(&self, resource: &str, worker: &str) -> String {
+    fn value_name(&self, resource: &str, worker: &str) -> String {
         match self.findings.about.workers {
             0 | 1 => resource.into(),
             _ => format!("{resource} of {worker}"),
         }
     }
 
-    fn step(&self, step: usize) -> String {
+    fn step_suffix(&self, step: usize) -> String {
         match self.findings.about.judging_steps {
             0 | 1 => String::new(),
             _ => format!(", in {}", self.step_name(step)),

@@ -2,7 +2,7 @@
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::parts::{Block, Entry, Mark, Room, Table};
+use super::parts::{Element, Mark, MarkedText, SizeLimits, Table};
 use crate::report::words;
 use crate::verdict::Text;
 use crate::verdict::findings::Findings;
@@ -10,8 +10,8 @@ use crate::verdict::lines::shell_words;
 use crate::verdict::sweep::{Share, Span, Treatment, Unstable};
 
 /// A table for each resource, and under it the command of each finding.
-pub(crate) fn map<'a>(spans: impl IntoIterator<Item = &'a Span>) -> Vec<Block> {
-    let mut blocks = Vec::new();
+pub(crate) fn map<'a>(spans: impl IntoIterator<Item = &'a Span>) -> Vec<Element> {
+    let mut elements = Vec::new();
     for (resource, layers) in by_resource(spans) {
         let mut table = Table::new(["layer", "values", "", "are", "for example", "repeat"]);
         let mut commands = IndexSet::new();
@@ -31,23 +31,23 @@ pub(crate) fn map<'a>(spans: impl IntoIterator<Item = &'a Span>) -> Vec<Block> {
                 ]);
             }
         }
-        blocks.extend([Block::Heading(resource.to_string()), Block::Table(table.trimmed())]);
+        elements.extend([Element::Heading(resource.to_string()), Element::Table(table.trimmed())]);
         let literal = |(number, command): (usize, &Vec<String>)| {
-            Block::Literal(format!("[{number}]"), shell_words(command))
+            Element::Literal(format!("[{number}]"), shell_words(command))
         };
-        blocks.extend((1..).zip(commands).map(literal));
+        elements.extend((1..).zip(commands).map(literal));
     }
-    blocks
+    elements
 }
 
-/// The values that did not fare alike in all their tries, if there are any.
+/// The values that had different results in different tries, if there are any.
 pub(crate) fn unstable<'a>(
     values: impl IntoIterator<Item = &'a Unstable>,
-    room: Room,
-) -> Vec<Block> {
+    limits: SizeLimits,
+) -> Vec<Element> {
     let mut values = values.into_iter();
     let mut table = Table::new(["resource", "layer", "value", "was", "in", "for example"]);
-    table.rows.extend(values.by_ref().take(room.rows).map(|it| {
+    table.rows.extend(values.by_ref().take(limits.rows).map(|it| {
         vec![
             (*it.resource).into(),
             (*it.layer).into(),
@@ -60,12 +60,12 @@ pub(crate) fn unstable<'a>(
     if table.rows.is_empty() {
         return Vec::new();
     }
-    let mut blocks = vec![Block::Heading("unstable values".into()), Block::Table(table)];
+    let mut elements = vec![Element::Heading("unstable values".into()), Element::Table(table)];
     if let more @ 1.. = values.count() {
         let more = words::count(more, "more value");
-        blocks.push(Block::Remark("not shown", format!("{more}; verdict.json has all")));
+        elements.push(Element::Remark("not shown", format!("{more}; verdict.json has all")));
     }
-    blocks
+    elements
 }
 
 /// The first of a layer's values that went wrong in only some tries.
@@ -85,15 +85,15 @@ pub(crate) fn is_only_unstable(findings: &Findings) -> bool {
 }
 
 /// Resources by layers, each with the worst that the layer does to it.
-pub(crate) fn glance(findings: &Findings) -> Table {
+pub(crate) fn overview(findings: &Findings) -> Table {
     let spans = &findings.sweep;
     let layers: IndexSet<_> = spans.iter().map(|span| &span.layer).collect();
     let mut table = Table::new(["resource"].into_iter().chain(layers.iter().map(|name| &***name)));
     for (resource, spans) in by_resource(spans) {
         let at = |layer| match spans.get(layer).map(|spans| worst(spans)) {
             Some(Some(span)) => {
-                let Entry { mark, text } = treatment(span.treatment);
-                Entry { mark, text: format!("{text} at {}", span.from) }
+                let MarkedText { mark, text } = treatment(span.treatment);
+                MarkedText { mark, text: format!("{text} at {}", span.from) }
             }
             Some(None) => match first_unstable(findings, resource, layer) {
                 Some(it) => Mark::Wrong.with(format!("unstable at {}", it.value)),
@@ -107,7 +107,7 @@ pub(crate) fn glance(findings: &Findings) -> Table {
     table
 }
 
-/// The first of the gravest findings, if a value that was accepted is not held.
+/// The first span of the most severe kind, if an accepted value was changed or lost.
 pub(crate) fn worst<'a>(spans: &[&'a Span]) -> Option<&'a Span> {
     let first =
         |mark| spans.iter().copied().find(|span| treatment(span.treatment).mark == Some(mark));
@@ -126,13 +126,12 @@ pub(crate) fn by_resource<'a>(
     resources
 }
 
-/// The layers, with those together that treat every value alike.
+/// The layers, grouped where they treat every value alike.
 fn merged<'a>(layers: &'a ByLayer<'a>) -> Vec<(Vec<&'a str>, &'a [&'a Span])> {
-    let told = |span: &&Span| (span.series.clone(), range(span), span.treatment, example(span));
+    let key = |span: &&Span| (span.series.clone(), range(span), span.treatment, example(span));
     let mut merged: Vec<(Vec<&str>, &[&Span])> = Vec::new();
     for (layer, spans) in layers {
-        match merged.iter_mut().find(|(_, other)| other.iter().map(told).eq(spans.iter().map(told)))
-        {
+        match merged.iter_mut().find(|(_, other)| other.iter().map(key).eq(spans.iter().map(key))) {
             Some((names, _)) => names.push(layer),
             None => merged.push((vec![layer], spans)),
         }
@@ -149,7 +148,7 @@ pub(crate) fn range(span: &Span) -> String {
     }
 }
 
-pub(crate) fn treatment(treatment: Treatment) -> Entry {
+pub(crate) fn treatment(treatment: Treatment) -> MarkedText {
     match treatment {
         Treatment::Held => Mark::Right.with("held"),
         Treatment::Refused => Mark::Skipped.with("refused"),

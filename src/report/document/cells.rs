@@ -2,22 +2,22 @@
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::parts::{Entry, Mark, Table};
+use super::parts::{Mark, MarkedText, Table};
 use crate::report::words::{self, duration, number};
 use crate::verdict::findings::{Cell, Findings, INJECTION, Status};
 use crate::verdict::{Micros, Text};
 
 /// One worker's resource at each layer, or the answer to its injection alone. Never empty.
-pub(crate) type Row<'a> = &'a [Cell];
+pub(crate) type ValueRow<'a> = &'a [Cell];
 
 /// One check, with the answers to the injections before it.
-pub(crate) struct Check<'a> {
+pub(crate) struct CheckResults<'a> {
     pub(crate) step: usize,
     pub(crate) layers: IndexSet<&'a Text>,
-    pub(crate) rows: Vec<Row<'a>>,
+    pub(crate) rows: Vec<ValueRow<'a>>,
 }
 
-pub(crate) fn checks(findings: &Findings) -> Vec<Check<'_>> {
+pub(crate) fn checks(findings: &Findings) -> Vec<CheckResults<'_>> {
     let mut checks = IndexMap::new();
     for row in findings.rows() {
         let mut step = row[0].step;
@@ -25,7 +25,7 @@ pub(crate) fn checks(findings: &Findings) -> Vec<Check<'_>> {
             let later = &findings.steps[findings.steps.partition_point(|past| past.step <= step)..];
             step = later.iter().find(|next| &*next.kind == "check").map_or(step, |next| next.step);
         }
-        let new = || Check { step, layers: IndexSet::new(), rows: Vec::new() };
+        let new = || CheckResults { step, layers: IndexSet::new(), rows: Vec::new() };
         let check = checks.entry(step).or_insert_with(new);
         if !is_answer(row) && row.len() > check.layers.len() {
             check.layers.extend(row.iter().map(|cell| &cell.layer));
@@ -35,11 +35,11 @@ pub(crate) fn checks(findings: &Findings) -> Vec<Check<'_>> {
     checks.into_values().collect()
 }
 
-pub(crate) fn is_answer(row: Row) -> bool {
+pub(crate) fn is_answer(row: ValueRow) -> bool {
     &*row[0].layer == INJECTION
 }
 
-pub(crate) fn has_failed(row: Row) -> bool {
+pub(crate) fn has_failed(row: ValueRow) -> bool {
     row.iter().any(Cell::failed)
 }
 
@@ -59,7 +59,7 @@ pub(crate) fn mark(cell: &Cell) -> Mark {
 }
 
 /// What the layer showed, in a few words.
-pub(crate) fn entry(cell: &Cell) -> Entry {
+pub(crate) fn entry(cell: &Cell) -> MarkedText {
     let shown = cell.observed.as_deref().map_or_else(|| "(absent)".into(), words::value);
     mark(cell).with(match cell.status {
         Status::Match if cell.unproven => format!("{shown} (unproven)"),
@@ -77,7 +77,7 @@ pub(crate) fn entry(cell: &Cell) -> Entry {
     })
 }
 
-/// In rising order.
+/// Latencies in ascending order.
 pub(crate) struct Latencies(pub(crate) Vec<Micros>);
 
 impl Latencies {
@@ -94,18 +94,18 @@ impl Latencies {
     }
 }
 
-impl<'a> Check<'a> {
+impl<'a> CheckResults<'a> {
     pub(crate) fn has_failed(&self) -> bool {
         self.rows.iter().any(|row| has_failed(row))
     }
 
     pub(crate) fn cells_at(&self, layer: &str) -> impl Iterator<Item = &'a Cell> {
-        // Every row but an answer has the check's layers, in their order.
+        // Every row except an injection's answer has the check's layers, in their order.
         let place = self.layers.iter().position(|name| &***name == layer);
         self.rows.iter().filter(|row| !is_answer(row)).filter_map(move |row| row.get(place?))
     }
 
-    pub(crate) fn table(&self, rows: impl Iterator<Item = Row<'a>>, workers: bool) -> Table {
+    pub(crate) fn table(&self, rows: impl Iterator<Item = ValueRow<'a>>, workers: bool) -> Table {
         let names = ["worker", "resource", "injected"].into_iter().skip(usize::from(!workers));
         let mut table = Table::new(names.chain(self.layers.iter().map(|layer| &***layer)));
         if self.layers.is_empty() {
@@ -113,7 +113,7 @@ impl<'a> Check<'a> {
         }
         for row in rows {
             let first = &row[0];
-            let mut entries: Vec<Entry> =
+            let mut entries: Vec<MarkedText> =
                 workers.then(|| (*first.worker).into()).into_iter().collect();
             entries.extend([(*first.resource).into(), injected(first).into()]);
             if is_answer(row) {
@@ -127,8 +127,8 @@ impl<'a> Check<'a> {
         table
     }
 
-    /// The last row of the table: how long each layer took to show all that it did.
-    pub(crate) fn slowest(&self) -> Option<Vec<Entry>> {
+    /// The last row of the table: each layer's highest latency.
+    pub(crate) fn slowest(&self) -> Option<Vec<MarkedText>> {
         let slowest = |layer: &&Text| self.cells_at(layer).filter_map(|cell| cell.latency_us).max();
         let times: Vec<_> = self.layers.iter().map(slowest).collect();
         let entries = times.iter().map(|time| time.map(duration).unwrap_or_default().into());
@@ -158,7 +158,7 @@ impl<'a> Check<'a> {
                 }
             }
             let counts = counts.into_iter().zip(COUNTED).map(|(count, (_, mark, _))| match count {
-                0 => Entry::default(),
+                0 => MarkedText::default(),
                 count => mark.with(number(count)),
             });
             let latencies = Latencies::of(self.cells_at(layer));
@@ -172,18 +172,19 @@ impl<'a> Check<'a> {
 
     /// For each resource, the values of its first and last worker, and how many arrived.
     pub(crate) fn by_resource(&self) -> Table {
-        let mut resources = IndexMap::<_, Vec<Row>>::new();
+        let mut resources = IndexMap::<_, Vec<ValueRow>>::new();
         for row in &self.rows {
             resources.entry(&row[0].resource).or_default().push(row);
         }
         let mut table = Table::new(["resource", "first worker", "last worker", "workers"]);
         for (resource, rows) in resources {
-            let value = |row: Option<&Row>| row.map(|row| injected(&row[0])).unwrap_or_default();
+            let value =
+                |row: Option<&ValueRow>| row.map(|row| injected(&row[0])).unwrap_or_default();
             let with = |wanted| {
                 rows.iter().filter(|row| row.iter().any(|cell| mark(cell) == wanted)).count()
             };
             let all = number(rows.len());
-            let fate = match (with(Mark::Wrong), with(Mark::Open)) {
+            let result = match (with(Mark::Wrong), with(Mark::Open)) {
                 (0, 0) => Mark::Right.with(all),
                 (0, open) => Mark::Open.with(format!("{} of {all} unfinished", number(open))),
                 (failed, _) => Mark::Wrong.with(format!("{} of {all} failed", number(failed))),
@@ -191,7 +192,7 @@ impl<'a> Check<'a> {
             let values = [value(rows.first()).into(), value(rows.last()).into()];
             table
                 .rows
-                .push([(**resource).into()].into_iter().chain(values).chain([fate]).collect());
+                .push([(**resource).into()].into_iter().chain(values).chain([result]).collect());
         }
         table
     }

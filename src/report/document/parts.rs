@@ -1,11 +1,13 @@
-//! What an outline is made of. Its text is raw: each format escapes it in its own way.
+//! What a document is made of. Its text is raw: each format escapes it in its own way.
+
+use serde::Serialize;
 
 use crate::report::words;
 use crate::verdict::event::Evidence;
 use crate::verdict::lines::find_word;
 use crate::verdict::{Micros, Outcome};
 
-pub(crate) enum Block {
+pub(crate) enum Element {
     Heading(String),
     Table(Table),
     Diagnosis(Diagnosis),
@@ -15,15 +17,16 @@ pub(crate) enum Block {
     Literal(String, String),
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize)]
 pub(crate) struct Table {
     pub(crate) head: Vec<String>,
     /// A row may be shorter than the head. Its last entry then takes the remaining columns.
-    pub(crate) rows: Vec<Vec<Entry>>,
+    pub(crate) rows: Vec<Vec<MarkedText>>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Entry {
+/// An entry of a table: text, and perhaps a symbol before it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub(crate) struct MarkedText {
     pub(crate) mark: Option<Mark>,
     pub(crate) text: String,
 }
@@ -31,7 +34,7 @@ pub(crate) struct Entry {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Mark {
     Right,
-    /// Right, with a reservation that the text names.
+    /// Right, with a caveat that the text names.
     Doubtful,
     Wrong,
     Skipped,
@@ -39,27 +42,28 @@ pub(crate) enum Mark {
     Open,
 }
 
-/// One failure, told as where it happened and what shows it.
-#[derive(Default)]
+/// One failure: where it happened, and the evidence.
+#[derive(Default, Serialize)]
 pub(crate) struct Diagnosis {
     pub(crate) title: String,
-    /// A value's way from the injection through the layers.
-    pub(crate) way: Vec<Stop>,
+    /// The value's path: the injection, then each layer.
+    pub(crate) hops: Vec<Hop>,
     pub(crate) quotes: Vec<Quote>,
     pub(crate) remarks: Vec<String>,
 }
 
-#[derive(Default)]
-pub(crate) struct Stop {
+/// What was injected, or what one layer showed.
+#[derive(Default, Serialize)]
+pub(crate) struct Hop {
     pub(crate) place: String,
-    pub(crate) entry: Entry,
+    pub(crate) entry: MarkedText,
     pub(crate) latency: Option<Micros>,
     pub(crate) remarks: Vec<String>,
     pub(crate) quotes: Vec<Quote>,
 }
 
 /// Lines of a log or a reply.
-#[derive(Default)]
+#[derive(Default, Serialize)]
 pub(crate) struct Quote {
     pub(crate) source: String,
     /// The log, where it is inside the run directory.
@@ -69,9 +73,9 @@ pub(crate) struct Quote {
     pub(crate) lines: Vec<String>,
 }
 
-/// How much an outline may hold.
+/// How much a document may hold before it leaves things out.
 #[derive(Clone, Copy)]
-pub(crate) struct Room {
+pub(crate) struct SizeLimits {
     pub(crate) rows: usize,
     pub(crate) diagnoses: usize,
     pub(crate) quoted_lines: usize,
@@ -80,7 +84,7 @@ pub(crate) struct Room {
     pub(crate) everything: bool,
 }
 
-impl Room {
+impl SizeLimits {
     pub(crate) const SCREEN: Self =
         Self { rows: 32, diagnoses: 5, quoted_lines: 6, line_bytes: 300, everything: false };
     pub(crate) const PAGE: Self =
@@ -94,7 +98,7 @@ impl Room {
     };
 }
 
-impl Block {
+impl Element {
     pub(crate) fn label(&self) -> Option<&str> {
         match self {
             Self::Remark(label, _) => Some(label),
@@ -103,9 +107,9 @@ impl Block {
         }
     }
 
-    /// Each block alone, but that neighbours with labels form one list.
-    pub(crate) fn groups(blocks: &[Self]) -> impl Iterator<Item = &[Self]> {
-        blocks.chunk_by(|a, b| a.label().is_some() && b.label().is_some())
+    /// Groups consecutive elements that have labels. Any other element is a group of its own.
+    pub(crate) fn groups(elements: &[Self]) -> impl Iterator<Item = &[Self]> {
+        elements.chunk_by(|a, b| a.label().is_some() && b.label().is_some())
     }
 }
 
@@ -118,8 +122,8 @@ impl Mark {
         }
     }
 
-    pub(crate) fn with(self, text: impl Into<String>) -> Entry {
-        Entry { mark: Some(self), text: text.into() }
+    pub(crate) fn with(self, text: impl Into<String>) -> MarkedText {
+        MarkedText { mark: Some(self), text: text.into() }
     }
 
     pub(crate) fn symbol(self) -> &'static str {
@@ -133,7 +137,7 @@ impl Mark {
     }
 }
 
-impl<S: Into<String>> From<S> for Entry {
+impl<S: Into<String>> From<S> for MarkedText {
     fn from(text: S) -> Self {
         Self { mark: None, text: text.into() }
     }
@@ -147,7 +151,7 @@ impl Table {
     /// Without the columns in which no row has anything.
     pub(crate) fn trimmed(mut self) -> Self {
         for column in (0..self.head.len()).rev() {
-            let is_blank = |row: &Vec<Entry>| row.get(column) == Some(&Entry::default());
+            let is_blank = |row: &Vec<MarkedText>| row.get(column) == Some(&MarkedText::default());
             if self.rows.iter().all(is_blank) {
                 self.head.remove(column);
                 self.rows.iter_mut().for_each(|row| drop(row.remove(column)));
@@ -158,8 +162,8 @@ impl Table {
 }
 
 impl Quote {
-    /// The part of `evidence` that names most of `focus`, or else its end.
-    pub(crate) fn of(evidence: &Evidence, focus: &[&str], dir: &str, room: Room) -> Self {
+    /// Quotes from the line of `evidence` that best matches the words in `focus`, or else its end.
+    pub(crate) fn of(evidence: &Evidence, focus: &[&str], dir: &str, limits: SizeLimits) -> Self {
         let lines: Vec<_> = evidence.text.lines().collect();
         let named = |line: &str| {
             focus
@@ -168,21 +172,21 @@ impl Quote {
         };
         let best = (0..lines.len()).rev().max_by_key(|&index| named(lines[index]));
         let range = match best.filter(|&index| named(lines[index]) > 0) {
-            // What follows a name is its value, and what comes before is another's.
-            Some(first) if lines.len() > room.quoted_lines => {
-                first..lines.len().min(first + room.quoted_lines / 3)
+            // A value follows its name, so earlier lines belong to another resource.
+            Some(first) if lines.len() > limits.quoted_lines => {
+                first..lines.len().min(first + limits.quoted_lines / 3)
             }
-            _ => lines.len().saturating_sub(room.quoted_lines)..lines.len(),
+            _ => lines.len().saturating_sub(limits.quoted_lines)..lines.len(),
         };
         let excerpt = |line: &&str| {
             let centre = focus.iter().find_map(|word| find_word(line, word));
-            words::around(line, centre.unwrap_or_default(), room.line_bytes)
+            words::around(line, centre.unwrap_or_default(), limits.line_bytes)
         };
         let inside = evidence.source.strip_prefix(dir).and_then(|rest| rest.strip_prefix('/'));
         let inside = inside.filter(|_| !dir.is_empty());
         let place = inside.and_then(|source| source.rsplit_once(':'));
         Self {
-            source: words::around(inside.unwrap_or(&evidence.source), 0, room.line_bytes),
+            source: words::around(inside.unwrap_or(&evidence.source), 0, limits.line_bytes),
             file: place
                 .filter(|(_, line)| line.parse::<u64>().is_ok())
                 .map(|(file, _)| file.into()),
@@ -192,9 +196,13 @@ impl Quote {
     }
 
     /// The last of `lines`.
-    pub(crate) fn ending(source: impl Into<String>, lines: &[String], room: Room) -> Self {
-        let last = &lines[lines.len().saturating_sub(room.quoted_lines.saturating_mul(2))..];
-        let lines = last.iter().map(|line| words::around(line, 0, room.line_bytes)).collect();
+    pub(crate) fn last_lines(
+        source: impl Into<String>,
+        lines: &[String],
+        limits: SizeLimits,
+    ) -> Self {
+        let last = &lines[lines.len().saturating_sub(limits.quoted_lines.saturating_mul(2))..];
+        let lines = last.iter().map(|line| words::around(line, 0, limits.line_bytes)).collect();
         Self { source: source.into(), lines, ..Self::default() }
     }
 }

@@ -1,4 +1,4 @@
-//! What a person is told about a verdict, in no format yet: tables, diagnoses and remarks.
+//! A verdict as a document of tables, diagnoses and remarks, which each format then renders.
 
 pub(super) mod cells;
 pub(super) mod diagnosis;
@@ -8,35 +8,35 @@ pub(super) mod sweep;
 
 use indexmap::IndexSet;
 
-use self::cells::{Check, checks};
-use self::diagnosis::Doctor;
-use self::parts::{Block, Entry, Mark, Room, Table};
+use self::cells::{CheckResults, checks};
+use self::diagnosis::Diagnoser;
+use self::parts::{Element, Mark, MarkedText, SizeLimits, Table};
 use super::words::{self, count, duration, list};
 use crate::verdict::findings::{Cell, Findings, NO_BASELINE, Problem, Status, UNVOUCHED};
 use crate::verdict::lines::shell_words;
 use crate::verdict::{Outcome, Verdict};
 
-/// All but the errors, which each format places in its own way.
-pub(super) fn outline(verdict: &Verdict, room: Room) -> Vec<Block> {
+/// The whole document except the errors, which each format places in its own way.
+pub(super) fn build(verdict: &Verdict, limits: SizeLimits) -> Vec<Element> {
     let findings = &verdict.findings;
-    let mut blocks = Vec::new();
+    let mut elements = Vec::new();
     if !findings.sweep.is_empty() {
-        blocks.extend(sweep::map(&findings.sweep));
-        blocks.extend(sweep::unstable(&findings.unstable, room));
+        elements.extend(sweep::map(&findings.sweep));
+        elements.extend(sweep::unstable(&findings.unstable, limits));
     } else if !findings.runs.is_empty() {
-        blocks.extend(runs::overview(verdict, room));
+        elements.extend(runs::overview(verdict, limits));
     } else {
-        if room.everything || is_scenario(findings) {
-            blocks.extend(steps(findings, room).map(Block::Table));
+        if limits.everything || is_scenario(findings) {
+            elements.extend(steps(findings, limits).map(Element::Table));
         }
-        blocks.extend(tables(findings, room));
+        elements.extend(tables(findings, limits));
     }
     // The tables of many workers have listed the first failures already.
-    let is_crowded = findings.about.workers > 1 && !room.everything;
-    let diagnoses = if is_crowded { room.diagnoses.div_ceil(2) } else { room.diagnoses };
-    blocks.extend(failures(findings, Room { diagnoses, ..room }));
-    blocks.extend(remarks(verdict, room));
-    blocks
+    let has_many_workers = findings.about.workers > 1 && !limits.everything;
+    let diagnoses = if has_many_workers { limits.diagnoses.div_ceil(2) } else { limits.diagnoses };
+    elements.extend(failures(findings, SizeLimits { diagnoses, ..limits }));
+    elements.extend(remarks(verdict, limits));
+    elements
 }
 
 /// What was run, in a line.
@@ -54,7 +54,7 @@ pub(super) fn subject(verdict: &Verdict) -> String {
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
-/// The verdict in a sentence, which holds no text of the run's.
+/// The verdict in a sentence. It holds no names or values from the run.
 pub(super) fn headline(verdict: &Verdict) -> String {
     let findings = &verdict.findings;
     let passed = findings.runs.iter().filter(|run| run.outcome() == Outcome::Pass).count();
@@ -104,13 +104,13 @@ pub(super) fn is_scenario(findings: &Findings) -> bool {
     findings.steps.len() > 3 || kinds.zip(["worker", "inject", "check"]).any(|(a, b)| a != b)
 }
 
-/// Of too many steps, the last: a run stops at the one that fails.
-pub(super) fn steps(findings: &Findings, room: Room) -> Option<Table> {
+/// The table of steps. If there are too many, it keeps the last: a run stops at the one that fails.
+pub(super) fn steps(findings: &Findings, limits: SizeLimits) -> Option<Table> {
     let mut table = Table::new(["step", "does", "name", "took", "failed tries"]);
-    let skipped = findings.steps.len().saturating_sub(room.rows.saturating_mul(2));
+    let skipped = findings.steps.len().saturating_sub(limits.rows.saturating_mul(2));
     if skipped > 0 {
-        let gap = ["...".into(), count(skipped, "step")].map(Entry::from);
-        table.rows.push(gap.into_iter().chain(vec![Entry::default(); 3]).collect());
+        let gap = ["...".into(), count(skipped, "step")].map(MarkedText::from);
+        table.rows.push(gap.into_iter().chain(vec![MarkedText::default(); 3]).collect());
     }
     table.rows.extend(findings.steps[skipped..].iter().map(|step| {
         let ended = step.ended_us.unwrap_or(findings.duration_us);
@@ -127,114 +127,115 @@ pub(super) fn steps(findings: &Findings, room: Room) -> Option<Table> {
 }
 
 /// The checks that failed, or else the last.
-fn tables(findings: &Findings, room: Room) -> Vec<Block> {
+fn tables(findings: &Findings, limits: SizeLimits) -> Vec<Element> {
     let checks = checks(findings);
-    let doctor = Doctor::new(findings, room);
-    let any_failed = checks.iter().any(Check::has_failed);
-    let mut blocks = Vec::new();
+    let diagnoser = Diagnoser::new(findings, limits);
+    let any_failed = checks.iter().any(CheckResults::has_failed);
+    let mut elements = Vec::new();
     for (index, check) in checks.iter().enumerate() {
         let is_shown = if any_failed { check.has_failed() } else { index + 1 == checks.len() };
-        if is_shown || room.everything {
+        if is_shown || limits.everything {
             if is_scenario(findings) {
-                blocks.push(Block::Heading(doctor.step_name(check.step)));
+                elements.push(Element::Heading(diagnoser.step_name(check.step)));
             }
-            blocks.extend(check_tables(check, findings.about.workers > 1, room));
+            elements.extend(check_tables(check, findings.about.workers > 1, limits));
         }
     }
-    blocks
+    elements
 }
 
-fn check_tables(check: &Check, workers: bool, room: Room) -> Vec<Block> {
-    let mut blocks = Vec::new();
-    let fits = check.rows.len() <= room.rows;
+fn check_tables(check: &CheckResults, workers: bool, limits: SizeLimits) -> Vec<Element> {
+    let mut elements = Vec::new();
+    let fits = check.rows.len() <= limits.rows;
     if fits {
         let mut table = check.table(check.rows.iter().copied(), workers);
         table.rows.extend(check.slowest().filter(|_| !workers));
-        blocks.push(Block::Table(table));
+        elements.push(Element::Table(table));
     } else if let Some(table) =
-        workers.then(|| check.by_resource()).filter(|table| table.rows.len() <= room.rows)
+        workers.then(|| check.by_resource()).filter(|table| table.rows.len() <= limits.rows)
     {
-        blocks.push(Block::Table(table));
+        elements.push(Element::Table(table));
     }
     if (workers || !fits) && !check.layers.is_empty() {
-        blocks.push(Block::Table(check.by_layer()));
+        elements.push(Element::Table(check.by_layer()));
     }
     let failed = check.rows.iter().copied().filter(|row| cells::has_failed(row));
     if let total @ 1.. = failed.clone().count()
         && !fits
     {
-        let shown = total.min(room.rows / 4);
+        let shown = total.min(limits.rows / 4);
         let heading = count(total, "failed value");
-        blocks.push(Block::Heading(match shown < total {
+        elements.push(Element::Heading(match shown < total {
             true => format!("The first {shown} of {heading}"),
             false => heading,
         }));
-        blocks.push(Block::Table(check.table(failed.take(shown), workers)));
+        elements.push(Element::Table(check.table(failed.take(shown), workers)));
     }
-    blocks
+    elements
 }
 
-pub(super) fn failures(findings: &Findings, room: Room) -> Vec<Block> {
-    let doctor = Doctor::new(findings, room);
-    // The map tells what became of a sweep's values.
+pub(super) fn failures(findings: &Findings, limits: SizeLimits) -> Vec<Element> {
+    let diagnoser = Diagnoser::new(findings, limits);
+    // A sweep's own tables already say what became of its values.
     let (diagnoses, left_out) =
-        if findings.sweep.is_empty() { doctor.diagnoses() } else { doctor.problems() };
+        if findings.sweep.is_empty() { diagnoser.diagnoses() } else { diagnoser.problems() };
     let more = (left_out > 0).then(|| {
-        Block::Remark(
+        Element::Remark(
             "not shown",
             format!("{}; verdict.json has all", count(left_out, "more finding")),
         )
     });
-    diagnoses.into_iter().map(Block::Diagnosis).chain(more).collect()
+    diagnoses.into_iter().map(Element::Diagnosis).chain(more).collect()
 }
 
-/// What a reader should know even of a PASS.
-pub(super) fn remarks<'a>(verdict: &'a Verdict, room: Room) -> Vec<Block> {
-    let mut blocks = Vec::new();
+/// Caveats and notes, which matter even in a PASS.
+pub(super) fn remarks<'a>(verdict: &'a Verdict, limits: SizeLimits) -> Vec<Element> {
+    let mut elements = Vec::new();
     let runs = verdict.runs().iter().map(|run| &run.findings);
     let runs =
         || runs.clone().chain((!verdict.findings.runs.is_empty()).then_some(&verdict.findings));
     let cells = runs().filter(|run| run.sweep.is_empty()).flat_map(|run| &run.cells);
     let marked: Vec<_> = cells.filter(|cell| cells::mark(cell) != Mark::Right).collect();
-    let mut reserve = |label, meaning: &str, applies: fn(&Cell) -> Option<String>| {
+    let mut add_caveat = |label, meaning: &str, applies: fn(&Cell) -> Option<String>| {
         let place = |cell: &&'a Cell| Some((&cell.resource, &cell.layer, applies(cell)?));
         let places: IndexSet<_> = marked.iter().filter_map(place).collect();
         if !places.is_empty() {
             let place =
                 |(resource, layer, more): &(_, _, _)| format!("{resource} at {layer}{more}");
-            let places = list(places.iter().map(place), room.rows / 5);
-            blocks.push(Block::Remark(label, format!("{places}: {meaning}")));
+            let places = list(places.iter().map(place), limits.rows / 5);
+            elements.push(Element::Remark(label, format!("{places}: {meaning}")));
         }
     };
-    reserve("unproven", "the layer may have held the value before the injection", |cell| {
+    add_caveat("unproven", "the layer may have held the value before the injection", |cell| {
         (cell.unproven && !cell.lacks_baseline() && !cell.is_unvouched()).then(String::new)
     });
-    reserve("unproven", UNVOUCHED, |cell| cell.is_unvouched().then(String::new));
-    reserve("unproven", NO_BASELINE, |cell| cell.lacks_baseline().then(String::new));
-    reserve("inexact", "equal only within the target's tolerance", |cell| {
+    add_caveat("unproven", UNVOUCHED, |cell| cell.is_unvouched().then(String::new));
+    add_caveat("unproven", NO_BASELINE, |cell| cell.lacks_baseline().then(String::new));
+    add_caveat("inexact", "equal only within the target's tolerance", |cell| {
         cell.inexact.then(String::new)
     });
-    reserve("wrong at first", "the right value came later", |cell| {
+    add_caveat("wrong at first", "the right value came later", |cell| {
         let earlier = cell.wrong_values.iter().map(|value| words::value(value));
         (cell.status == Status::Match && earlier.len() > 0)
             .then(|| format!(" ({})", list(earlier, 3)))
     });
-    reserve("gap", "queries failed for that long, which did not count as settling", |cell| {
+    add_caveat("gap", "queries failed for that long, which did not count as settling", |cell| {
         (cell.gap_us > 0).then(|| format!(" ({})", duration(cell.gap_us)))
     });
-    reserve("not checked", "the layer cannot show it", |cell| {
+    add_caveat("not checked", "the layer cannot show it", |cell| {
         (cell.status == Status::NotChecked).then(String::new)
     });
 
     let notes: IndexSet<_> = runs().flat_map(|run| &run.notes).collect();
-    let shown = notes.len().min(room.rows / 4);
-    blocks.extend(notes.iter().take(shown).map(|note| Block::Remark("note", (*note).clone())));
+    let shown = notes.len().min(limits.rows / 4);
+    elements.extend(notes.iter().take(shown).map(|note| Element::Remark("note", (*note).clone())));
     if shown < notes.len() {
         let more = count(notes.len() - shown, "more note");
-        blocks.push(Block::Remark("not shown", format!("{more}; verdict.json has all")));
+        elements.push(Element::Remark("not shown", format!("{more}; verdict.json has all")));
     }
-    blocks.extend(not_covered(verdict).into_iter().map(|gap| Block::Remark("not covered", gap)));
-    blocks
+    elements
+        .extend(not_covered(verdict).into_iter().map(|gap| Element::Remark("not covered", gap)));
+    elements
 }
 
 /// What a PASS of each run does not show: what its scenario says, and the layers that it left out.
@@ -263,9 +264,9 @@ fn unchecked_layers(run: &Verdict) -> Option<String> {
     (!unchecked.is_empty()).then(|| format!("No value was checked at {unchecked}."))
 }
 
-/// The command that makes the run again.
-pub(super) fn repeat(findings: &Findings) -> Option<Block> {
+/// The command that repeats the run.
+pub(super) fn repeat(findings: &Findings) -> Option<Element> {
     let command = &findings.about.command;
     let label = if findings.runs.is_empty() { "repeat" } else { "repeat all" };
-    (!command.is_empty()).then(|| Block::Literal(label.into(), shell_words(command)))
+    (!command.is_empty()).then(|| Element::Literal(label.into(), shell_words(command)))
 }

@@ -3,65 +3,70 @@
 use indexmap::{IndexMap, IndexSet};
 
 use super::cells::{entry, mark};
-use super::diagnosis::Doctor;
-use super::parts::{Block, Entry, Mark, Room, Table};
+use super::diagnosis::Diagnoser;
+use super::parts::{Element, Mark, MarkedText, SizeLimits, Table};
 use super::repeat;
 use crate::report::words::{count, duration, number};
 use crate::verdict::event::About;
 use crate::verdict::findings::Cell;
 use crate::verdict::{Outcome, Verdict};
 
-pub(super) fn overview(verdict: &Verdict, room: Room) -> Vec<Block> {
+pub(super) fn overview(verdict: &Verdict, limits: SizeLimits) -> Vec<Element> {
     let runs = &verdict.findings.runs;
-    let mut blocks = summary(runs, room);
+    let mut elements = summary(runs, limits);
     let failed = to_explain(runs).filter(|run| run.outcome() == Outcome::Fail);
-    for run in failed.take(room.diagnoses) {
-        let share = if room.everything { room } else { Room { diagnoses: 2, ..room } };
-        blocks.push(Block::Heading(format!("run {}", name(run))));
-        blocks.extend(super::failures(&run.findings, share));
-        blocks.push(Block::Literal("folder".into(), run.findings.about.dir.clone()));
-        blocks.extend(repeat(&run.findings));
+    for run in failed.take(limits.diagnoses) {
+        let share = if limits.everything { limits } else { SizeLimits { diagnoses: 2, ..limits } };
+        elements.push(Element::Heading(format!("run {}", name(run))));
+        elements.extend(super::failures(&run.findings, share));
+        elements.push(Element::Literal("folder".into(), run.findings.about.dir.clone()));
+        elements.extend(repeat(&run.findings));
     }
-    blocks
+    elements
 }
 
-/// The runs that did not pass. Of rounds that went wrong alike, only the first.
+/// The runs that did not pass. Rounds that failed for one cause count once.
 pub(crate) fn to_explain(runs: &[Verdict]) -> impl Iterator<Item = &Verdict> {
     let mut explained = IndexSet::new();
     let others = runs.iter().filter(|run| run.outcome() != Outcome::Pass);
-    others.filter(move |run| explained.insert((family(&run.findings.about), cause(run))))
+    others.filter(move |run| explained.insert((repeat_key(&run.findings.about), cause(run))))
 }
 
-/// The tables alone.
-pub(crate) fn summary(runs: &[Verdict], room: Room) -> Vec<Block> {
-    let mut blocks = each(runs, room);
-    blocks.extend(rounds(runs).map(Block::Table));
-    blocks.extend(matrix(runs, room));
-    blocks
+/// The tables of the runs, without diagnoses.
+pub(crate) fn summary(runs: &[Verdict], limits: SizeLimits) -> Vec<Element> {
+    let mut elements = run_table(runs, limits);
+    elements.extend(rounds(runs).map(Element::Table));
+    elements.extend(matrix(runs, limits));
+    elements
 }
 
 pub(crate) fn name(run: &Verdict) -> &str {
     run.findings.about.name.as_deref().unwrap_or("run")
 }
 
-fn result(run: &Verdict) -> Entry {
+fn result(run: &Verdict) -> MarkedText {
     Mark::of(run.outcome()).with(run.outcome().to_string())
 }
 
 /// The first thing that went wrong.
 fn cause(run: &Verdict) -> String {
-    let first = || Doctor::new(&run.findings, Room { diagnoses: 1, ..Room::SCREEN }).diagnoses().0;
+    let first = || {
+        Diagnoser::new(&run.findings, SizeLimits { diagnoses: 1, ..SizeLimits::SCREEN })
+            .diagnoses()
+            .0
+    };
     match run.findings.errors.first() {
         Some(error) => error.message.clone(),
         None => first().pop().map(|diagnosis| diagnosis.title).unwrap_or_default(),
     }
 }
 
-/// Of too many runs, those that passed are left out.
-fn each(runs: &[Verdict], room: Room) -> Vec<Block> {
+/// A row for each run. If there are too many, those that passed are left out.
+fn run_table(runs: &[Verdict], limits: SizeLimits) -> Vec<Element> {
     let mut table = Table::new(["run", "result", "took", "cause"]);
-    let shown = runs.iter().filter(|run| runs.len() <= room.rows || run.outcome() != Outcome::Pass);
-    let rows = shown.clone().take(room.rows).map(|run| {
+    let shown =
+        runs.iter().filter(|run| runs.len() <= limits.rows || run.outcome() != Outcome::Pass);
+    let rows = shown.clone().take(limits.rows).map(|run| {
         let took = duration(run.findings.duration_us);
         vec![name(run).into(), result(run), took.into(), cause(run).into()]
     });
@@ -71,8 +76,8 @@ fn each(runs: &[Verdict], room: Room) -> Vec<Block> {
     if let more @ 1.. = shown.count() - table.rows.len() {
         tally += &format!("; verdict.json has {} more that did not", number(more));
     }
-    let table = (!table.rows.is_empty()).then(|| Block::Table(table.trimmed()));
-    table.into_iter().chain([Block::Remark("passed", tally)]).collect()
+    let table = (!table.rows.is_empty()).then(|| Element::Table(table.trimmed()));
+    table.into_iter().chain([Element::Remark("passed", tally)]).collect()
 }
 
 fn setting(about: &About) -> String {
@@ -80,8 +85,8 @@ fn setting(about: &About) -> String {
     pairs.collect::<Vec<_>>().join(" ")
 }
 
-/// What the rounds of one repeat share.
-fn family(about: &About) -> (&str, String) {
+/// The scenario and the setting, which all rounds of one `--repeat` share.
+fn repeat_key(about: &About) -> (&str, String) {
     (about.scenario.as_deref().unwrap_or_default(), setting(about))
 }
 
@@ -91,7 +96,7 @@ fn rounds(runs: &[Verdict]) -> Option<Table> {
     for run in runs {
         let about = &run.findings.about;
         if about.round.is_some() && about.setting.is_empty() {
-            scenarios.entry(family(about).0).or_default().push(run);
+            scenarios.entry(repeat_key(about).0).or_default().push(run);
         }
     }
     let mut table = Table::new(["scenario", "rounds"]);
@@ -99,11 +104,11 @@ fn rounds(runs: &[Verdict]) -> Option<Table> {
     (scenarios.len() > 1).then_some(table)
 }
 
-fn passes(runs: &[&Verdict]) -> Entry {
+fn passes(runs: &[&Verdict]) -> MarkedText {
     let with = |outcome| runs.iter().filter(|run| run.outcome() == outcome).count();
     let worst = [Outcome::Error, Outcome::Fail].into_iter().find(|outcome| with(*outcome) > 0);
     match runs {
-        [] => Entry::default(),
+        [] => MarkedText::default(),
         [run] => result(run),
         _ => Mark::of(worst.unwrap_or(Outcome::Pass)).with(format!(
             "{} of {} passed",
@@ -114,22 +119,22 @@ fn passes(runs: &[&Verdict]) -> Entry {
 }
 
 /// For each scenario, a column for each setting.
-fn matrix(runs: &[Verdict], room: Room) -> Vec<Block> {
+fn matrix(runs: &[Verdict], limits: SizeLimits) -> Vec<Element> {
     let mut scenarios = IndexMap::<_, IndexMap<_, Vec<_>>>::new();
     for run in runs.iter().filter(|run| !run.findings.about.setting.is_empty()) {
-        let (scenario, setting) = family(&run.findings.about);
+        let (scenario, setting) = repeat_key(&run.findings.about);
         scenarios.entry(scenario).or_default().entry(setting).or_default().push(run);
     }
-    let mut blocks = Vec::new();
+    let mut elements = Vec::new();
     for (scenario, settings) in &scenarios {
         let heading = (scenarios.len() > 1).then(|| format!("scenario {scenario}"));
-        blocks.extend(heading.map(Block::Heading));
-        blocks.extend(side_by_side(settings, room));
+        elements.extend(heading.map(Element::Heading));
+        elements.extend(side_by_side(settings, limits));
     }
-    blocks
+    elements
 }
 
-fn side_by_side(settings: &IndexMap<String, Vec<&Verdict>>, room: Room) -> Vec<Block> {
+fn side_by_side(settings: &IndexMap<String, Vec<&Verdict>>, limits: SizeLimits) -> Vec<Element> {
     let mut places = IndexMap::<_, Vec<Vec<&Cell>>>::new();
     for (column, runs) in settings.values().enumerate() {
         for run in runs {
@@ -142,46 +147,50 @@ fn side_by_side(settings: &IndexMap<String, Vec<&Verdict>>, room: Room) -> Vec<B
     }
     let mut rows: Vec<_> = (places.iter())
         .map(|((step, resource, layer), columns)| {
-            let entries: Vec<_> = columns.iter().map(|cells| together(cells)).collect();
+            let entries: Vec<_> = columns.iter().map(|cells| combined(cells)).collect();
             let step = step.map(|step| step.to_string()).unwrap_or_default();
             let place = [step.into(), (***resource).into(), (***layer).into()];
-            (Likeness::of(&entries), place.into_iter().chain(entries).collect())
+            (Agreement::of(&entries), place.into_iter().chain(entries).collect())
         })
         .collect();
-    rows.sort_by_key(|(likeness, _)| *likeness);
-    let telling = rows.partition_point(|(likeness, _)| *likeness != Likeness::Same);
-    let shown = if room.everything { rows.len() } else { telling.min(room.rows) };
+    rows.sort_by_key(|(agreement, _)| *agreement);
+    let notable = rows.partition_point(|(agreement, _)| *agreement != Agreement::Same);
+    let shown = if limits.everything { rows.len() } else { notable.min(limits.rows) };
 
     let names = ["step", "resource", "layer"].into_iter();
     let mut table = Table::new(names.chain(settings.keys().map(String::as_str)));
     let results = settings.values().map(|runs| passes(runs));
-    table.rows.push(["", "(the run)", ""].map(Entry::from).into_iter().chain(results).collect());
-    let (all, cut) = (rows.len(), telling.saturating_sub(shown));
+    table
+        .rows
+        .push(["", "(the run)", ""].map(MarkedText::from).into_iter().chain(results).collect());
+    let (all, cut) = (rows.len(), notable.saturating_sub(shown));
     table.rows.extend(rows.into_iter().take(shown).map(|(_, row)| row));
 
-    let mut blocks = vec![Block::Table(table.trimmed())];
+    let mut elements = vec![Element::Table(table.trimmed())];
     if cut > 0 {
         let cut = count(cut, "more row");
-        blocks.push(Block::Remark("not shown", format!("{cut} with a difference or a failure")));
+        elements
+            .push(Element::Remark("not shown", format!("{cut} with a difference or a failure")));
     }
-    if let same @ 1.. = all - telling.max(shown) {
-        let same = count(same, if telling > 0 { "other row" } else { "row" });
-        blocks.push(Block::Remark("alike", format!("{same}, with no failure under any setting")));
+    if let same @ 1.. = all - notable.max(shown) {
+        let same = count(same, if notable > 0 { "other row" } else { "row" });
+        elements
+            .push(Element::Remark("alike", format!("{same}, with no failure under any setting")));
     }
-    blocks
+    elements
 }
 
-/// In the order that rows are shown.
+/// How a row's entries compare across the settings. Rows are shown in this order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Likeness {
+enum Agreement {
     Differs,
     FailsAlike,
     Same,
 }
 
-impl Likeness {
-    fn of(entries: &[Entry]) -> Self {
-        let right = |entry: &Entry| entry.mark == Some(Mark::Right);
+impl Agreement {
+    fn of(entries: &[MarkedText]) -> Self {
+        let right = |entry: &MarkedText| entry.mark == Some(Mark::Right);
         if entries.iter().all(right) {
             Self::Same
         } else if entries.windows(2).any(|pair| pair[0] != pair[1]) {
@@ -195,7 +204,7 @@ impl Likeness {
 }
 
 /// One entry for the cells of all workers and rounds.
-fn together(cells: &[&Cell]) -> Entry {
+fn combined(cells: &[&Cell]) -> MarkedText {
     let Some(first) = cells.first().map(|cell| entry(cell)) else {
         return Mark::Skipped.with("(no cell)");
     };
@@ -207,6 +216,6 @@ fn together(cells: &[&Cell]) -> Entry {
     [(Mark::Wrong, "failed"), (Mark::Open, "unfinished"), (Mark::Doubtful, "in doubt")]
         .into_iter()
         .find(|(mark, _)| marked(*mark) > 0)
-        .map(|(mark, fate)| mark.with(format!("{} of {all} {fate}", number(marked(mark)))))
+        .map(|(mark, word)| mark.with(format!("{} of {all} {word}", number(marked(mark)))))
         .unwrap_or_else(|| Mark::Right.with(format!("all {all}")))
 }

@@ -1,0 +1,128 @@
+//! The values of each check: a grid of rows that open to their evidence, and if there are many
+//! values, a compact listing of all.
+
+use indexmap::{IndexMap, IndexSet};
+use minijinja::value::Serde;
+use minijinja::{Value, context};
+
+use super::context::{elements, table};
+use crate::report::document::cells::{self, CheckResults, ValueRow, has_failed, injected, mark};
+use crate::report::document::diagnosis::Diagnoser;
+use crate::report::document::is_scenario;
+use crate::report::document::parts::{Element, Mark, MarkedText, SizeLimits, Table};
+use crate::verdict::findings::Findings;
+
+/// How many values a page lists without their evidence.
+const LISTED_VALUES: usize = 60_000;
+
+/// The rows in one folded part of a listing. A browser lays out only the parts that are open.
+const ROWS_PER_PART: usize = 250;
+
+/// How many rows of a grid show before the rest is asked for.
+const UNFOLDED_ROWS: usize = 24;
+
+/// What `values.html` shows of each check, those that failed first.
+pub(super) fn checks(findings: &Findings) -> Vec<Value> {
+    let mut checks = cells::checks(findings);
+    checks.sort_by_key(|check| !check.has_failed());
+    let limits = SizeLimits { quoted_lines: 12, line_bytes: 600, ..SizeLimits::PAGE };
+    let diagnoser = Diagnoser::new(findings, limits);
+    let workers = findings.about.workers > 1;
+    let contexts = checks.iter().map(|check| {
+        // The checks share the page's limits.
+        let max_grid_rows = (limits.rows / checks.len()).max(UNFOLDED_ROWS);
+        let max_listed = LISTED_VALUES / checks.len();
+        let mut rows = check.rows.clone();
+        rows.sort_by_key(|row| !has_failed(row));
+        let (total, failed) = (rows.len(), rows.partition_point(|row| has_failed(row)));
+        let is_long = total > max_grid_rows;
+
+        let mut overview = Vec::new();
+        if is_scenario(findings) {
+            overview.push(Element::Heading(diagnoser.step_name(check.step)));
+        }
+        if (workers || is_long) && !check.layers.is_empty() {
+            overview.push(Element::Table(check.by_layer()));
+        }
+        let shown = if is_long { failed.clamp(UNFOLDED_ROWS / 2, max_grid_rows) } else { total };
+        let grid = check.table(rows[..shown].iter().copied(), workers);
+        let mut grid_rows =
+            rows.iter().zip(&grid.rows).map(|(row, entries)| grid_row(&diagnoser, row, entries));
+        let listing = is_long.then(|| {
+            if workers {
+                let (table, total) = by_worker(check, max_listed);
+                listing(&table, total, "worker")
+            } else {
+                let table = check.table(rows.iter().copied().take(max_listed / 8), false);
+                listing(&table, total, "resource")
+            }
+        });
+        context! {
+            overview => elements(&overview),
+            total,
+            failed,
+            head => Serde(&grid.head),
+            rows => Value::from_iter(grid_rows.by_ref().take(UNFOLDED_ROWS)),
+            folded_rows => Value::from_iter(grid_rows),
+            listing,
+        }
+    });
+    contexts.collect()
+}
+
+fn grid_row<'a>(diagnoser: &Diagnoser<'a>, row: ValueRow<'a>, entries: &[MarkedText]) -> Value {
+    let hops = row.iter().map(|cell| {
+        let mut hop = diagnoser.hop(cell, true);
+        if hop.remarks.is_empty() && hop.quotes.is_empty() {
+            hop.remarks.push(hop.entry.text.clone());
+        }
+        hop
+    });
+    context! { entries => Serde(entries), hops => Serde(Vec::from_iter(hops)) }
+}
+
+/// What each worker injected, those with a failure first; and how many workers there are.
+fn by_worker(check: &CheckResults, listed: usize) -> (Table, usize) {
+    let resources: IndexSet<_> = check.rows.iter().map(|row| &row[0].resource).collect();
+    let mut workers = IndexMap::<_, Vec<ValueRow>>::new();
+    for row in &check.rows {
+        workers.entry(&row[0].worker).or_default().push(row);
+    }
+    workers.sort_by_cached_key(|_, rows| !rows.iter().any(|row| has_failed(row)));
+    let mut table = Table::new(["worker"].into_iter().chain(resources.iter().map(|name| &***name)));
+    for (worker, rows) in workers.iter().take(listed / resources.len().max(1)) {
+        let mut entries = vec![MarkedText::default(); table.head.len()];
+        entries[0] = (***worker).into();
+        for row in rows {
+            let column = resources.get_index_of(&row[0].resource).unwrap_or_default() + 1;
+            let marked = |wanted| row.iter().find(|cell| mark(cell) == wanted);
+            let trouble = [Mark::Wrong, Mark::Open].into_iter().find_map(marked);
+            match trouble {
+                Some(cell) => {
+                    entries[column] =
+                        mark(cell).with(format!("{} at {}", injected(cell), cell.layer));
+                }
+                None if entries[column].mark.is_none() => {
+                    entries[column] = injected(&row[0]).into()
+                }
+                None => {}
+            }
+        }
+        table.rows.push(entries);
+    }
+    (table, workers.len())
+}
+
+/// A long table in folded parts. It has the first of `total` rows, each about one `noun`.
+fn listing(Table { head, rows }: &Table, total: usize, noun: &str) -> Value {
+    let is_wrong = |entry: &MarkedText| entry.mark == Some(Mark::Wrong);
+    let parts = rows.chunks(ROWS_PER_PART).enumerate().map(|(index, part)| {
+        context! {
+            first => index * ROWS_PER_PART + 1,
+            last => index * ROWS_PER_PART + part.len(),
+            failed => part.iter().filter(|row| row.iter().any(is_wrong)).count(),
+            table => table(head, part),
+        }
+    });
+    context! { noun, parts => Value::from_iter(parts), left_out => total - rows.len() }
+}
