@@ -1,8 +1,9 @@
-//! Signals at seeded random moments, from a run's first millisecond to its last.
+//! Signals at seeded random stages of a run, from its start to its last report.
 //!
 //! `RESVERIFY_TEST_KILLS` sets how many runs each test ends, and `RESVERIFY_TEST_SEED` when.
 
 use std::fs;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill, killpg};
@@ -36,6 +37,12 @@ fn stubborn() -> Rig {
         .set("inject", "daemon; show >> app/a.log")
 }
 
+/// How far a run has got: a count of the entries in its history, and of its files and folders.
+fn stage(dir: &Path) -> usize {
+    let history = fs::read_to_string(dir.join("history.jsonl")).unwrap_or_default();
+    history.lines().count() + fs::read_dir(dir).map_or(0, Iterator::count)
+}
+
 fn end_runs_with(signals: &[Signal]) {
     let rig = stubborn();
     let dir = rig.sandbox.dir();
@@ -48,9 +55,8 @@ fn end_runs_with(signals: &[Signal]) {
     let bystanders = ids();
     assert!(bystanders.len() >= 8, "{bystanders:?}");
 
-    let began = Instant::now();
     rig.sandbox.done(rig.command().output().unwrap()).passes();
-    let length = began.elapsed();
+    let last_stage = stage(&dir);
 
     let rng_seed = RngSeed::Fixed(setting("RESVERIFY_TEST_SEED", 1));
     let mut random = TestRunner::new(Config { rng_seed, ..Config::default() });
@@ -60,11 +66,14 @@ fn end_runs_with(signals: &[Signal]) {
     for (round, victim) in victims.take(count).enumerate() {
         let _ = fs::remove_dir_all(&dir);
         let signal = signals[round / 3 % signals.len()];
-        let moment = length.mul_f64((0.0..1.1_f64).new_tree(&mut random).unwrap().current());
-        let case = format!("round {round}: {signal} to the {victim:?} after {moment:?}");
+        // The first rounds signal at once, while the command is still starting.
+        let latest = if round < 3 { 0 } else { last_stage };
+        let wanted = (0..=latest).new_tree(&mut random).unwrap().current();
+        let case = format!("round {round}: {signal} to the {victim:?} at stage {wanted}");
 
         let mut command = rig.start();
-        std::thread::sleep(moment);
+        // A run may have fewer entries than the first had.
+        eventually(&case, || stage(&dir) >= wanted || dir.join("verdict.json").exists());
         match victim {
             Victim::Command => kill(pid(&command), signal).unwrap(),
             Victim::Group => killpg(pid(&command), signal).unwrap(),
@@ -74,14 +83,13 @@ fn end_runs_with(signals: &[Signal]) {
             }),
         }
         let signalled = Instant::now();
-        loop {
+        eventually("nothing is left", || {
             let (waited, left) = (signalled.elapsed(), rig.sandbox.processes());
-            if left.is_empty() && command.try_wait().unwrap().is_some() {
-                slowest = slowest.max(waited);
-                break;
-            }
-            assert!(waited < PROMISE, "{case}: {left:?}");
-        }
+            let is_over = left.is_empty() && command.try_wait().unwrap().is_some();
+            assert!(is_over || waited < PROMISE, "{case}: {left:?}");
+            slowest = slowest.max(waited);
+            is_over
+        });
         let done = rig.wait(command);
         assert_eq!(ids(), bystanders, "{case}");
 

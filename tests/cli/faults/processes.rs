@@ -3,9 +3,12 @@
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
+use std::time::Duration;
 
-use super::{READY, Rig, UNREACHABLE, events, notes};
-use crate::support::{eventually, run};
+use nix::sys::signal::{Signal, kill};
+
+use super::{READY, Rig, UNREACHABLE, events, notes, orchestrator};
+use crate::support::run;
 
 const APP: &str = r#"run = ["sh", "{{ here }}/do.sh", "{{ app }}"]"#;
 const TELL_PORT: &str = "echo $PORT > port.new; mv port.new port";
@@ -48,7 +51,7 @@ fn a_component_that_exits_at_its_start_is_an_error_at_once() {
 fn a_component_that_never_gets_ready_shows_what_was_awaited_and_seen() {
     let rig = Rig::new()
         .set("first", "echo loading > app/a.log; serve")
-        .set("app", "while echo still loading; do sleep 0.05; done")
+        .set("app", "echo still loading; exec sleep 3600")
         .edit("\"1h\"", "\"2s\"");
     rig.run().errs_with("not ready within 2s").says("`^ready$`").says("| still loading");
 }
@@ -70,8 +73,10 @@ fn a_component_is_ended_however_it_resists() {
 #[test]
 fn a_stop_signal_that_is_ignored_only_delays_the_end() {
     let rig = Rig::new().edit(APP, &format!("{APP}\nstop = 'TERM'"));
-    let rig =
-        rig.set("app", "trap ': > asked' TERM; daemon; echo ready; while :; do sleep 0.1; done");
+    let rig = rig.set(
+        "app",
+        "trap ': > asked' TERM; daemon; echo ready; sleep 3600 & while :; do wait; done",
+    );
     rig.run().passes().read("asked");
 }
 
@@ -187,11 +192,14 @@ fn a_second_run_in_one_directory_is_refused_and_harms_nothing() {
 
 #[test]
 fn our_own_pause_fails_no_cell() {
-    let rig = Rig::new()
-        .set("inject", "(recorded check_\"\"started; kill -STOP $PPID; show >> app/a.log; sleep 3; kill -CONT $PPID) &")
-        .args("--timeout 2s");
+    const TIMEOUT: Duration = Duration::from_secs(2);
+    let pause = "(recorded check_\"\"started; kill -STOP $PPID; show >> app/a.log; : > paused) &";
+    let rig = Rig::new().set("inject", pause).args(&format!("--timeout {}s", TIMEOUT.as_secs()));
     let command = rig.start();
-    eventually("the value is written", || rig.sandbox.dir().join("app/a.log").exists());
+    rig.await_file("paused");
+    // The check began before the pause, so its deadline has passed after this.
+    std::thread::sleep(TIMEOUT);
+    kill(orchestrator(&command).unwrap(), Signal::SIGCONT).unwrap();
     rig.wait(command).passes();
 }
 

@@ -1,7 +1,12 @@
 //! One instance's answer must not pass for another's.
 
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::TcpListener;
+use std::os::unix::net::UnixListener;
+use std::{env, fs};
+
 use super::run;
-use crate::support::{Sandbox, repository};
+use crate::support::{Sandbox, eventually};
 
 const START: &str = "{ expect = { log = 'api', matches = ['listening'] }, as = 'first' },
     { worker = 'join' }, { inject = 'given' }, { start = 'api', as = 'second' }";
@@ -17,11 +22,52 @@ const ONE_ADDRESS: [(&str, &str); 4] = [
     ("api.sock", "unix:{{ dir ~ '/logs/../' if '.' in instance else '' }}api.sock"),
 ];
 
+/// The server is this test program, started again to run just this test with these variables set.
+const SERVER_TEST: &str = "http::shared_address::a_standby_may_wait_for_the_address";
+const ADDRESS: &str = "RESVERIFY_TEST_SERVE_AT";
+const IF_TAKEN: &str = "RESVERIFY_TEST_IF_TAKEN";
+
+/// Serves the file `values` at HOST:PORT or a socket's path. If that is in use, it waits until it
+/// is free, or with `replace`, removes the socket.
+fn serve(address: &str, if_taken: &str) -> ! {
+    eprintln!("started");
+    if if_taken == "replace" {
+        let _ = fs::remove_file(address);
+    }
+    if address.contains(':') {
+        answer_all(|| TcpListener::bind(address), TcpListener::accept)
+    } else {
+        answer_all(|| UnixListener::bind(address), UnixListener::accept)
+    }
+}
+
+fn answer_all<Listener, Stream: Read + Write, Peer>(
+    bind: impl Fn() -> io::Result<Listener>,
+    accept: impl Fn(&Listener) -> io::Result<(Stream, Peer)>,
+) -> ! {
+    let mut listener = None;
+    eventually("the address is free", || {
+        listener = bind().ok();
+        listener.is_some()
+    });
+    let listener = listener.unwrap();
+    eprintln!("listening");
+    loop {
+        let (mut client, _) = accept(&listener).unwrap();
+        let request = BufReader::new(&mut client).lines().map_while(Result::ok);
+        request.take_while(|line| !line.is_empty()).for_each(drop);
+        let values = fs::read_to_string("values").unwrap();
+        let _ = write!(client, "HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n{values}");
+    }
+}
+
 fn component(name: &str, (address, url): (&str, &str), if_taken: &str) -> String {
-    let script = repository("testdata/http/serve.pl");
+    let program = env::current_exe().unwrap();
     format!(
         r#"[components.{name}]
-        run = ["perl", {script:?}, "{address}", "{if_taken}"]
+        run = [{program:?}, "--exact", "{SERVER_TEST}", "--nocapture"]
+        env.{ADDRESS} = "{address}"
+        env.{IF_TAKEN} = "{if_taken}"
         ports = ["own"]
         url = "{url}"
         ready.log = "started"
@@ -73,6 +119,9 @@ fn one_component_does_not_answer_for_another() {
 
 #[test]
 fn a_standby_may_wait_for_the_address() {
+    if let (Ok(address), Ok(if_taken)) = (env::var(ADDRESS), env::var(IF_TAKEN)) {
+        serve(&address, &if_taken);
+    }
     let steps = format!(
         "{START}, {{ check = true, instances = ['first'] }}, {{ stop = 'first' }},
         {{ check = true, instances = ['second'] }}"

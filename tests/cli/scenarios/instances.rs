@@ -154,7 +154,12 @@ fn a_query_by_signal_waits_for_an_instance_that_is_still_starting() {
     ));
     let target = r#"
         [components.daemon]
-        run = ["sh", "-c", "sleep 0.2; trap 'cat held; echo end' USR1; echo ready; sleep infinity & while :; do wait; done"]
+        # The second instance sets its trap only after the check has begun.
+        run = ["sh", "-c", """
+            if [ -e held ]; then
+                until grep -q 'check_[s]tarted' history.jsonl; do sleep 0.01; done
+            fi
+            trap 'cat held; echo end' USR1; echo ready; sleep 3600 & while :; do wait; done"""]
         ready.log = 'ready'
         [worker]
         inject = { write = "held", text = "{{ resource }}={{ value }}\n" }
