@@ -22,7 +22,8 @@ use crate::verdict::lines::shell_words;
 
 pub(super) fn run(args: &RunArgs) -> Result<u8, InputError> {
     let target = Rc::new(catalog::target(&args.system.target)?);
-    let given = Collector::new(&target).given(args.from.as_deref(), &args.values)?;
+    let (given, warnings) = Collector::new(&target).given(args.from.as_deref(), &args.values)?;
+    crate::stdio::tell(&warnings);
     let values = ValueArguments::new(args.from.as_deref(), &args.values, given.as_ref());
     let batch = Batch::plan(&args.request(given), &target, &args.variations(), args.dry_run)?;
     if args.dry_run {

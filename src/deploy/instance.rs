@@ -16,7 +16,7 @@ use crate::action::backoff::Backoff;
 use crate::action::http::Endpoint;
 use crate::clock;
 use crate::follow::Log;
-use crate::process::children::{Child, Ending};
+use crate::process::children::{Child, ProcessExit};
 use crate::process::identity::Identity;
 use crate::process::tree;
 use crate::verdict::Text;
@@ -177,7 +177,7 @@ impl Processes {
 
     /// Waits for its death, which for a daemon that is never found is for ever.
     pub(crate) async fn died(&self) -> InstanceExit {
-        let exit = |ending: Ending| InstanceExit {
+        let exit = |ending: ProcessExit| InstanceExit {
             status: ending.to_string(),
             code: Some(ending.status()),
         };

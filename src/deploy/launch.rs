@@ -21,7 +21,7 @@ use crate::clock;
 use crate::config::scenario::Settings;
 use crate::config::target::Component;
 use crate::deploy::instance::{Instance, Processes};
-use crate::follow::{Log, Source};
+use crate::follow::{Log, LogSource};
 use crate::plan::call::{Program, pairs};
 use crate::process::children::Child;
 use crate::process::tree;
@@ -38,7 +38,7 @@ pub(super) struct Launches {
     /// By component: the variables that its files were last generated with.
     generated: HashMap<Text, Vec<String>>,
     /// Of all instances so far.
-    logs: Vec<Source>,
+    logs: Vec<LogSource>,
     pub(super) ports: Vec<Port>,
     pub(super) watchers: Vec<tokio::task::AbortHandle>,
     gap_notes: Vec<Rc<RefCell<GapNotes>>>,
@@ -72,7 +72,8 @@ impl Deployment {
 
         let dir = self.dir();
         let output = dir.join(LOGS).join(format!("{name}.log"));
-        let mut sources = Vec::from_iter(spec.run.is_some().then(|| Source::File(output.clone())));
+        let mut sources =
+            Vec::from_iter(spec.run.is_some().then(|| LogSource::File(output.clone())));
         for pattern in &spec.logs {
             sources.push(log_source(dir, &pattern.render(&scope)?));
         }
@@ -180,7 +181,7 @@ impl Deployment {
     }
 
     /// Ends what others wrote in the files with a separator, and follows them from there.
-    fn open_log(&self, component: &str, instance: &str, sources: Vec<Source>) -> Log {
+    fn open_log(&self, component: &str, instance: &str, sources: Vec<LogSource>) -> Log {
         let (dir, known) = (self.dir(), &mut self.launches.borrow_mut().logs);
         self.launcher().relays.flush();
         // What is in a log that no instance has had yet is an earlier run's.

@@ -16,7 +16,7 @@ use crate::deploy::EventSink;
 use crate::deploy::directory::log_source;
 use crate::deploy::instance::Instance;
 use crate::deploy::registry::exactly_one;
-use crate::follow::{Block, Follower, Found, Reader, Source};
+use crate::follow::{Block, Follower, Found, Reader, LogSource};
 use crate::verdict::Micros;
 use crate::verdict::condition::{Attempt, Condition};
 use crate::verdict::event::RunError;
@@ -151,7 +151,7 @@ impl ScenarioRun<'_> {
                 continue;
             }
             let mut counter = self.testbed.logs.new_counter(patterns);
-            Follower::from_start(vec![Source::File(path)]).finish(&mut |found| match found {
+            Follower::from_start(vec![LogSource::File(path)]).finish(&mut |found| match found {
                 Found::Lines(block) if let Some((old, new)) = block.text.split_once(&separator) => {
                     counter = self.testbed.logs.new_counter(patterns);
                     let first_line = block.first_line + old.matches('\n').count() as u64 + 1;
