@@ -1,6 +1,6 @@
 //! A step that is ready to be taken. It carries all that it needs, so a program can make one too.
 
-use crate::config::scenario::{StepKind, Scenario, Step, WorkerMove};
+use crate::config::scenario::{Scenario, Step, StepKind, WorkerMove};
 use crate::source::At;
 use crate::verdict::event::{Change, InjectionTerms};
 

@@ -16,7 +16,7 @@ use crate::deploy::EventSink;
 use crate::deploy::directory::log_source;
 use crate::deploy::instance::Instance;
 use crate::deploy::registry::exactly_one;
-use crate::follow::{Block, Follower, Found, Reader, LogSource};
+use crate::follow::{Block, Follower, Found, LogSource, Reader};
 use crate::verdict::Micros;
 use crate::verdict::condition::{Attempt, Condition};
 use crate::verdict::event::RunError;

@@ -8,7 +8,7 @@ use super::ScenarioRun;
 use crate::action::ACTION_TIME;
 use crate::clock;
 use crate::config::scalar::SignalName;
-use crate::config::scenario::{StepKind, Settings, WorkerMove};
+use crate::config::scenario::{Settings, StepKind, WorkerMove};
 use crate::deploy::EventSink;
 use crate::plan::step::PlannedStep;
 use crate::verdict::event::RunError;

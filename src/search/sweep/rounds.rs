@@ -9,7 +9,7 @@ use std::collections::{HashMap, HashSet};
 use indexmap::IndexMap;
 
 use super::candidates;
-use crate::config::scenario::{Check, Inject, Injected, StepKind, Step, WorkerMove};
+use crate::config::scenario::{Check, Inject, Injected, Step, StepKind, WorkerMove};
 use crate::deploy::EventSink;
 use crate::engine::ScenarioRun;
 use crate::plan::step::PlannedStep;
