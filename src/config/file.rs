@@ -51,6 +51,10 @@ impl File {
         self.render_for(Escaping::Report, &scope.with("report", path))
     }
 
+    pub(super) fn text(&self) -> &str {
+        &self.text
+    }
+
     /// Whether it reads the variable `name` when it is generated.
     pub(super) fn reads(&self, name: &str) -> bool {
         self.is_template && template::reads(&self.text, name)

@@ -5,10 +5,10 @@ use regex::Regex;
 use schemars::JsonSchema;
 
 use crate::config::action::{Action, TemplateTable};
-use crate::config::file::Files;
+use crate::config::file::{File, Files};
 use crate::config::layer::{Layer, Observer, TimeFlags};
 use crate::config::scalar::{Exact, Many, SignalName, Time, units};
-use crate::source::{At, FromNode, InputError, Node, Place, from_table, inline_schema};
+use crate::source::{At, FromNode, InputError, Node, Place, from_table, inline_schema, write_toml};
 use crate::template::argv::Argv;
 use crate::template::tree::Tree;
 use crate::template::{self, PatternTemplate, TextTemplate};
@@ -336,9 +336,18 @@ impl Target {
 
     /// Whether one of its templates or files may read the variable `name`.
     pub(crate) fn reads(&self, name: &str) -> bool {
-        let own = self.components.values().flat_map(|component| component.files.values());
-        own.chain(self.files.values()).any(|file| file.reads(name))
+        self.generated_files().any(|file| file.reads(name))
             || self.document.any_string(&|text| template::reads(text, name))
+    }
+
+    /// All that it was read from: the document, and the text of each file that it generates.
+    pub(crate) fn texts(&self) -> (String, Vec<&str>) {
+        (write_toml(&self.document), self.generated_files().map(File::text).collect())
+    }
+
+    fn generated_files(&self) -> impl Iterator<Item = &File> {
+        let own = self.components.values().flat_map(|component| component.files.values());
+        own.chain(self.files.values())
     }
 }
 

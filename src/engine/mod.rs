@@ -18,5 +18,5 @@ mod testbed;
 pub(crate) use self::keeper::KeptRun;
 pub(crate) use self::recovery::RecoveryTask;
 pub(crate) use self::request::Request;
-pub(crate) use self::run::PreparedRun;
+pub(crate) use self::run::{PreparedRun, error_verdict};
 pub(crate) use self::scenario_run::ScenarioRun;

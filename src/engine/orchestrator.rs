@@ -87,7 +87,7 @@ pub(crate) fn orchestrate(
         // A keeper may live for days, and judges nothing.
         drop(ticker);
         if code == 0 && guardian_link.has_lost_output() {
-            code = u8::try_from(128 + interrupts.reach(1).await).unwrap_or(u8::MAX);
+            code = u8::try_from(128 + interrupts.wait_for_count(1).await).unwrap_or(u8::MAX);
         }
         // After an interrupt, no one would learn that it is still running.
         if let Some(kept) = kept.take_if(|_| interrupts.first().is_some()) {

@@ -11,9 +11,9 @@ use std::time::{Duration, Instant, SystemTime};
 use tokio::sync::watch;
 
 use super::RecoveryTask;
+use super::error_verdict;
 use super::orchestrator::Orchestrator;
 use super::redaction::Redactor;
-use super::subprocess::error_verdict;
 use crate::clock;
 use crate::deploy::EventSink;
 use crate::report::HISTORY;
@@ -31,8 +31,8 @@ pub(crate) struct Recorder {
     checker: Rc<RefCell<Checker>>,
     redactor: RefCell<Redactor>,
     progress: Rc<Progress>,
-    /// Changes with each entry, and holds the first failure to write one.
-    entries: watch::Sender<Option<RunError>>,
+    /// The first failure to write an entry. It also wakes its receivers at every entry.
+    write_error: watch::Sender<Option<RunError>>,
 }
 
 impl Recorder {
@@ -59,7 +59,7 @@ impl Recorder {
             checker,
             redactor: RefCell::new(Redactor::new(secrets.clone())),
             progress: orchestrator.progress.clone(),
-            entries: watch::Sender::new(None),
+            write_error: watch::Sender::new(None),
         };
         recorder.record(Event::RunStarted { about: Box::new(about), layers: layers.to_vec() });
         Ok(recorder)
@@ -84,7 +84,7 @@ impl Recorder {
 
     /// Tells of each new entry.
     pub(super) fn changes(&self) -> watch::Receiver<Option<RunError>> {
-        self.entries.subscribe()
+        self.write_error.subscribe()
     }
 
     /// Waits until the history cannot be written. There is no use in going on then.
@@ -105,7 +105,7 @@ impl Recorder {
         let entries = self.checker().entries();
         self.record(Event::RunEnded { entries });
         let lost = self.file.take().and_then(|file| self.check_intact(file).err());
-        self.checker.take().finish(self.entries.borrow().clone().or(lost), judge)
+        self.checker.take().finish(self.write_error.borrow().clone().or(lost), judge)
     }
 
     /// Fails unless the history's path still leads to what was written.
@@ -139,12 +139,12 @@ impl EventSink for Recorder {
             self.progress.event(&entry.event);
             self.checker.borrow_mut().apply(entry);
             // After a gap, further lines could only mislead.
-            match *self.entries.borrow() {
+            match *self.write_error.borrow() {
                 None => file.write_all((line + "\n").as_bytes()),
                 Some(_) => Ok(()),
             }
         });
-        self.entries.send_modify(|failure| {
+        self.write_error.send_modify(|failure| {
             if let (None, Err(error)) = (&failure, written) {
                 *failure = Some(RunError::cannot_write(&self.path, &error));
             }

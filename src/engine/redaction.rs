@@ -14,7 +14,7 @@ use crate::verdict::condition::Attempt;
 use crate::verdict::event::{About, Change, Event, Evidence, LayerRules, Observation, Shown};
 
 /// A shorter secret could be part of a wrong value by chance, which would then be unreadable.
-const UNMISTAKABLE: usize = 16;
+const MIN_SECRET_LEN_IN_VALUES: usize = 16;
 
 #[derive(Default)]
 pub(super) struct Redactor {
@@ -116,7 +116,7 @@ impl Redactor {
     /// Replaces a wrong value that holds a secret by another wrong value.
     fn value(&mut self, layer: &str, resource: &str, value: &mut Text) {
         let all = self.secrets.spellings();
-        let long = &all[..all.partition_point(|secret| secret.len() >= UNMISTAKABLE)];
+        let long = &all[..all.partition_point(|secret| secret.len() >= MIN_SECRET_LEN_IN_VALUES)];
         if !holds_any(value, long) && !value.contains(secrets::REDACTED) {
             return;
         }

@@ -1,5 +1,6 @@
 //! The life of one run: open its history, set up a testbed, take the steps, tear down, report.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
@@ -16,7 +17,7 @@ use crate::process::keeper;
 use crate::report;
 use crate::secrets::Secrets;
 use crate::source::InputError;
-use crate::verdict::event::{Event, RunError};
+use crate::verdict::event::{About, Event, RunError};
 use crate::verdict::{Outcome, Verdict};
 
 /// How long `finally` steps may take once the command that the user started is dead.
@@ -34,6 +35,12 @@ impl PreparedRun {
     pub(crate) fn default_dir(&self) -> Result<Option<PathBuf>, InputError> {
         let dir = self.plan.target.dir.as_ref().map(|dir| dir.render(&self.plan.scope));
         Ok(dir.transpose()?.filter(|dir| !dir.is_empty()).map(PathBuf::from))
+    }
+
+    /// Differs if the target or the scenario does.
+    pub(super) fn fingerprint(&self) -> u64 {
+        let texts = (self.plan.target.texts(), self.plan.scenario.to_toml());
+        BuildHasherDefault::<DefaultHasher>::default().hash_one(texts)
     }
 
     /// Takes the scenario's steps, and leaves the history and the reports in `dir`.
@@ -123,10 +130,10 @@ async fn take_steps(
     };
     let cut_short = tokio::select! {
         biased;
-        signal = orchestrator.interrupts.reach(1) => Some(Event::Interrupted { signal }),
-        error = run.testbed.loses_lines() => Some(Event::Erred(error)),
+        signal = orchestrator.interrupts.wait_for_count(1) => Some(Event::Interrupted { signal }),
+        error = run.testbed.wait_for_lost_lines() => Some(Event::Erred(error)),
         done = work => done.err().map(Event::Erred),
-        error = run.testbed.loses_worker() => Some(Event::Erred(error)),
+        error = run.testbed.wait_for_lost_worker() => Some(Event::Erred(error)),
         () = run.recorder.write_fails() => None,
     };
     cut_short.into_iter().for_each(|why| run.abandon_step(why));
@@ -140,9 +147,9 @@ async fn take_finally_steps(run: &ScenarioRun<'_>, orchestrator: &Orchestrator) 
     };
     // One signal lets them finish, whether it comes before them or among them.
     let second_signal = async {
-        interrupts.reach(1).await;
+        interrupts.wait_for_count(1).await;
         run.recorder.note("the `finally` steps go on; another signal ends them".into());
-        interrupts.reach(2).await;
+        interrupts.wait_for_count(2).await;
     };
     let finished = tokio::select! {
         biased;
@@ -157,4 +164,9 @@ async fn take_finally_steps(run: &ScenarioRun<'_>, orchestrator: &Orchestrator) 
     if !finished {
         run.abandon_step(Event::Erred(RunError::new("the `finally` steps were cut short")));
     }
+}
+
+/// For a run that has no history. Its command is left out, since only a history hides secrets.
+pub(crate) fn error_verdict(about: &About, error: RunError) -> Verdict {
+    Verdict::of_error(About { command: Vec::new(), ..about.clone() }, error)
 }

@@ -1,7 +1,7 @@
 //! Makes a run in a resverify process of its own, so that several can go on side by side.
 //!
 //! That process has its own guardian and orchestrator, so it leaves nothing behind, just as a run
-//! that a user starts. It reads an [`Order`] on stdin, and prints its verdict as JSON.
+//! that a user starts. It reads a [`ChildInput`] on stdin, and prints its verdict as JSON.
 
 use std::io;
 use std::os::fd::OwnedFd;
@@ -13,37 +13,40 @@ use serde::{Deserialize, Serialize};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 
-use super::Request;
 use super::orchestrator::{Finished, Orchestrator, orchestrate};
+use super::{PreparedRun, Request, error_verdict};
 use crate::action::command::memory_file;
 use crate::deploy::directory::Directory;
 use crate::process::children::Child;
-use crate::report::Verbosity;
 use crate::report::progress::Progress;
+use crate::report::{HISTORY, Verbosity, stored};
 use crate::stdio;
 use crate::verdict::Verdict;
-use crate::verdict::event::{About, RunError};
+use crate::verdict::event::RunError;
 
 /// The first argument of such a process.
 pub(crate) const ARGUMENT: &str = "__request";
 
 #[derive(Serialize, Deserialize)]
-struct Order {
+struct ChildInput {
     request: Request,
+    /// Of the target and the scenario as they were planned. The child reads them again.
+    fingerprint: u64,
     dir: PathBuf,
     verbosity: Verbosity,
 }
 
-/// Runs `request` in `dir`, and gives its verdict and what it printed on stderr.
+/// Makes `run` in `dir`, and gives its verdict and what it printed on stderr.
 pub(crate) async fn run(
     orchestrator: &Orchestrator,
-    request: &Request,
+    run: &PreparedRun,
     dir: &Path,
     verbosity: Verbosity,
 ) -> (Verdict, String) {
-    let order = Order { request: request.clone(), dir: dir.into(), verbosity };
+    let (request, fingerprint) = (&run.request, run.fingerprint());
+    let input = ChildInput { request: request.clone(), fingerprint, dir: dir.into(), verbosity };
     let failed = |error| (error_verdict(&request.about, error), String::new());
-    let (child, stdout, stderr) = match start(orchestrator, &order) {
+    let (child, stdout, stderr) = match start(orchestrator, &input) {
         Ok(started) => started,
         Err(error) => return failed(RunError::new(format!("cannot start the run: {error}"))),
     };
@@ -56,6 +59,10 @@ pub(crate) async fn run(
     let printed = String::from_utf8_lossy(&printed).into_owned();
     match Verdict::from_json(&json) {
         Ok(verdict) => (verdict, printed),
+        // It takes no signals while it reads its files, so an early one kills it.
+        Err(_) if orchestrator.interrupts.first().is_some() => {
+            failed(RunError::new("the run was interrupted before it began"))
+        }
         Err(_) => failed(
             RunError::new(format!("the run's process gave no verdict: {how}"))
                 .with_detail(printed.lines().map(String::from)),
@@ -65,13 +72,13 @@ pub(crate) async fn run(
 
 fn start(
     orchestrator: &Orchestrator,
-    order: &Order,
+    input: &ChildInput,
 ) -> io::Result<(Child, pipe::Receiver, pipe::Receiver)> {
     let ((stdout, stdout_writer), (stderr, stderr_writer)) = (io::pipe()?, io::pipe()?);
     let receiver = |reader| pipe::Receiver::from_owned_fd(OwnedFd::from(reader));
     let (stdout, stderr) = (receiver(stdout)?, receiver(stderr)?);
     let mut command = Command::new("/proc/self/exe");
-    command.arg(ARGUMENT).stdin(memory_file(&serde_json::to_string(order)?)?);
+    command.arg(ARGUMENT).stdin(memory_file(&serde_json::to_string(input)?)?);
     command.stdout(stdout_writer).stderr(stderr_writer);
     orchestrator.guardian_link.let_children_finish();
     Ok((orchestrator.children.spawn_tied(&mut command)?, stdout, stderr))
@@ -83,7 +90,7 @@ async fn read_all(mut pipe: pipe::Receiver) -> Vec<u8> {
     bytes
 }
 
-/// The death of our guardian counts as SIGKILL, and so becomes the death of the child's.
+/// Forwards each signal to the child. If our guardian dies, the child's guardian gets SIGKILL.
 async fn forward_interrupts(
     orchestrator: &Orchestrator,
     child: &Child,
@@ -101,13 +108,20 @@ async fn forward_interrupts(
 /// The main function of the process that [`run`] starts. The verdict says all, so the exit code
 /// only tells whether there is one.
 pub(crate) fn main() -> u8 {
-    let Ok(Order { request, dir, verbosity }) = serde_json::from_reader(io::stdin().lock()) else {
+    let Ok(ChildInput { request, fingerprint, dir, verbosity }) =
+        serde_json::from_reader(io::stdin().lock())
+    else {
         return 1;
     };
     let about = request.about.clone();
     let print =
         |verdict: Verdict| stdio::write_all(io::stdout(), &verdict.to_json()).is_err().into();
     let done = request.load().map_err(RunError::from).and_then(|run| {
+        if run.fingerprint() != fingerprint {
+            return Err(RunError::new(
+                "the target or the scenario was edited after the command began",
+            ));
+        }
         let progress = Progress::new(about.label.as_deref(), verbosity);
         orchestrate(run.plan.target.network, progress, async |orchestrator| {
             let verdict = match Directory::claim(Some(&dir)) {
@@ -117,10 +131,12 @@ pub(crate) fn main() -> u8 {
             Finished { code: print(verdict), kept: None }
         })
     });
-    done.unwrap_or_else(|error| print(error_verdict(&about, error)))
-}
-
-/// For a run that has no history. Its command is left out, since only a history hides secrets.
-pub(crate) fn error_verdict(about: &About, error: RunError) -> Verdict {
-    Verdict::of_error(About { command: Vec::new(), ..about.clone() }, error)
+    done.unwrap_or_else(|error| {
+        // If the orchestrator died, what it had found by then is in the history.
+        let stored = stored::judge(&dir.join(HISTORY)).ok();
+        print(match stored.filter(|verdict| verdict.findings.about.id == about.id) {
+            Some(verdict) => verdict.with_errors([error]),
+            None => error_verdict(&about, error),
+        })
+    })
 }

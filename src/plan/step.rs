@@ -1,6 +1,6 @@
 //! A step that is ready to be taken. It carries all that it needs, so a program can make one too.
 
-use crate::config::scenario::{Scenario, Step, StepKind, WorkerMove};
+use crate::config::scenario::{Scenario, Step, StepKind, WorkerAction};
 use crate::source::At;
 use crate::verdict::event::{Change, InjectionTerms};
 
@@ -40,5 +40,5 @@ pub(super) fn number(scenario: &Scenario) -> (Vec<PlannedStep>, Vec<PlannedStep>
 
 /// Leaving counts too: it removes all values.
 fn injects(step: &Step) -> bool {
-    matches!(step.kind, StepKind::Inject(_) | StepKind::Worker(WorkerMove::Leave))
+    matches!(step.kind, StepKind::Inject(_) | StepKind::Worker(WorkerAction::Leave))
 }

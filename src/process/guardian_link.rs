@@ -167,7 +167,7 @@ impl Interrupts {
     }
 
     /// Waits until there have been `count` interrupts, and returns the first.
-    pub(crate) async fn reach(&self, count: usize) -> i32 {
+    pub(crate) async fn wait_for_count(&self, count: usize) -> i32 {
         self.wait(|all| all.first().copied().filter(|_| all.len() >= count)).await
     }
 

@@ -1,7 +1,7 @@
-//! Tells on stderr what a run is doing, and what it waits for.
+//! Shows on stderr what a run is doing, and what it waits for.
 //!
-//! A terminal gets one line that is drawn again in its place. Anything else gets a plain line
-//! once a wait has grown long, and ever fewer after that.
+//! A terminal gets one status line that is redrawn in place. A pipe or file gets a plain line
+//! when a wait has become long, and then more lines at growing intervals.
 
 use std::cell::{Cell, RefCell};
 use std::io;
@@ -23,18 +23,18 @@ pub(crate) const ERASE: &str = "\r\x1b[K";
 
 const REDRAW: Duration = Duration::from_millis(250);
 
-/// Off a terminal, a wait is told of at this age, and again whenever its age has doubled.
+/// Without a terminal, a wait is reported after this long, and again each time it has doubled.
 const LONG_WAIT: Duration = Duration::from_secs(3);
 const LONGEST_SILENCE: Duration = Duration::from_secs(60);
 
 pub(crate) struct Progress {
     style: Style,
     verbosity: Verbosity,
-    /// When the present wait began, and at what age it is next told of off a terminal.
+    /// When the current wait began, and after how long it is next reported without a terminal.
     wait: Cell<(Instant, Duration)>,
-    /// How many workers have had the present injection answered.
+    /// How many workers have an answer to the current injection.
     answered: Cell<usize>,
-    /// Replaces what the steps would tell, for a command whose runs are in other processes.
+    /// Shown in place of the current step, for a command whose runs are in other processes.
     status: RefCell<Option<String>>,
     drawn: Cell<bool>,
     ticker: Cell<Option<AbortHandle>>,
@@ -53,7 +53,7 @@ impl Progress {
         }
     }
 
-    /// Tells what the run that feeds `checker` waits for, until it ends.
+    /// Shows the progress of the run that feeds `checker`, until that run ends.
     pub(crate) fn follow(self: &Rc<Self>, checker: Weak<RefCell<Checker>>) {
         if self.verbosity == Verbosity::Quiet {
             return;

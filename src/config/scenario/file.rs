@@ -117,7 +117,6 @@ impl Scenario {
 
     /// The text of a file that [`Self::parse`] reads back as an equal scenario. The name is not
     /// in it, since a scenario is named after its file.
-    #[cfg_attr(not(test), expect(dead_code))]
     pub(crate) fn to_toml(&self) -> String {
         write_toml(&self.to_node())
     }

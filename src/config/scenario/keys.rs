@@ -5,7 +5,8 @@ use std::borrow::Cow;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 
 use super::step::{
-    Actions, Check, Expect, Inject, Injected, Launch, Settings, Step, StepKind, Subject, WorkerMove,
+    Actions, Check, Expect, Inject, Injected, Launch, Settings, Step, StepKind, Subject,
+    WorkerAction,
 };
 use crate::config::scalar::{SignalName, Time, WordOr};
 use crate::source::{At, FromNode, InputError, Node, from_table};
@@ -17,7 +18,7 @@ use crate::template::{PatternTemplate, TextTemplate};
 #[schemars(deny_unknown_fields, rename = "Step")]
 struct StepKeys {
     /// What all workers do.
-    worker: Option<WorkerMove>,
+    worker: Option<WorkerAction>,
     /// Injects once: `given` (the run's values), `next` (those, changed), or `NAME=VALUE` pairs.
     inject: Option<At<WordOr<At<String>>>>,
     /// Resources to remove, in the same injection.
@@ -94,7 +95,7 @@ struct ExpectKeys {
 
 from_table! { ExpectKeys { reply, log, files, exit, status, matches, equals, count } }
 
-impl FromNode for WorkerMove {
+impl FromNode for WorkerAction {
     fn from_node(node: &Node) -> Result<Self, InputError> {
         node.choice(&Self::ALL.map(|choice| (choice.name(), choice)))
     }

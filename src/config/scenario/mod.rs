@@ -7,5 +7,6 @@ mod write;
 
 pub(crate) use self::file::Scenario;
 pub(crate) use self::step::{
-    Actions, Check, Expect, Inject, Injected, Launch, Settings, Step, StepKind, Subject, WorkerMove,
+    Actions, Check, Expect, Inject, Injected, Launch, Settings, Step, StepKind, Subject,
+    WorkerAction,
 };

@@ -26,7 +26,7 @@ pub(crate) struct Step {
 /// After adding a kind, follow the compiler, and read its keys in `StepKeys::take_kinds`.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum StepKind {
-    Worker(WorkerMove),
+    Worker(WorkerAction),
     Inject(Inject),
     Check(Check),
     Start { component: At<String>, launch: Launch },
@@ -38,7 +38,7 @@ pub(crate) enum StepKind {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, JsonSchema)]
 #[schemars(rename_all = "lowercase")]
-pub(crate) enum WorkerMove {
+pub(crate) enum WorkerAction {
     Join,
     Leave,
     Silence,
@@ -56,7 +56,7 @@ pub(crate) struct Inject {
 pub(crate) enum Injected {
     /// The run's values.
     Given,
-    /// The run's values, changed from all that were injected before.
+    /// The run's values, altered to differ from every earlier injection.
     Next,
     Pairs(Vec<At<String>>),
 }
@@ -139,7 +139,7 @@ impl Step {
     }
 }
 
-impl WorkerMove {
+impl WorkerAction {
     pub(crate) const ALL: [Self; 4] = [Self::Join, Self::Leave, Self::Silence, Self::Resume];
 
     pub(crate) fn name(self) -> &'static str {

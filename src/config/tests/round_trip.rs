@@ -17,7 +17,7 @@ use crate::config::catalog;
 use crate::config::scalar::{SignalName, Time, WordOr};
 use crate::config::scenario::{
     Actions, Check, Expect, Inject, Injected, Launch, Scenario, Settings, Step, StepKind, Subject,
-    WorkerMove,
+    WorkerAction,
 };
 use crate::source::testing::file;
 use crate::source::{At, Node, NodeValue, ToNode};
@@ -178,7 +178,7 @@ fn step() -> BoxedStrategy<Step> {
     let check = (time(), of(vec(name(), 1..3)), names(), of(actions()))
         .prop_map(|(hold, layers, instances, each)| Check { hold, layers, instances, each });
     let kind = prop_oneof![
-        select(WorkerMove::ALL.to_vec()).prop_map(StepKind::Worker),
+        select(WorkerAction::ALL.to_vec()).prop_map(StepKind::Worker),
         inject.prop_map(StepKind::Inject),
         check.prop_map(StepKind::Check),
         (name(), launch()).prop_map(|(component, launch)| StepKind::Start { component, launch }),
@@ -303,7 +303,7 @@ fn a_scenario_without_a_file_has_the_defaults_of_one_and_knows_what_it_reads() {
 
 #[test]
 fn a_mistake_in_a_scenario_without_a_file_shows_no_place() {
-    let error = Scenario::new("s", [StepKind::Worker(WorkerMove::Join)]).validate().unwrap_err();
+    let error = Scenario::new("s", [StepKind::Worker(WorkerAction::Join)]).validate().unwrap_err();
     let error = error.to_string();
     assert!(error.contains("judges nothing") && !error.contains("-->"), "{error}");
 }

@@ -103,9 +103,9 @@ impl ScenarioRun<'_> {
                 seen.clone(),
             ));
         }
-        let hopeful =
+        let best_unmet =
             unmet.into_iter().map(|(_, seen)| seen).min_by_key(|seen| condition.is_hopeless(seen));
-        Ok((None, hopeful.unwrap_or_default()))
+        Ok((None, best_unmet.unwrap_or_default()))
     }
 
     fn try_log(&self, instance: &Instance, patterns: &[Rc<Regex>]) -> Attempt {

@@ -172,7 +172,7 @@ impl ScenarioRun<'_> {
     }
 }
 
-/// When to look again. Values that only need to last are asked for seldom.
+/// When to look again. Polls are rarer once every value is right and only has to stay so.
 fn next_look(
     pending: Option<Pending>,
     check_began: Micros,

@@ -8,7 +8,7 @@ use super::ScenarioRun;
 use crate::action::ACTION_TIME;
 use crate::clock;
 use crate::config::scalar::SignalName;
-use crate::config::scenario::{Settings, StepKind, WorkerMove};
+use crate::config::scenario::{Settings, StepKind, WorkerAction};
 use crate::deploy::EventSink;
 use crate::plan::step::PlannedStep;
 use crate::verdict::event::RunError;
@@ -40,13 +40,13 @@ impl ScenarioRun<'_> {
             testbed.stop(name, signal, limit.unwrap_or(STOP_TIME))
         };
         match &step.spec.kind {
-            StepKind::Worker(WorkerMove::Join) => within(limit, workers.join()).await,
-            StepKind::Worker(WorkerMove::Leave) => within(limit, self.leave()).await,
-            StepKind::Worker(WorkerMove::Silence) => {
+            StepKind::Worker(WorkerAction::Join) => within(limit, workers.join()).await,
+            StepKind::Worker(WorkerAction::Leave) => within(limit, self.leave()).await,
+            StepKind::Worker(WorkerAction::Silence) => {
                 workers.silence();
                 Ok(())
             }
-            StepKind::Worker(WorkerMove::Resume) => {
+            StepKind::Worker(WorkerAction::Resume) => {
                 workers.keep_alive(true);
                 Ok(())
             }
@@ -80,7 +80,7 @@ impl ScenarioRun<'_> {
     /// cut short. Its ERROR would hide the FAIL that cut them.
     pub(super) fn has_nothing_to_end(&self, kind: &StepKind) -> bool {
         match kind {
-            StepKind::Worker(WorkerMove::Leave) => !self.testbed.workers.have_joined(),
+            StepKind::Worker(WorkerAction::Leave) => !self.testbed.workers.have_joined(),
             StepKind::Stop { instance, .. } => {
                 self.testbed.instances().matching(instance).iter().all(|it| it.has_ended())
             }

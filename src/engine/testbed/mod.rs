@@ -200,7 +200,7 @@ impl Testbed {
     }
 
     /// Waits until lines of a log are lost, or may be.
-    pub(super) async fn loses_lines(&self) -> RunError {
+    pub(super) async fn wait_for_lost_lines(&self) -> RunError {
         self.deployment.lines_lost().await
     }
 
@@ -210,7 +210,7 @@ impl Testbed {
     }
 
     /// Waits until the terminal of a joined worker ends.
-    pub(super) async fn loses_worker(&self) -> RunError {
+    pub(super) async fn wait_for_lost_worker(&self) -> RunError {
         self.workers.terminal_ends().await
     }
 

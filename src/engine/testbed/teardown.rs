@@ -30,21 +30,21 @@ impl Testbed {
             .partition(|instance| matches!(instance.processes, Processes::Outside));
         let keep = keep_running && !started.is_empty() && interrupts.first().is_none();
         // Otherwise the workers may be in a system that outlives the run.
-        let is_ours = !started.is_empty() && outside.is_empty();
+        let started_all = !started.is_empty() && outside.is_empty();
 
         // What is logged from here on is no part of any check, and a failure here changes nothing.
         let must_leave = self.plan.target.worker.terminal.is_some()
-            || (!is_ours && self.deployment.cleanup().is_none());
+            || (!started_all && self.deployment.cleanup().is_none());
         if must_leave && self.workers.have_joined() {
-            let limit = if keep || !is_ours { ACTION_TIME } else { QUICK_LEAVE_TIME };
+            let limit = if keep || !started_all { ACTION_TIME } else { QUICK_LEAVE_TIME };
             tokio::select! {
                 left = clock::timeout(limit, self.workers.leave()) => {
-                    if let (Ok(Err(error)), false) = (left, is_ours) {
+                    if let (Ok(Err(error)), false) = (left, started_all) {
                         self.events.note(error.message);
                     }
                 }
-                _ = interrupts.reach(2) => {}
-                () = interrupts.orphaned(), if is_ours => {}
+                _ = interrupts.wait_for_count(2) => {}
+                () = interrupts.orphaned(), if started_all => {}
             }
         }
         if keep && self.register_keeper().await {
@@ -61,7 +61,7 @@ impl Testbed {
         tokio::select! {
             biased;
             () = interrupts.orphaned() => {}
-            _ = interrupts.reach(2) => {}
+            _ = interrupts.wait_for_count(2) => {}
             () = self.deployment.send_stop_signals() => {}
         }
         false
@@ -103,7 +103,7 @@ impl Testbed {
         tokio::select! {
             biased;
             () = orchestrator.interrupts.orphaned() => {}
-            _ = orchestrator.interrupts.reach(one_more) => {
+            _ = orchestrator.interrupts.wait_for_count(one_more) => {
                 return vec![RunError::new("the clean-up was cut short")];
             }
             errors = cleanup.run(&orchestrator.children) => return errors,

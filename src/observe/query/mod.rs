@@ -56,7 +56,7 @@ pub(crate) struct Querier<'a> {
 }
 
 /// What became of one group of questions.
-type Answer = Result<Vec<Sighting>, Failure>;
+type QueryResult = Result<Vec<Sighting>, Failure>;
 
 struct Failure {
     evidence: Evidence,
@@ -125,7 +125,7 @@ impl<'a> Query<'a> {
         Ok(Observation { began: events.time(sending.first.get().unwrap_or(begun)), ..look })
     }
 
-    /// Waits as a 503 has exchange. That is only the server's guess, so it must neither put off
+    /// Waits as long as a 503 has asked. That is only the server's guess, so it must neither put off
     /// the look that ends the layer's `timeout`, nor take its place.
     async fn await_return(&self) {
         let endpoint = self.querier.instance.as_ref().and_then(|it| it.endpoint.as_ref());
@@ -200,7 +200,7 @@ impl Querier<'_> {
         &self.plan.target.layers[self.layer]
     }
 
-    async fn answer(&self, group: &[Question], sending: &Sending) -> Result<Answer, RunError> {
+    async fn answer(&self, group: &[Question], sending: &Sending) -> Result<QueryResult, RunError> {
         match (&self.layer().observer, group.first()) {
             (Observer::Poll { action, read }, Some(first)) => {
                 let exchange = match self.layer().batch {
@@ -212,7 +212,7 @@ impl Querier<'_> {
             (Observer::Probe { action, steps }, Some(question)) => {
                 self.probe(action, steps, question, sending).await
             }
-            _ => Ok(Ok(Vec::new())),
+            (Observer::Tail { .. }, _) | (_, None) => Ok(Ok(Vec::new())),
         }
     }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use super::{Answer, Exchange, Querier};
+use super::{Exchange, Querier, QueryResult};
 use crate::action::reply::ReplyKind;
 use crate::config::action::Reach;
 use crate::config::extract::{Chain, Fact};
@@ -26,7 +26,7 @@ impl Querier<'_> {
         chain: &Chain,
         reach: Reach,
         group: &[Question],
-    ) -> Answer {
+    ) -> QueryResult {
         let text = match &exchange.kind {
             ReplyKind::Good => Some(exchange.reply.text.trim_end_matches('\n')),
             ReplyKind::Missing => None,

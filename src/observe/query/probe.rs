@@ -1,6 +1,6 @@
 //! Finds a value at a layer that only says whether a number fits.
 
-use super::{Answer, Exchange, Querier, Sending, sighting};
+use super::{Exchange, Querier, QueryResult, Sending, sighting};
 use crate::action::reply::ReplyKind;
 use crate::config::action::Action;
 use crate::verdict::checker::Question;
@@ -15,7 +15,7 @@ impl Querier<'_> {
         steps: &Units,
         question: &Question,
         sending: &Sending,
-    ) -> Result<Answer, RunError> {
+    ) -> Result<QueryResult, RunError> {
         let comparison = &self.plan.layers[self.layer].comparison;
         let step = steps.get(&*question.resource).cloned().unwrap_or_else(|| Number::from(1));
         let value = question

@@ -5,7 +5,7 @@ use crate::config::action::{Action, Reach};
 use crate::config::layer::Observer;
 use crate::config::names::is_word;
 use crate::config::scenario::{
-    Actions, Check, Expect, Launch, Settings, StepKind, Subject, WorkerMove,
+    Actions, Check, Expect, Launch, Settings, StepKind, Subject, WorkerAction,
 };
 use crate::plan::step::PlannedStep;
 use crate::source::{At, InputError};
@@ -31,10 +31,10 @@ impl<'a> DryRunner<'a> {
             Err(step.place.error(message).hint(format!("put a step `{key}` before this")))
         };
         match &step.kind {
-            StepKind::Worker(WorkerMove::Join) if self.held.is_some() => {
+            StepKind::Worker(WorkerAction::Join) if self.held.is_some() => {
                 put_before("the workers have joined already", "worker = \"leave\"")
             }
-            StepKind::Worker(WorkerMove::Join) => {
+            StepKind::Worker(WorkerAction::Join) => {
                 self.held = Some(Default::default());
                 self.for_workers(&target.worker.join, true)?;
                 self.for_workers(&target.worker.keepalive, true)
@@ -42,13 +42,13 @@ impl<'a> DryRunner<'a> {
             StepKind::Worker(_) | StepKind::Inject(_) if self.held.is_none() => {
                 put_before("the workers have not joined", "worker = \"join\"")
             }
-            StepKind::Worker(WorkerMove::Leave) => {
+            StepKind::Worker(WorkerAction::Leave) => {
                 self.for_workers(&target.worker.leave, true)?;
                 self.held = None;
                 self.injected.values_mut().for_each(|value| *value = None);
                 Ok(())
             }
-            StepKind::Worker(WorkerMove::Silence | WorkerMove::Resume) => Ok(()),
+            StepKind::Worker(WorkerAction::Silence | WorkerAction::Resume) => Ok(()),
             StepKind::Inject(_) => {
                 self.inject(&planned.changes, &step.place)?;
                 self.for_workers(&target.worker.keepalive, false)

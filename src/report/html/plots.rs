@@ -1,5 +1,7 @@
-//! The timeline and the latency plot. Places are percentages, so both fit any window and
-//! their text keeps its size; and marks that would overlap are drawn once, so both stay small.
+//! The timeline and the latency plot.
+//!
+//! Positions are percentages, so a plot fits any window and its text keeps its size. Marks that
+//! would overlap are drawn once, which keeps the page small.
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Write};
@@ -16,12 +18,12 @@ const LANE: u32 = 18;
 const HISTOGRAM: u32 = 36;
 
 /// A time axis from zero, with round ticks.
-struct Axis {
+struct TimeAxis {
     end: Micros,
     tick: Micros,
 }
 
-impl Axis {
+impl TimeAxis {
     fn up_to(last: Micros) -> Self {
         let round = (2..18).flat_map(|power| [1, 2, 5].map(|digit| digit * 10u64.pow(power)));
         let tick = round.into_iter().find(|tick| last / tick < 8).unwrap_or(last);
@@ -95,7 +97,7 @@ pub(super) fn latency(html: &mut Html, findings: &Findings) -> fmt::Result {
         "From the injection's answer, or a later check's start, to the first sight of the right \
          value. Bars count values; the dashed line is the median.",
     )?;
-    let axis = Axis::up_to(slowest);
+    let axis = TimeAxis::up_to(slowest);
     html.text += "<div class=\"card plot\">";
     for (layer, latencies) in findings.layers.iter().zip(&by_layer) {
         let figures = match [50, 100].map(|percent| latencies.percentile(percent).map(duration)) {
@@ -130,7 +132,7 @@ pub(super) fn timeline(html: &mut Html, findings: &Findings) -> fmt::Result {
         "A component's bar is dashed until it is ready, and ends in ■ if a step stopped it, \
          or in ✗ if none did.",
     )?;
-    let axis = Axis::up_to(findings.duration_us);
+    let axis = TimeAxis::up_to(findings.duration_us);
     html.text += "<div class=\"card plot\">";
     let shown = findings.instances.len().min(SizeLimits::PAGE.rows);
     for instance in &findings.instances[..shown] {
@@ -162,7 +164,12 @@ pub(super) fn timeline(html: &mut Html, findings: &Findings) -> fmt::Result {
     }
 }
 
-fn life(html: &mut Html, axis: &Axis, instance: &InstanceRecord, run_end: Micros) -> fmt::Result {
+fn life(
+    html: &mut Html,
+    axis: &TimeAxis,
+    instance: &InstanceRecord,
+    run_end: Micros,
+) -> fmt::Result {
     let status = instance.exit.as_ref().map_or("", |exit| &exit.status);
     axis.lane(html, (&instance.instance, status), LANE)?;
     let (started, end) =
@@ -180,7 +187,7 @@ fn life(html: &mut Html, axis: &Axis, instance: &InstanceRecord, run_end: Micros
     writeln!(html, "</svg>")
 }
 
-fn step_bar(html: &mut Html, axis: &Axis, step: &StepRecord, run_end: Micros) -> fmt::Result {
+fn step_bar(html: &mut Html, axis: &TimeAxis, step: &StepRecord, run_end: Micros) -> fmt::Result {
     let (began, end) = (step.began_us, step.ended_us.unwrap_or(run_end));
     let (mark, name) = (Mark::of(step.result), step.name.as_deref().unwrap_or_default());
     let title = format!("step {} {} {name}: {}", step.step, step.kind, step.result);
@@ -196,7 +203,7 @@ fn step_bar(html: &mut Html, axis: &Axis, step: &StepRecord, run_end: Micros) ->
 
 fn moments(
     html: &mut Html,
-    axis: &Axis,
+    axis: &TimeAxis,
     name: &str,
     moments: impl Iterator<Item = Micros>,
 ) -> fmt::Result {

@@ -59,7 +59,7 @@ impl Variations {
             || self.repeat.is_some()
     }
 
-    /// The scenarios, each once, by the argument that names it alone.
+    /// The scenarios, each once, keyed by the `-s` value that selects only it.
     fn choose(&self, target: &Target) -> Result<IndexMap<String, Chosen>, InputError> {
         let default = [DEFAULT_SCENARIO.to_owned()];
         let mut chosen = IndexMap::new();
@@ -80,7 +80,7 @@ impl Variations {
     /// Each process of a parallel run reads the target and the scenario again.
     fn refuse_pipes(&self, target: &str) -> Result<(), InputError> {
         let mut files = self.scenarios.iter().map(String::as_str).chain([target]).map(Path::new);
-        match files.find(|file| self.parallel.get() > 1 && command_line::is_pipe(file)) {
+        match files.find(|file| command_line::is_pipe(file)) {
             Some(pipe) => {
                 let message = format!("`--parallel` cannot read {} again", pipe.display());
                 Err(InputError::new(message).hint("save it to a file first"))
@@ -103,7 +103,6 @@ impl Batch {
             return Err(InputError::new("`--keep-running` can keep only a single run")
                 .hint("name one scenario, and leave --matrix and --repeat out"));
         }
-        variations.refuse_pipes(&base.target)?;
         let Variations { matrix, repeat, parallel, .. } = variations;
         let scenarios = variations.choose(target)?;
         let rounds = repeat.map_or(1, usize::from);
@@ -130,9 +129,9 @@ impl Batch {
                 }
                 for round in 1..=rounds {
                     let width = rounds.to_string().len();
-                    let count = repeat.map(|_| format!("round-{round:0width$}"));
+                    let round_label = repeat.map(|_| format!("round-{round:0width$}"));
                     let name =
-                        has_folders.then(|| names.next(&[&words, count.as_slice()].concat()));
+                        has_folders.then(|| names.next(&[&words, round_label.as_slice()].concat()));
                     let title = name.as_ref().map(|name| format!("run {name}"));
                     (request.about.name, request.about.round) = (name, repeat.map(|_| round));
                     let (run, lines) = request.clone().prepare(target, scenario)?;
@@ -151,6 +150,9 @@ impl Batch {
             return Err(takes_no_values("each of these scenarios"));
         }
         let parallel = parallel.get().min(runs.len());
+        if parallel > 1 {
+            variations.refuse_pipes(&base.target)?;
+        }
         Ok(Self { runs, has_folders, parallel, script })
     }
 
@@ -166,7 +168,7 @@ impl Batch {
         if self.has_folders { common } else { first }
     }
 
-    /// `values` complete the command that repeats each run.
+    /// Adds `values` to the command that repeats each run, and makes the runs.
     pub(crate) async fn run(
         mut self,
         orchestrator: &Orchestrator,

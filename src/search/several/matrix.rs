@@ -64,7 +64,7 @@ impl Axis {
     }
 }
 
-/// Every combination, the last axis changing first. With no axes there is one, which sets nothing.
+/// Every combination, the last axis varying fastest. With no axes there is one, which sets nothing.
 pub(super) fn settings(axes: &[Axis], target: &Target) -> Result<Vec<Setting>, InputError> {
     let mut settings = vec![Setting::default()];
     for (index, axis) in axes.iter().enumerate() {

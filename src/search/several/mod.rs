@@ -16,7 +16,8 @@ use crate::deploy::EventSink;
 use crate::deploy::directory::Directory;
 use crate::engine::orchestrator::Orchestrator;
 use crate::engine::recorder::Recorder;
-use crate::engine::{PreparedRun, RecoveryTask, subprocess};
+use crate::engine::{PreparedRun, RecoveryTask, error_verdict, subprocess};
+use crate::process::children::allow_open_files;
 use crate::report::{self, HISTORY};
 use crate::secrets::Secrets;
 use crate::verdict::Verdict;
@@ -25,6 +26,7 @@ use crate::verdict::event::{About, Event};
 /// Leaves a history that lists the runs, and reports that cover them all, in `dir`.
 async fn run_all(orchestrator: &Orchestrator, dir: &Path, batch: &Batch) -> Verdict {
     let Batch { runs, parallel, .. } = batch;
+    allow_open_files(1024 + 2 * *parallel as u64);
     let secrets = Secrets::default();
     runs.iter().for_each(|run| secrets.add(&run.plan.target.secrets(&run.plan.scope)));
     batch.first().remove_results(dir);
@@ -47,18 +49,18 @@ async fn run_all(orchestrator: &Orchestrator, dir: &Path, batch: &Batch) -> Verd
         })
         .buffer_unordered(*parallel);
     // A run that ends early waits here, so that the output keeps its order.
-    let mut untold = BTreeMap::new();
+    let mut unprinted = BTreeMap::new();
     let mut verdicts = HashMap::new();
     loop {
         if *parallel > 1 {
-            let done = verdicts.len() + untold.len();
+            let done = verdicts.len() + unprinted.len();
             progress.set_status(format!("{done} of {} runs are done", runs.len()));
         }
         let Some((index, result)) = finished.next().await else {
             break;
         };
-        untold.insert(index, result);
-        while let Some((verdict, printed)) = untold.remove(&verdicts.len()) {
+        unprinted.insert(index, result);
+        while let Some((verdict, printed)) = unprinted.remove(&verdicts.len()) {
             let (number, name) = (verdicts.len() + 1, name(&runs[verdicts.len()]));
             progress.write(printed);
             progress.tell(&format!(
@@ -85,7 +87,7 @@ fn name(run: &PreparedRun) -> &str {
 /// An earlier command's results must not be taken for those of a run that is not made.
 fn remove_old_results(run: &PreparedRun, folder: &Path) {
     if folder.is_dir()
-        && let Ok(_unused) = Directory::claim(Some(folder))
+        && let Ok(_lock) = Directory::claim(Some(folder))
     {
         run.remove_results(folder);
         let _ = fs::remove_file(folder.join(HISTORY));
@@ -101,11 +103,11 @@ async fn run_one(
 ) -> (Verdict, String) {
     let before = entries(folder);
     let (verdict, printed) = if in_subprocess {
-        subprocess::run(orchestrator, &run.request, folder, orchestrator.progress.verbosity()).await
+        subprocess::run(orchestrator, run, folder, orchestrator.progress.verbosity()).await
     } else {
         let verdict = match Directory::claim(Some(folder)) {
             Ok(folder) => run.run(orchestrator, folder).await.0,
-            Err(error) => subprocess::error_verdict(&run.request.about, error),
+            Err(error) => error_verdict(&run.request.about, error),
         };
         (verdict, String::new())
     };

@@ -9,7 +9,7 @@ use std::collections::{HashMap, HashSet};
 use indexmap::IndexMap;
 
 use super::candidates;
-use crate::config::scenario::{Check, Inject, Injected, Step, StepKind, WorkerMove};
+use crate::config::scenario::{Check, Inject, Injected, Step, StepKind, WorkerAction};
 use crate::deploy::EventSink;
 use crate::engine::ScenarioRun;
 use crate::plan::step::PlannedStep;
@@ -76,7 +76,7 @@ impl<'a> Rounds<'a> {
     /// `None` if it could not go on to the end.
     async fn search(&mut self, samples: u16) -> Option<()> {
         let run = self.run;
-        self.step(StepKind::Worker(WorkerMove::Join), "join", Vec::new()).await?;
+        self.step(StepKind::Worker(WorkerAction::Join), "join", Vec::new()).await?;
         let first = candidates::first(&run.plan().target.comparison().units);
         let every = self.ordinary.keys().flat_map(|resource| {
             first.iter().map(|value| (resource.clone(), Text::from(value.as_str())))

@@ -6,7 +6,7 @@ use nix::sys::signal::{Signal, kill};
 use serde_json::Value;
 
 use super::{Rig, orchestrator, send};
-use crate::support::{Done, run};
+use crate::support::{BINARY, Done, Sandbox, repository, run};
 
 /// Three runs at once, each of which hangs in its injection with a daemon started.
 fn three_hanging() -> Rig {
@@ -78,6 +78,21 @@ fn every_run_cleans_up_if_the_command_or_its_orchestrator_is_killed() {
 }
 
 #[test]
+fn a_target_that_is_edited_between_two_runs_is_an_error() {
+    let inject =
+        "echo '[vars.added]' >> ../../target.toml; echo 'default = 1' >> ../../target.toml";
+    let first = format!("{inject}; show >> app/a.log");
+    let second = "await ../inject-1/verdict.json; show >> app/a.log";
+    let rig = Rig::new().arg(format!("--matrix=inject={first},{second},show >> app/a.log"));
+    let rig = rig.args("-j 2");
+    rig.wait(rig.start()).exits(1).says("edited after the command began run=inject-3");
+}
+
+#[test]
 fn a_scenario_from_a_pipe_is_refused() {
-    run("-s /dev/stdin --repeat 2 -j 2").is_refused("`--parallel` cannot read /dev/stdin again");
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.command("sh");
+    let scenario = repository("src/config/default_scenario.toml");
+    command.args(["-c", "cat \"$1\" | \"$0\" -s /dev/stdin --repeat 2 -j 2", BINARY]).arg(scenario);
+    sandbox.finish(command).is_refused("`--parallel` cannot read /dev/stdin again");
 }

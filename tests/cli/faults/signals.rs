@@ -19,7 +19,8 @@ fn hanging() -> Rig {
 fn an_interrupt_ends_the_run_with_its_reports_and_its_clean_up() {
     for signal in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGQUIT] {
         let rig = hanging();
-        let command = rig.start();
+        // The tests themselves may run under `nohup`.
+        let command = start(rig.shell("exec env --default-signal=HUP \"$@\""));
         rig.await_file("waiting");
         killpg(pid(&command), signal).unwrap();
         let done = rig.wait(command);
