@@ -47,6 +47,8 @@ mod plan;
 #[cfg(feature = "cli")]
 mod process;
 #[cfg(feature = "cli")]
+mod proxy;
+#[cfg(feature = "cli")]
 mod report;
 #[cfg(feature = "cli")]
 mod search;

@@ -10,10 +10,10 @@ use crate::config::action::{Action, REPORTED, Reach};
 use crate::config::extract::Chain;
 use crate::config::names::{is_word, refuse_wildcards};
 use crate::config::scalar::{Exact, Many, Time, units};
-use crate::source::{At, FromNode, InputError, Node, from_table};
+use crate::source::{At, FromNode, InputError, Node, from_table, inline_schema};
 use crate::verdict::Text;
 use crate::verdict::compare::Comparison;
-use crate::verdict::event::{LayerRules, Times, Watch};
+use crate::verdict::event::{LayerRules, Quantity, Times, Watch};
 use crate::verdict::findings::INJECTION;
 use crate::verdict::names::Names;
 use crate::verdict::number::Units;
@@ -27,6 +27,8 @@ pub(crate) struct Layer {
     pub(crate) rename: IndexMap<String, String>,
     /// The most workers that one query is for.
     pub(crate) batch: Option<NonZeroUsize>,
+    pub(crate) from: Option<At<String>>,
+    pub(crate) shows: Quantity,
     scale: Units,
     units: Option<Units>,
     only: Option<Names>,
@@ -57,6 +59,11 @@ pub(crate) struct TimeFlags {
 struct LayerKeys {
     /// One word, which the reports use.
     name: String,
+    /// The earlier layer that feeds it, if not the one just before.
+    from: Option<At<String>>,
+    /// The worker's `value`, what its jobs have `used`, what is `free`, or all workers' `total`.
+    #[schemars(default, with = "QuantityName")]
+    shows: Quantity,
     /// Reads each new line of this component's log.
     tail: Option<At<String>>,
     /// Repeats this action, and reads its whole reply.
@@ -97,8 +104,22 @@ struct LayerKeys {
 
 from_table! {
     LayerKeys {
-        name = required, tail, poll, probe, read, removed, step, batch, rename, scale, units,
+        name = required, from, shows, tail, poll, probe, read, removed, step, batch, rename, scale, units,
         only, skip, whole, settle, grace, timeout,
+    }
+}
+
+struct QuantityName;
+inline_schema!(QuantityName, { "type": "string", "enum": ["value", "used", "free", "total"] });
+
+impl FromNode for Quantity {
+    fn from_node(node: &Node) -> Result<Self, InputError> {
+        node.choice(&[
+            ("value", Self::Value),
+            ("used", Self::Used),
+            ("free", Self::Free),
+            ("total", Self::Total),
+        ])
     }
 }
 
@@ -166,12 +187,22 @@ impl TryFrom<LayerKeys> for Layer {
         }
         let is_bulk = |action: &Action| action.reach == Reach::Once && action.uses(&["workers"]);
         let can_batch = matches!(&observer, Observer::Poll { action, .. } if is_bulk(action));
-        if keys.batch.is_some() && !can_batch {
+        if keys.batch.is_some() && (!can_batch || keys.shows == Quantity::Total) {
             return Err(InputError::new(
                 "`batch` goes with a `poll` that names `workers`, and not `worker`",
             ));
         }
+        let names_worker = observer.query().and_then(|it| it.template_using(&["worker", "held"]));
+        if let Some(template) = names_worker.filter(|_| keys.shows == Quantity::Total) {
+            let error = template.place().error("a total belongs to no one worker");
+            return Err(error.hint("ask for the whole cluster, or change `shows`"));
+        }
+        if keys.whole && !keys.shows.is_value() {
+            return Err(InputError::new("`whole` has no meaning for a sum").hint("remove it"));
+        }
         Ok(Self {
+            from: keys.from,
+            shows: keys.shows,
             name: keys.name.into(),
             observer,
             rename: keys.rename,
@@ -242,6 +273,8 @@ impl Layer {
             },
             times: flags.over(self.times.over(Times::default())),
             whole: self.whole,
+            from: self.from.as_ref().map(|from| from.as_str().into()),
+            shows: self.shows,
             only: self.only.clone(),
             skip: self.skip.clone(),
             comparison: Comparison {
@@ -256,6 +289,7 @@ impl Layer {
     pub(crate) fn tells_workers_apart(&self) -> bool {
         let names_worker = |action: &Action| action.uses(&["worker"]);
         match &self.observer {
+            _ if self.shows == Quantity::Total => true,
             Observer::Tail { read, removed, .. } => {
                 read.sets("worker") && (removed.is_empty() || removed.sets("worker"))
             }

@@ -8,6 +8,7 @@ pub(crate) mod catalog;
 pub(crate) mod extract;
 pub(crate) mod file;
 pub(crate) mod layer;
+pub(crate) mod link;
 pub(crate) mod names;
 pub(crate) mod scalar;
 pub(crate) mod scenario;

@@ -1,12 +1,13 @@
 //! `target.toml`: how to start a system, act as its worker, and watch its layers.
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use regex::Regex;
 use schemars::JsonSchema;
 
 use crate::config::action::{Action, TemplateTable};
 use crate::config::file::{File, Files};
 use crate::config::layer::{Layer, Observer, TimeFlags};
+use crate::config::link::Link;
 use crate::config::scalar::{Exact, Many, SignalName, Time, units};
 use crate::source::{At, FromNode, InputError, Node, Place, from_table, inline_schema, write_toml};
 use crate::template::argv::Argv;
@@ -78,11 +79,16 @@ pub(crate) struct Target {
     /// The system's long-lived processes.
     #[schemars(default)]
     pub(crate) components: IndexMap<String, At<Component>>,
+    /// TCP connections between components, which a scenario can break.
+    #[schemars(default)]
+    pub(crate) links: IndexMap<String, At<Link>>,
     /// Commands to keep on a terminal for the whole run, for `send` with `to`.
     #[schemars(default)]
     pub(crate) terminals: IndexMap<String, Argv>,
     /// The synthetic worker.
     pub(crate) worker: At<Worker>,
+    /// How to put a job on a worker, and end it.
+    pub(crate) jobs: Option<At<Jobs>>,
     /// Where a value must show, in the order that it travels.
     pub(crate) layers: Vec<At<Layer>>,
     /// Actions that scenarios can use by name.
@@ -99,8 +105,8 @@ pub(crate) struct Target {
 from_table! {
     Target {
         description, label, values, vars, units, text, lists, tolerance, allow, dir, network, ports,
-        env, unset, files, setup, components, terminals, worker = required, layers = required,
-        actions, cleanup, reports,
+        env, unset, files, setup, components, links, terminals, worker = required, jobs,
+        layers = required, actions, cleanup, reports,
     } and { name, place, document }
 }
 
@@ -249,6 +255,24 @@ from_table! {
     }
 }
 
+/// Its actions get `job`, `worker`, and as `values` what the job takes.
+#[derive(Debug, JsonSchema)]
+#[schemars(deny_unknown_fields)]
+pub(crate) struct Jobs {
+    /// Puts the job on the worker.
+    pub(crate) place: Many<Action>,
+    /// Ends it.
+    pub(crate) finish: Many<Action>,
+}
+
+from_table! { Jobs { place = required, finish = required } }
+
+impl Jobs {
+    pub(crate) fn actions(&self) -> impl Iterator<Item = &Action> {
+        self.place.iter().chain(self.finish.iter())
+    }
+}
+
 /// A text that can stand in brackets before a line that programs parse.
 #[derive(Debug)]
 struct Label(String);
@@ -324,6 +348,34 @@ impl Target {
         let only = self.components.keys().next().filter(|_| self.components.len() == 1);
         let usual = self.worker.on.as_deref().or(only).map(String::as_str);
         named.or(owner).or(usual.filter(|_| action.needs_component()))
+    }
+
+    /// `components`, and all that need one of them through `depends_on` or a link.
+    pub(crate) fn with_dependents<'a>(
+        &'a self,
+        components: impl IntoIterator<Item = &'a str>,
+    ) -> IndexSet<&'a str> {
+        let mut all: IndexSet<_> = components.into_iter().collect();
+        let mut next = 0;
+        while let Some(&needed) = all.get_index(next) {
+            let waiting = (self.components.iter())
+                .filter(|(_, it)| it.depends_on.iter().any(|other| other.value == needed));
+            let dialling = self.links.values().filter(|link| link.to.value == needed);
+            all.extend(waiting.map(|(name, _)| name.as_str()));
+            all.extend(dialling.map(|link| link.from.as_str()));
+            next += 1;
+        }
+        all
+    }
+
+    pub(crate) fn link(&self, name: &At<String>) -> Result<&Link, InputError> {
+        self.links.get(&name.value).map(|link| &link.value).ok_or_else(|| {
+            let error = InputError::unknown("link", name, self.links.keys()).at(&name.place);
+            match self.links.is_empty() {
+                true => error.hint("declare it in the target, as `[links.NAME]`"),
+                false => error,
+            }
+        })
     }
 
     pub(crate) fn label(&self) -> Option<String> {

@@ -24,6 +24,10 @@ impl Target {
     fn validate(&self) -> Result<(), InputError> {
         for (name, variable) in &self.vars {
             let is_hidden = !self.reports.is_empty() && REPORT_VARIABLES.contains(&name.as_str());
+            // Reserved only where they are used, since older targets may have such variables.
+            let is_hidden = is_hidden
+                || (name == "link" && !self.links.is_empty())
+                || (name == "job" && self.jobs.is_some());
             if is_hidden || RESERVED.iter().any(|(reserved, _)| reserved == name) {
                 let error =
                     variable.place.error(format!("`{name}` is a variable of resverify's own"));
@@ -44,6 +48,8 @@ impl Target {
             .map_err(|error| error.at(&self.allow.place))?;
         self.validate_tolerance()?;
         self.validate_worker()?;
+        self.validate_links()?;
+        self.validate_jobs()?;
         self.validate_layers()?;
         for action in self.cleanup.iter() {
             if !matches!(action.kind, ActionKind::Run { .. }) || action.reach != Reach::Once {
@@ -152,6 +158,27 @@ impl Target {
         worker.actions().try_for_each(|action| self.validate_action(action, None, &[]))
     }
 
+    fn validate_links(&self) -> Result<(), InputError> {
+        for (name, link) in &self.links {
+            if !is_word(name) {
+                return Err(link.place.error("a link's name must be letters, digits, `-` and `_`"));
+            }
+            self.component(&link.from)?;
+            self.component(&link.to)?;
+        }
+        Ok(())
+    }
+
+    fn validate_jobs(&self) -> Result<(), InputError> {
+        let Some(jobs) = &self.jobs else {
+            return Ok(());
+        };
+        if jobs.value.place.is_empty() || jobs.finish.is_empty() {
+            return Err(jobs.place.error("`place` and `finish` each need an action"));
+        }
+        jobs.actions().try_for_each(|action| self.validate_action(action, None, &[]))
+    }
+
     fn validate_layers(&self) -> Result<(), InputError> {
         if self.layers.is_empty() {
             return Err(self.place.error("a target needs at least one of `[[layers]]`"));
@@ -162,6 +189,19 @@ impl Target {
                     .place
                     .error(format!("there are two layers named `{}`", layer.name))
                     .hint("rename one"));
+            }
+            let earlier = || self.layers[..index].iter().map(|other| &*other.name);
+            if let Some(from) =
+                layer.from.as_ref().filter(|it| !earlier().any(|name| name == ***it))
+            {
+                let error = InputError::unknown("layer", from, earlier()).at(&from.place);
+                return Err(match self.layers.iter().any(|other| *other.name == ***from) {
+                    true => from
+                        .place
+                        .error("a layer must come after the one that feeds it")
+                        .hint("list the layers in the order that a value travels"),
+                    false => error,
+                });
             }
             match &layer.observer {
                 Observer::Tail { component, .. } => {

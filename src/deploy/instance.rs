@@ -27,6 +27,10 @@ const ADOPTION_TIME: Duration = Duration::from_secs(1);
 /// How long a launcher gets to pass on the exit status of its daemon.
 const LAUNCHER_TIME: Duration = Duration::from_millis(250);
 
+/// How long a `pause` waits for a process that is inside the kernel, as one that waits for a
+/// paused child to `exec`. It stops as soon as it comes out.
+const PAUSE_TIME: Duration = Duration::from_millis(250);
+
 pub(crate) struct Instance {
     /// The component's name, with `.2` and so on after the first.
     pub(crate) name: Text,
@@ -38,6 +42,8 @@ pub(crate) struct Instance {
     pub(crate) exit: watch::Sender<Option<InstanceExit>>,
     /// A step has stopped it or waited for its exit, so its component's name no longer finds it.
     pub(crate) stopped_by_step: Cell<bool>,
+    /// A `pause` step has stopped its processes.
+    pub(crate) is_paused: Cell<bool>,
     /// The signals that actions have sent it.
     pub(super) signalled: Cell<SigSet>,
     /// To find other instances at its address.
@@ -90,6 +96,30 @@ impl Instance {
             ),
         };
         InstanceExit { status, ..exit }
+    }
+
+    /// Stops its processes and all that they started, and waits until they have stopped.
+    pub(crate) async fn pause(&self) -> Result<(), String> {
+        self.signal(Signal::SIGSTOP)?;
+        self.is_paused.set(true);
+        let began = Instant::now();
+        loop {
+            // One that still ran may have started another, so the family is listed anew.
+            let mut running = self.processes.with_family();
+            running
+                .retain(|process| !process.is_stopped() && process.signal(Signal::SIGSTOP).is_ok());
+            if running.is_empty() || clock::elapsed(began) > PAUSE_TIME {
+                return Ok(());
+            }
+            Backoff::Eager.sleep(began).await;
+        }
+    }
+
+    pub(crate) fn resume(&self) {
+        self.is_paused.set(false);
+        for process in self.processes.with_family() {
+            let _ = process.signal(Signal::SIGCONT);
+        }
     }
 
     pub(crate) fn signal(&self, signal: Signal) -> Result<(), String> {
@@ -147,6 +177,12 @@ impl Processes {
             }
             Self::Outside => Vec::new(),
         }
+    }
+
+    /// [`Processes::list`], and all that those have started.
+    pub(super) fn with_family(&self) -> Vec<Identity> {
+        let with_own = |leader: Identity| [leader].into_iter().chain(tree::family_of(leader.pid));
+        self.list().into_iter().flat_map(with_own).collect()
     }
 
     /// Whether it is known to be dead. Its exit may not have been recorded yet.

@@ -99,6 +99,7 @@ impl Deployment {
             processes,
             exit: watch::Sender::new(None),
             stopped_by_step: Cell::new(false),
+            is_paused: Cell::new(false),
             signalled: Cell::new(SigSet::empty()),
             registry: Rc::downgrade(&self.registry),
         });
@@ -151,7 +152,7 @@ impl Deployment {
             .collect();
         instance.signal(signal).map_err(RunError::new)?;
         // A process that is paused would never act on the signal.
-        let _ = instance.signal(Signal::SIGCONT);
+        instance.resume();
         let ended = clock::timeout(limit, instance.ended()).await;
         ended.map_err(|_| {
             let waited = humantime::format_duration(limit);

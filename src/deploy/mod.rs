@@ -9,6 +9,7 @@ mod gap_notes;
 pub(crate) mod instance;
 pub(crate) mod keys;
 mod launch;
+mod links;
 mod log_space;
 mod ports;
 mod ready;
@@ -22,11 +23,10 @@ use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
 
-use nix::sys::signal::Signal;
-
 use self::cleanup::Cleanup;
 pub(crate) use self::event_sink::EventSink;
 use self::launch::Launches;
+use self::links::Links;
 use self::log_space::Loss;
 pub(crate) use self::ready::Readiness;
 pub(crate) use self::resources::RunResources;
@@ -45,7 +45,6 @@ use crate::plan::Plan;
 use crate::plan::call::{Program, pairs};
 use crate::process::children::Children;
 use crate::process::identity::Identity;
-use crate::process::tree;
 use crate::secrets::Secrets;
 use crate::template::scope::Scope;
 use crate::verdict::event::{Event, RunError};
@@ -59,6 +58,7 @@ pub(crate) struct Deployment {
     plan: Rc<Plan>,
     pub(crate) executor: Executor,
     pub(crate) registry: Rc<InstanceRegistry>,
+    pub(crate) links: Links,
     /// `None` if the target has none.
     cleanup: Option<RefCell<Cleanup>>,
     loss: Loss,
@@ -106,6 +106,7 @@ impl Deployment {
             plan,
             executor: Executor { launcher, consoles },
             registry: Rc::default(),
+            links: resources.links,
             cleanup,
             loss: Loss::default(),
             events,
@@ -229,11 +230,7 @@ impl Deployment {
                 .is_some_and(|signal| instance.signal(signal.0).is_ok())
             {
                 // A process that is paused would never act on the signal, or on its parent's.
-                for process in instance.processes.list() {
-                    for member in tree::family_of(process.pid).into_iter().chain([process]) {
-                        let _ = member.signal(Signal::SIGCONT);
-                    }
-                }
+                instance.resume();
                 let _ = clock::timeout(STOP_TIME, instance.processes.died()).await;
             }
         }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
+use super::links::Links;
 use super::ports::Port;
 use super::{directory, keys};
 use crate::plan::{Plan, Site};
@@ -20,6 +21,7 @@ pub(crate) struct RunResources {
     pub(crate) scratch: Option<TempDir>,
     pub(super) dir: PathBuf,
     pub(super) ports: Vec<Port>,
+    pub(super) links: Links,
 }
 
 impl RunResources {
@@ -32,7 +34,7 @@ impl RunResources {
         let scratch = scratch.transpose().map_err(cannot)?;
         let ports =
             plan.target.ports.iter().map(|_| Port::reserve()).collect::<Result<Vec<_>, _>>()?;
-        let site = Site {
+        let mut site = Site {
             dir: dir.to_string_lossy().into(),
             scratch: scratch.as_ref().map_or(dir, TempDir::path).to_string_lossy().into(),
             ports: plan
@@ -42,12 +44,14 @@ impl RunResources {
                 .cloned()
                 .zip(ports.iter().map(|port| port.number))
                 .collect(),
+            links: Default::default(),
             token: keys::random(16)?,
         };
+        let links = Links::start(plan, &mut site)?;
         if reads("tls") {
             secrets.add(&keys::write_certificate(&site)?);
         }
         secrets.add(std::slice::from_ref(&site.token));
-        Ok(Self { scope: plan.scope_at(&site), secrets, scratch, dir: dir.into(), ports })
+        Ok(Self { scope: plan.scope_at(&site), secrets, scratch, dir: dir.into(), ports, links })
     }
 }

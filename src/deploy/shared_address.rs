@@ -10,7 +10,6 @@ use std::rc::Rc;
 use super::instance::{Instance, Processes};
 use crate::action::http::{Address, Endpoint};
 use crate::process::listener::Listener;
-use crate::process::tree;
 
 /// Another live instance that a request may reach.
 pub(super) struct Sharer {
@@ -109,9 +108,7 @@ impl Servers {
     }
 
     fn include(&self, instance: &Instance) -> bool {
-        let leaders = instance.processes.list().into_iter();
-        let mut family =
-            leaders.flat_map(|leader| [vec![leader], tree::family_of(leader.pid)].concat());
+        let mut family = instance.processes.with_family().into_iter();
         family.any(|process| match self {
             Self::Sockets(sockets) => sockets.iter().any(|socket| socket.is_held_by(&process)),
             Self::Process(pid) => *pid == Some(process.pid),

@@ -49,7 +49,7 @@ impl KeptRun {
     }
 
     pub(super) async fn end(self, orchestrator: &Orchestrator) {
-        self.testbed.workers.silence();
+        self.testbed.workers.silence(&self.testbed.workers.joined());
         let mut errors = match self.testbed.deployment.cleanup() {
             Some(cleanup) => cleanup.run(&orchestrator.children).await,
             None => Vec::new(),

@@ -54,6 +54,12 @@ impl Redactor {
             }
             Event::InjectionPrepared { changes, .. } => self.expect_values(changes),
             Event::Answered { rejected, .. } => self.strings(rejected.values_mut()),
+            Event::CheckStarted(terms) => {
+                terms
+                    .unavailable
+                    .values_mut()
+                    .for_each(|why| *why = self.secrets.redact(why).into());
+            }
             Event::Looked(look) => self.look(look),
             Event::CameNearest(nearest) => {
                 nearest.evidence.iter_mut().for_each(|evidence| self.evidence(evidence));
@@ -69,12 +75,14 @@ impl Redactor {
             }
             Event::NextRun { .. }
             | Event::StepStarted { .. }
+            | Event::WatchStarted {}
+            | Event::JobPlaced { .. }
+            | Event::JobFinished { .. }
             | Event::StepEnded {}
             | Event::InstanceStarted { .. }
             | Event::InstanceReady { .. }
             | Event::ExitExpected { .. }
             | Event::Marked {}
-            | Event::CheckStarted(_)
             | Event::CheckEnded {}
             | Event::ExpectEnded {}
             | Event::Interrupted { .. }

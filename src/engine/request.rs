@@ -59,6 +59,7 @@ impl Request {
             version: env!("CARGO_PKG_VERSION").into(),
             workers: plan.workers.len(),
             judging_steps: plan.all_steps().filter(|step| step.spec.kind.judges()).count(),
+            extended: plan.needs_format_2(),
             ..self.about
         };
         let run = PreparedRun { request: self, plan: Rc::new(plan), missing: dry_run.missing };

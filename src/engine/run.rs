@@ -69,6 +69,10 @@ impl PreparedRun {
         };
         plan.all_steps().for_each(|step| recorder.expect_values(&step.changes));
 
+        if plan.judges_throughout() {
+            recorder.record(Event::WatchStarted {});
+        }
+
         let testbed = self
             .check_programs()
             .and_then(|()| Testbed::new(plan, orchestrator, path, recorder.clone(), &secrets))
@@ -124,8 +128,10 @@ async fn take_steps(
 ) {
     let work = async {
         run.testbed.bring_up(orchestrator).await?;
-        steps(run).await;
+        run.watching(steps(run)).await;
         run.record_first_error(run.testbed.lost_worker());
+        let has_passed = run.findings().steps.iter().all(|step| step.result == Outcome::Pass);
+        run.record_first_error(run.testbed.unused_link().filter(|_| has_passed));
         Ok(())
     };
     let cut_short = tokio::select! {

@@ -6,6 +6,8 @@ pub(crate) mod nearest;
 pub(crate) mod query;
 pub(crate) mod tail;
 
+use std::sync::LazyLock;
+
 use indexmap::IndexMap;
 use indexmap::map::Entry;
 
@@ -13,14 +15,20 @@ use crate::config::extract::Fact;
 use crate::config::layer::Layer;
 use crate::plan::Plan;
 use crate::verdict::Text;
-use crate::verdict::event::Shown;
+use crate::verdict::event::{ALL_WORKERS, Quantity, Shown};
 
 /// What one line or reply shows of one worker's resources.
 type Shows = IndexMap<Text, Shown>;
 
 /// The run's worker that `fact` is about, if any. `asked` is the one that the query named.
-fn worker_of<'a>(plan: &'a Plan, fact: &Fact<'_>, asked: Option<&'a Text>) -> Option<&'a Text> {
+fn worker_of<'a>(
+    (plan, layer): (&'a Plan, &Layer),
+    fact: &Fact<'_>,
+    asked: Option<&'a Text>,
+) -> Option<&'a Text> {
+    static ALL: LazyLock<Text> = LazyLock::new(|| ALL_WORKERS.into());
     match fact.worker {
+        _ if layer.shows == Quantity::Total => Some(&ALL),
         Some(name) => {
             plan.workers.get(name).filter(|worker| asked.is_none_or(|asked| asked == *worker))
         }

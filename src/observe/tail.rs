@@ -193,7 +193,7 @@ fn shown_in<'a>(
     let mut workers = IndexMap::<_, Shows>::new();
     read.read(line, &mut |fact| {
         let resource = fact.resource.and_then(|name| resource_of(plan, layer, name));
-        if let Some((worker, resource)) = worker_of(plan, &fact, None).zip(resource) {
+        if let Some((worker, resource)) = worker_of((plan, layer), &fact, None).zip(resource) {
             add(workers.entry(worker).or_default(), resource, fact.value);
         }
     })?;
@@ -201,7 +201,7 @@ fn shown_in<'a>(
         return Ok(workers);
     }
     removed.read(line, &mut |fact| {
-        let Some(worker) = worker_of(plan, &fact, None) else {
+        let Some(worker) = worker_of((plan, layer), &fact, None) else {
             return;
         };
         let gone: Vec<_> = match fact.resource {

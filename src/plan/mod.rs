@@ -4,11 +4,13 @@ pub(crate) mod call;
 pub(crate) mod dry_run;
 #[cfg(test)]
 mod fuzz_tests;
+mod jobs;
 pub(crate) mod programs;
 pub(crate) mod step;
 pub(crate) mod variables;
+mod words;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::rc::Rc;
 
 use indexmap::{IndexMap, IndexSet};
@@ -18,7 +20,7 @@ use serde::{Deserialize, Serialize};
 use self::step::PlannedStep;
 
 use crate::config::layer::TimeFlags;
-use crate::config::scenario::{Inject, Injected, Scenario, Settings, StepKind};
+use crate::config::scenario::{Inject, Injected, Scenario, Settings, StepKind, WorkerChoice};
 use crate::config::target::Target;
 use crate::plan::variables::{Assignment, Overrides};
 use crate::source::{At, InputError};
@@ -65,6 +67,8 @@ pub(crate) struct Site {
     pub(crate) dir: String,
     pub(crate) scratch: String,
     pub(crate) ports: IndexMap<String, u16>,
+    /// The port to dial for each link.
+    pub(crate) links: IndexMap<String, u16>,
     pub(crate) token: String,
 }
 
@@ -76,6 +80,7 @@ impl Site {
             scratch: "/DIR/scratch".into(),
             token: "TOKEN".into(),
             ports: target.ports.iter().map(|name| (name.clone(), ANY_PORT)).collect(),
+            links: target.links.keys().map(|name| (name.clone(), ANY_PORT)).collect(),
         }
     }
 
@@ -106,7 +111,9 @@ impl Plan {
                     .pairs(scenario.values.as_ref().unwrap_or(&target.values))?,
             ),
         };
-        let workers = worker_names(&target, &scope, &given, options.workers)?;
+        let own_count = scenario.workers.filter(|_| matches!(given, Given::Shared(_)));
+        let count = options.workers.or(own_count.map(usize::from));
+        let workers = worker_names(&target, &scope, &given, count)?;
         let layers =
             target.layers.iter().map(|layer| layer.rules(&target, options.times)).collect();
         let mut plan = Self {
@@ -126,11 +133,12 @@ impl Plan {
         let mut option_like = HashSet::new();
         let (mut steps, mut finally) = step::number(&scenario);
         for step in steps.iter_mut().chain(&mut finally) {
+            step.only = plan.choose_workers(&step.spec.only, &given)?;
             let StepKind::Inject(inject) = &step.spec.kind else {
                 continue;
             };
             round += usize::from(matches!(inject.values, Injected::Next));
-            let changes = plan.changes(inject, &given, round)?;
+            let changes = plan.changes(inject, &step.only, &given, round)?;
             if changes.iter().any(|change| change.values.is_empty()) {
                 return Err(InputError::new("there are no values to inject")
                     .hint("give some as NAME=VALUE, or in `values`"));
@@ -142,6 +150,7 @@ impl Plan {
             }
             step.changes = changes;
         }
+        plan.plan_jobs(steps.iter_mut().chain(&mut finally))?;
         (plan.steps, plan.finally) = (steps, finally);
         plan.scope = plan
             .scope
@@ -153,6 +162,32 @@ impl Plan {
 
     pub(crate) fn all_steps(&self) -> impl Iterator<Item = &PlannedStep> {
         self.steps.iter().chain(&self.finally)
+    }
+
+    /// The workers that `step` is for.
+    pub(crate) fn workers_of(&self, step: &PlannedStep) -> Vec<Text> {
+        if step.only.is_empty() {
+            self.workers.iter().cloned().collect()
+        } else {
+            step.only.clone()
+        }
+    }
+
+    /// Whether a step does something to the link, which then leads through a proxy.
+    pub(crate) fn touches_link(&self, name: &str) -> bool {
+        let touches =
+            |kind: &StepKind| matches!(kind, StepKind::Link { link, .. } if link.value == name);
+        self.all_steps().any(|step| touches(&step.spec.kind))
+    }
+
+    pub(crate) fn judges_throughout(&self) -> bool {
+        self.all_steps().any(|step| matches!(&step.spec.kind, StepKind::Check(it) if it.throughout))
+    }
+
+    /// Whether the checker of resverify 0.1 could not judge its history.
+    pub(crate) fn needs_format_2(&self) -> bool {
+        self.all_steps().any(PlannedStep::needs_format_2)
+            || self.layers.iter().any(|layer| !layer.shows.is_value())
     }
 
     /// Whether a step injects the run's values, and not only values of its own.
@@ -189,6 +224,9 @@ impl Plan {
             ("scratch", &site.scratch),
             ("token", &site.token),
         ]);
+        // A target that has no links may have a variable of that name.
+        let links = Value::from_pairs(site.links.iter().map(|(name, port)| (name.as_str(), *port)));
+        let scope = if site.links.is_empty() { scope } else { scope.with("link", links) };
         scope
             .with("tls", tls)
             .with_ports(site.ports.iter().map(|(name, port)| (name.as_str(), *port)))
@@ -208,10 +246,42 @@ impl Plan {
         self.target.with_variables(scope, overrides)
     }
 
+    /// The workers that a step's `only` names, in the run's order.
+    fn choose_workers(
+        &self,
+        only: &[At<WorkerChoice>],
+        given: &Given,
+    ) -> Result<Vec<Text>, InputError> {
+        let count = self.workers.len();
+        let index_of = |choice: &At<WorkerChoice>| match &choice.value {
+            WorkerChoice::Number(number) if number.get() <= count => Ok(number.get() - 1),
+            WorkerChoice::Number(number) => {
+                let error =
+                    choice.place.error(format!("there is no worker {number}: the run has {count}"));
+                Err(error.hint(format!(
+                    "write `workers = {number}` at the top, or give `--workers {number}`"
+                )))
+            }
+            WorkerChoice::Name(name) => {
+                // The name in a values file lacks the prefix that a target may add.
+                let as_given = match given {
+                    Given::PerWorker(workers) => workers.get_index_of(name.as_str()),
+                    Given::Shared(_) => None,
+                };
+                let unknown =
+                    || InputError::unknown("worker", name, &self.workers).at(&choice.place);
+                self.workers.get_index_of(name.as_str()).or(as_given).ok_or_else(unknown)
+            }
+        };
+        let indexes = only.iter().map(index_of).collect::<Result<BTreeSet<_>, _>>()?;
+        Ok(indexes.into_iter().map(|index| self.workers[index].clone()).collect())
+    }
+
     /// `round` counts the steps so far that inject the `next` values.
     fn changes(
         &self,
         inject: &Inject,
+        only: &[Text],
         given: &Given,
         round: usize,
     ) -> Result<Vec<Change>, InputError> {
@@ -226,13 +296,18 @@ impl Plan {
             }
         };
         let count = self.workers.len();
-        let bases: Vec<(&Values, usize)> = match given {
-            Given::Shared(values) => {
-                (0..count).map(|index| (values, round * count + index)).collect()
+        let all = self.workers.iter().enumerate();
+        let chosen = all.filter(|(_, worker)| only.is_empty() || only.contains(worker));
+        let base = |(place, (index, worker)): (usize, (usize, _))| match given {
+            // The first of the step's workers gets the very values that the step names.
+            Given::Shared(values) if matches!(inject.values, Injected::Pairs(_)) => {
+                (worker, (values, place))
             }
-            Given::PerWorker(workers) => workers.values().map(|values| (values, round)).collect(),
+            Given::Shared(values) => (worker, (values, round * count + index)),
+            Given::PerWorker(workers) => (worker, (&workers[index], round)),
         };
-        if bases.iter().map(|(values, _)| values.len()).sum::<usize>() > TOTAL_LIMIT {
+        let bases: Vec<(&Text, (&Values, usize))> = chosen.enumerate().map(base).collect();
+        if bases.iter().map(|(_, (values, _))| values.len()).sum::<usize>() > TOTAL_LIMIT {
             return Err(InputError::new(format!(
                 "the workers have more than the limit of {TOTAL_LIMIT} values together"
             )));
@@ -257,7 +332,7 @@ impl Plan {
             }
             Ok(Change { worker: worker.clone(), values })
         };
-        self.workers.iter().zip(bases).map(change).collect()
+        bases.into_iter().map(change).collect()
     }
 
     /// The resources that are not varied. What must be refused could become acceptable.

@@ -31,6 +31,7 @@ pub(super) struct Stat {
     pub(super) parent: i32,
     pub(super) group: i32,
     pub(super) is_zombie: bool,
+    is_stopped: bool,
 }
 
 impl Stat {
@@ -43,6 +44,7 @@ impl Stat {
             group: stat.pgrp,
             // A leader shows as a zombie while its other threads still run.
             is_zombie: stat.state == 'Z' && stat.num_threads <= 1,
+            is_stopped: matches!(stat.state, 'T' | 't'),
         })
     }
 }
@@ -54,6 +56,10 @@ impl Identity {
 
     pub(crate) fn is_running(self) -> bool {
         Stat::of(self.pid).is_some_and(|stat| stat.identity == self && !stat.is_zombie)
+    }
+
+    pub(crate) fn is_stopped(self) -> bool {
+        Stat::of(self.pid).is_some_and(|stat| stat.identity == self && stat.is_stopped)
     }
 
     /// Its arguments, joined by spaces. `procfs` would refuse those that are not UTF-8.

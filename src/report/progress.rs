@@ -205,7 +205,7 @@ fn awaited(checker: &Checker) -> Option<String> {
 /// What `-v` adds.
 fn narrate(event: &Event) -> Option<String> {
     Some(match event {
-        Event::StepStarted { step, kind, name } => title(*step, kind, name.as_deref()),
+        Event::StepStarted { step, kind, name, .. } => title(*step, kind, name.as_deref()),
         Event::InstanceStarted { instance, pid: Some(pid), .. } => {
             format!("started {instance}, pid {pid}")
         }

@@ -1,6 +1,7 @@
 //! Times, counts and lists as people read them.
 
 use crate::verdict::Micros;
+pub(super) use crate::verdict::lines::{list, number};
 
 /// To about three digits.
 pub(super) fn duration(micros: Micros) -> String {
@@ -18,32 +19,9 @@ pub(super) fn duration(micros: Micros) -> String {
     }
 }
 
-/// With commas between the thousands.
-pub(super) fn number(count: usize) -> String {
-    match count {
-        0..1000 => count.to_string(),
-        _ => format!("{},{:03}", number(count / 1000), count % 1000),
-    }
-}
-
 /// `noun` must take a plain `s`.
 pub(super) fn count(count: usize, noun: &str) -> String {
     format!("{} {noun}{}", number(count), if count == 1 { "" } else { "s" })
-}
-
-/// The first `limit` items, and how many more there are.
-pub(super) fn list<S: AsRef<str>>(items: impl IntoIterator<Item = S>, limit: usize) -> String {
-    let mut items = items.into_iter();
-    let mut shown: Vec<_> = items.by_ref().take(limit).map(|item| item.as_ref().into()).collect();
-    match items.count() {
-        0 => {}
-        more => shown.push(format!("{} more", number(more))),
-    }
-    match shown.split_last() {
-        Some((last, [])) => last.clone(),
-        Some((last, others)) => format!("{} and {last}", others.join(", ")),
-        None => String::new(),
-    }
 }
 
 /// A value, in quotes if it is empty or has spaces at either end.

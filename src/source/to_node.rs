@@ -78,6 +78,12 @@ macro_rules! whole_numbers {
 }
 whole_numbers!(i32, i64, u64);
 
+impl ToNode for std::num::NonZeroUsize {
+    fn to_node(&self) -> Node {
+        (self.get() as u64).to_node()
+    }
+}
+
 impl<T: ToNode> ToNode for At<T> {
     fn to_node(&self) -> Node {
         self.value.to_node()

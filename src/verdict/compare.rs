@@ -88,6 +88,11 @@ impl Comparison {
         })
     }
 
+    /// Whether a layer's value is the number zero.
+    pub(crate) fn shows_zero(&self, resource: &str, value: &str) -> bool {
+        self.observed(resource, value).is_some_and(|number| number.is_zero())
+    }
+
     /// Observed over injected, where that looks like a mistaken unit.
     pub(crate) fn ratio(&self, resource: &str, injected: &str, observed: &str) -> Option<Number> {
         let (injected, observed) = self.numbers(resource, injected, observed)?;

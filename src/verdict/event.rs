@@ -50,8 +50,12 @@ pub(crate) enum Event {
         step: usize,
         kind: Text,
         name: Option<Text>,
+        #[serde(flatten)]
+        description: StepDescription,
     },
     StepEnded {},
+    /// From here on, all that each instance shows is kept for checks that judge `throughout`.
+    WatchStarted {},
 
     InstanceStarted {
         instance: Text,
@@ -78,6 +82,9 @@ pub(crate) enum Event {
         must_refuse: Vec<Text>,
         #[serde(default, skip_serializing_if = "InjectionTerms::is_ordinary")]
         terms: InjectionTerms,
+        /// Layers that a fault keeps from being asked. What they last showed stands for them.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        unasked: Vec<Text>,
     },
     /// For the announced values, only lines that begin after this count.
     Marked {},
@@ -88,6 +95,16 @@ pub(crate) enum Event {
         rejected: IndexMap<Text, String>,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         unanswered: Vec<Text>,
+    },
+
+    /// The system has accepted a job, which takes these amounts of the worker's resources.
+    JobPlaced {
+        job: Text,
+        worker: Text,
+        takes: IndexMap<Text, Text>,
+    },
+    JobFinished {
+        job: Text,
     },
 
     CheckStarted(CheckTerms),
@@ -152,6 +169,24 @@ pub(crate) struct About {
     /// A PASS also needs a proven value at every layer, and no unproven cell.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) strict: bool,
+    /// The run uses events or rules that format 1 does not have.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) extended: bool,
+}
+
+/// What a step does, for the reports. It decides nothing.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct StepDescription {
+    /// In words, such as "cut scheduler from apiserver". resverify 0.1 recorded none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) text: Option<Text>,
+    /// The link, instance or job that it is about, or what the workers do.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) subject: Option<Text>,
+    /// The workers that it is for, if not all.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) workers: Vec<Text>,
 }
 
 /// All that is needed to judge one layer.
@@ -166,6 +201,35 @@ pub(crate) struct LayerRules {
     pub(crate) only: Option<Names>,
     pub(crate) skip: Names,
     pub(crate) comparison: Comparison,
+    /// The layer that feeds it, if the target names one. Otherwise that is the one before.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) from: Option<Text>,
+    #[serde(default, skip_serializing_if = "Quantity::is_value")]
+    pub(crate) shows: Quantity,
+}
+
+/// What a layer shows of a resource.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Quantity {
+    /// What the worker reported.
+    #[default]
+    Value,
+    /// What the worker's jobs take together.
+    Used,
+    /// The value, less what is used.
+    Free,
+    /// The sum of all workers' values.
+    Total,
+}
+
+/// Stands in place of a worker's name for a total.
+pub(crate) const ALL_WORKERS: &str = "";
+
+impl Quantity {
+    pub(crate) fn is_value(&self) -> bool {
+        *self == Self::Value
+    }
 }
 
 /// How a layer is observed.
@@ -210,6 +274,9 @@ pub(crate) struct InjectionTerms {
     pub(crate) change_to_zero_is_wrong: bool,
     /// A value that is proven at no layer does not fail the run.
     pub(crate) may_be_unproven: bool,
+    /// A value that gets no answer may have been taken or not, and is no error.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) may_fail: bool,
 }
 
 impl InjectionTerms {
@@ -219,6 +286,7 @@ impl InjectionTerms {
         may_be_refused: true,
         change_to_zero_is_wrong: true,
         may_be_unproven: true,
+        may_fail: false,
     };
 
     fn is_ordinary(&self) -> bool {
@@ -239,6 +307,18 @@ pub(crate) struct CheckTerms {
     /// See [`RULES`].
     #[serde(default)]
     pub(crate) rules: u32,
+    /// The workers to check, if not all.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) workers: Vec<Text>,
+    /// Also judges all that each instance showed since the check before.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) throughout: bool,
+    /// A fault came before, so a log may have missed both a value and its removal.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) after_fault: bool,
+    /// Layers that this system cannot show, each with the reason. They are not in `layers`.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub(crate) unavailable: IndexMap<Text, Text>,
 }
 
 /// One round of queries, or a log read to its end. It lists only what has changed since
@@ -246,7 +326,7 @@ pub(crate) struct CheckTerms {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Observation {
     pub(crate) layer: Text,
-    /// Whose log was read.
+    /// Whose log was read. After [`Event::WatchStarted`], also who was asked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) instance: Option<Text>,
     pub(crate) began: Micros,
@@ -343,7 +423,7 @@ impl RunError {
 impl About {
     /// The oldest format that can hold the run, so that as many versions as possible read it.
     pub(crate) fn format(&self) -> u32 {
-        if self.strict { 2 } else { 1 }
+        if self.strict || self.extended { 2 } else { 1 }
     }
 }
 
@@ -364,6 +444,8 @@ impl LayerRules {
             only: None,
             skip: Names::default(),
             comparison: Comparison::default(),
+            from: None,
+            shows: Quantity::Value,
         }
     }
 

@@ -3,9 +3,10 @@
 
 use std::fmt;
 
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::event::{About, Evidence, Nearest, RunError};
+use super::event::{About, Evidence, Nearest, Quantity, RunError, StepDescription};
 use super::number::Number;
 use super::result::{Outcome, Verdict, stored_runs};
 use super::sweep::{Span, Unstable};
@@ -31,6 +32,12 @@ pub(crate) struct Findings {
     pub(crate) duration_us: Micros,
     /// In the order that a value travels.
     pub(crate) layers: Vec<Text>,
+    /// The layer that feeds each but the first. Empty if the target names no `from`.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub(crate) feeders: IndexMap<Text, Text>,
+    /// The layers that show a sum, and not the value itself.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub(crate) shows: IndexMap<Text, Quantity>,
     pub(crate) errors: Vec<RunError>,
     /// The signal that ended the run early.
     pub(crate) interrupted: Option<i32>,
@@ -57,19 +64,24 @@ pub(crate) struct Findings {
 /// One worker's resource at one layer, in one check.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Cell {
+    /// Empty for a total.
     pub(crate) worker: Text,
     pub(crate) resource: Text,
     pub(crate) layer: Text,
     pub(crate) status: Status,
-    /// `None` for a resource that was removed, or that must be as it was.
+    /// `None` for a resource that was removed, or that must be as it was. At a layer that shows a
+    /// sum, it is that sum.
     pub(crate) injected: Option<Text>,
     /// `None` if the layer has no value, or did not say.
     pub(crate) observed: Option<Text>,
     #[serde(default)]
     pub(crate) step: usize,
-    /// This is the first layer at which the resource went wrong.
+    /// The resource went wrong here, and not at the layer that feeds this one.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) lost_here: bool,
+    /// It failed by what the layer showed on the way, which only `throughout` judges.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) on_the_way: bool,
     /// The evidence for the match is weak. `detail` says why.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) unproven: bool,
@@ -163,6 +175,8 @@ pub(crate) struct StepRecord {
     pub(crate) step: usize,
     pub(crate) kind: Text,
     pub(crate) name: Option<Text>,
+    #[serde(flatten)]
+    pub(crate) description: StepDescription,
     pub(crate) began_us: Micros,
     pub(crate) ended_us: Option<Micros>,
     pub(crate) result: Outcome,
@@ -211,6 +225,16 @@ pub(crate) enum Answer {
 }
 
 impl Findings {
+    /// The layers through which a value comes to `layer`, the nearest first.
+    pub(crate) fn upstream_of<'a>(&'a self, layer: &'a Text) -> impl Iterator<Item = &'a Text> {
+        let feeder = |layer: &&'a Text| match self.feeders.is_empty() {
+            true => self.layers.iter().take_while(|other| other != layer).last(),
+            false => self.feeders.get(*layer),
+        };
+        // The limit ends a circle in a damaged file.
+        std::iter::successors(Some(layer), feeder).skip(1).take(self.layers.len())
+    }
+
     /// The cells of each resource in each check, in the order of the layers; and each answer
     /// to an injection that has a cell, alone.
     pub(crate) fn rows(&self) -> impl Iterator<Item = &[Cell]> {

@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Write};
 
+use super::event::ALL_WORKERS;
 use super::findings::{Cell, Problem};
 use super::result::{Outcome, Verdict};
 
@@ -29,6 +30,29 @@ pub(crate) fn shell_words<S: AsRef<str>>(words: &[S]) -> String {
         word => format!("'{}'", word.replace('\'', r"'\''")),
     };
     words.iter().map(quote).collect::<Vec<_>>().join(" ")
+}
+
+/// With commas between the thousands.
+pub(crate) fn number(count: usize) -> String {
+    match count {
+        0..1000 => count.to_string(),
+        _ => format!("{},{:03}", number(count / 1000), count % 1000),
+    }
+}
+
+/// The first `limit` items, and how many more there are.
+pub(crate) fn list<S: AsRef<str>>(items: impl IntoIterator<Item = S>, limit: usize) -> String {
+    let mut items = items.into_iter();
+    let mut shown: Vec<_> = items.by_ref().take(limit).map(|item| item.as_ref().into()).collect();
+    match items.count() {
+        0 => {}
+        more => shown.push(format!("{} more", number(more))),
+    }
+    match shown.split_last() {
+        Some((last, [])) => last.clone(),
+        Some((last, others)) => format!("{} and {last}", others.join(", ")),
+        None => String::new(),
+    }
 }
 
 /// Where `word` stands in `line`, other than as part of a longer word or number.
@@ -143,7 +167,7 @@ impl Verdict {
     /// The fields that tell one worker, step or run from the others, where there are others.
     fn location_fields(&self, worker: Option<&str>, step: Option<usize>) -> String {
         let about = &self.findings.about;
-        let worker = worker.filter(|_| self.findings.sweep.is_empty());
+        let worker = worker.filter(|name| self.findings.sweep.is_empty() && *name != ALL_WORKERS);
         let worker =
             worker.filter(|_| about.workers > 1).map(|name| format!(" worker={}", Plain(name)));
         let step = step.filter(|_| about.judging_steps > 1).map(|step| format!(" step={step}"));

@@ -1,7 +1,7 @@
 //! Exact decimal numbers, with or without a unit.
 
 use std::fmt;
-use std::ops::{Add, Mul};
+use std::ops::{Add, Mul, Sub};
 use std::str::FromStr;
 
 use bigdecimal::{BigDecimal, RoundingMode, Zero};
@@ -184,6 +184,14 @@ impl Add for &Number {
 
     fn add(self, other: Self) -> Number {
         Number(&self.0 + &other.0)
+    }
+}
+
+impl Sub for &Number {
+    type Output = Number;
+
+    fn sub(self, other: Self) -> Number {
+        Number(&self.0 - &other.0)
     }
 }
 

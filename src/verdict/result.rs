@@ -6,7 +6,7 @@ use std::fmt;
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
-use super::event::{About, RunError};
+use super::event::{ALL_WORKERS, About, RunError};
 use super::findings::{Cell, Findings, Problem, Status, StepRecord};
 
 /// How a verification ended.
@@ -183,7 +183,8 @@ impl Findings {
         }
         // A sweep spreads one resource's values over its workers, so it counts each name once.
         let by_worker = self.sweep.is_empty();
-        rows.map(|cell| (by_worker.then_some(&cell.worker), &cell.resource))
+        rows.filter(|cell| &*cell.worker != ALL_WORKERS)
+            .map(|cell| (by_worker.then_some(&cell.worker), &cell.resource))
             .collect::<HashSet<_>>()
             .len()
     }

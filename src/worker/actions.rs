@@ -1,4 +1,4 @@
-//! Carries out a list of actions for all workers: once, for each worker, or for each value.
+//! Carries out a list of actions for some workers: once, for each worker, or for each value.
 
 use std::cell::Cell;
 use std::time::Duration;
@@ -11,22 +11,47 @@ use crate::action::{PreparedAction, TRY_TIME};
 use crate::config::action::{Action, ActionKind, Reach};
 use crate::template::scope::{Holders, Holdings, Scope};
 use crate::verdict::Text;
-use crate::verdict::event::RunError;
+use crate::verdict::event::{RunError, Values};
+
+/// For whom a list of actions is carried out.
+pub(super) struct Actors<'a> {
+    pub(super) names: &'a [Text],
+    pub(super) scope: Scope,
+    /// What the actions get as `values`, if not what each worker holds.
+    pub(super) values: Option<&'a Values>,
+}
 
 impl Workers {
-    /// Carries out `actions`, which must succeed. Each runs for all workers before the next.
-    pub(crate) async fn act(&self, actions: &[Action], usual: Duration) -> Result<(), RunError> {
-        self.act_with(actions, usual, |error, _| Err(error)).await
+    pub(super) fn actors<'a>(&self, names: &'a [Text]) -> Actors<'a> {
+        let mut scope = self.deployment.scope();
+        if names.len() < self.members.borrow().len() {
+            scope = scope.with("workers", minijinja::Value::from_iter(names));
+        }
+        Actors { names, scope, values: None }
+    }
+
+    /// Carries out `actions`, which must succeed. Each runs for all of `names` before the next.
+    pub(crate) async fn act(
+        &self,
+        actions: &[Action],
+        names: &[Text],
+        usual: Duration,
+    ) -> Result<(), RunError> {
+        self.act_with(actions, &self.actors(names), usual, |error, _| Err(error)).await
     }
 
     /// Tries `actions` once, and gives their failure. Only a fatal reply is an error.
-    pub(crate) async fn attempt(&self, actions: &[Action]) -> Result<Option<RunError>, RunError> {
+    pub(crate) async fn attempt(
+        &self,
+        actions: &[Action],
+        names: &[Text],
+    ) -> Result<Option<RunError>, RunError> {
         let was_fatal = Cell::new(false);
         let stop = |error, is_fatal| {
             was_fatal.set(is_fatal);
             Err(error)
         };
-        match self.act_with(actions, TRY_TIME, stop).await {
+        match self.act_with(actions, &self.actors(names), TRY_TIME, stop).await {
             Err(error) if was_fatal.get() => Err(error),
             done => Ok(done.err()),
         }
@@ -37,16 +62,16 @@ impl Workers {
     pub(super) async fn act_with(
         &self,
         actions: &[Action],
+        actors: &Actors<'_>,
         usual: Duration,
         failed: impl Fn(RunError, bool) -> Result<(), RunError>,
     ) -> Result<(), RunError> {
-        let (names, scope) = (self.names(), &self.deployment.scope());
         // A line may be written as soon as the action before it starts, so all listen from here.
         let mut listening = Vec::new();
         for action in actions {
             listening.push(if matches!(action.kind, ActionKind::Log) {
                 self.deployment.read_logs().await;
-                Some(self.prepare_all(action, scope, &names).collect::<Vec<_>>())
+                Some(self.prepare_all(action, actors).collect::<Vec<_>>())
             } else {
                 None
             });
@@ -54,7 +79,7 @@ impl Workers {
         for (action, listening) in actions.iter().zip(listening) {
             let prepared_all: Box<dyn Iterator<Item = _>> = match listening {
                 Some(prepared_all) => Box::new(prepared_all.into_iter()),
-                None => Box::new(self.prepare_all(action, scope, &names)),
+                None => Box::new(self.prepare_all(action, actors)),
             };
             let succeed = async |prepared: Result<PreparedAction, RunError>| {
                 let prepared = match prepared {
@@ -78,29 +103,30 @@ impl Workers {
         Ok(())
     }
 
-    /// Prepares `action` for the first worker, if it names one.
+    /// Prepares `action` for the first of `names`, if it names a worker.
     pub(crate) fn prepare_for_first(
         &self,
         action: &Action,
+        names: &[Text],
     ) -> Result<Option<PreparedAction>, RunError> {
-        let (names, scope) = (self.names(), &self.deployment.scope());
-        self.prepare_all(action, scope, &names[..names.len().min(1)]).next().transpose()
+        let actors = Actors { names: &names[..names.len().min(1)], ..self.actors(names) };
+        self.prepare_all(action, &actors).next().transpose()
     }
 
     /// One prepared action for each thing that `action` names. A worker's are made only when asked for.
     fn prepare_all<'a>(
         &'a self,
         action: &'a Action,
-        scope: &'a Scope,
-        names: &'a [Text],
+        Actors { names, scope, values }: &'a Actors<'a>,
     ) -> impl Iterator<Item = Result<PreparedAction, RunError>> {
         let is_once = action.reach == Reach::Once;
         let once = is_once.then(|| {
             let prepared = self.prepare(action, scope, None)?;
-            Ok(prepared.map(|prepared| prepared.for_each_of(names)))
+            Ok(prepared.map(|prepared| prepared.for_each_of(*names)))
         });
         let each = names.iter().filter(move |_| !is_once).flat_map(move |name| {
-            let calls = calls(action, scope, name, &self.holdings(name));
+            let holdings = values.cloned().map_or_else(|| self.holdings(name), Holdings::at_rest);
+            let calls = calls(action, scope, name, &holdings);
             calls.into_iter().map(move |(scope, _)| self.prepare(action, &scope, Some(name)))
         });
         once.into_iter().chain(each).filter_map(Result::transpose)

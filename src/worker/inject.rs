@@ -1,6 +1,7 @@
 //! Reports each worker's values, once.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 
@@ -17,53 +18,78 @@ use crate::verdict::event::{Change, Event, RunError};
 /// The prepared actions of a `log` action, by what each waits for.
 type Listening = HashMap<String, PreparedAction>;
 
+/// How one injection is sent.
+pub(crate) struct Sending<'a> {
+    pub(crate) must_refuse: &'a [Text],
+    /// With `may_fail`: how long to wait for each answer, whose lack is then no error.
+    pub(crate) patience: Option<Duration>,
+}
+
+/// Why an injection has no answer.
+struct Unanswered {
+    error: RunError,
+    /// The action was carried out, and its reply was not fatal.
+    may_be_excused: bool,
+}
+
+impl From<RunError> for Unanswered {
+    fn from(error: RunError) -> Self {
+        Self { error, may_be_excused: false }
+    }
+}
+
 impl Workers {
     /// Injects `changes` and records each answer. Nothing is ever sent twice.
     pub(crate) async fn inject(
         &self,
         changes: &[Change],
-        must_refuse: &[Text],
+        sending: &Sending<'_>,
     ) -> Result<(), RunError> {
-        let scope = &self.deployment.scope();
+        let names: Vec<_> = changes.iter().map(|change| change.worker.clone()).collect();
+        let scope = &self.actors(&names).scope;
         let at_once = self.target().concurrency();
         stream::iter(changes)
             .map(Ok)
-            .try_for_each_concurrent(at_once, |change| self.inject_one(change, must_refuse, scope))
+            .try_for_each_concurrent(at_once, |change| self.inject_one(change, sending, scope))
             .await
     }
 
     async fn inject_one(
         &self,
         change: &Change,
-        must_refuse: &[Text],
+        Sending { must_refuse, patience }: &Sending<'_>,
         scope: &Scope,
     ) -> Result<(), RunError> {
         let worker = &change.worker;
         let mut holdings = Holdings { values: change.values.clone(), before: self.held(worker) };
         let mut answers = Answers::default();
-        let sent = self.send_all(worker, &mut holdings, scope, &mut answers).await;
-        if sent.is_err() && answers.unanswered.is_empty() {
+        let sent = self.send_all((worker, *patience), &mut holdings, scope, &mut answers).await;
+        // With `may_fail`, a later action may be the one that would have made the others count.
+        if sent.is_err() && (answers.unanswered.is_empty() || patience.is_some()) {
             answers.unanswered = holdings.values.keys().cloned().collect();
         }
         if let Some(member) = self.members.borrow_mut().get_mut(worker) {
             member.held = holdings.after();
             let refused = must_refuse.iter().filter(|name| answers.rejected.contains_key(*name));
-            member.refused.extend(refused.cloned());
+            member.leftovers.extend(refused.chain(&answers.unanswered).cloned());
         }
         let Answers { rejected, unanswered } = answers;
         self.events.record(Event::Answered { worker: worker.clone(), rejected, unanswered });
-        sent
+        match sent {
+            Err(Unanswered { may_be_excused: true, .. }) if patience.is_some() => Ok(()),
+            sent => sent.map_err(|unanswered| unanswered.error),
+        }
     }
 
     /// Carries out the `inject` actions. What one has had rejected is taken out of `holdings`,
     /// so that the next does not send it.
     async fn send_all(
         &self,
-        worker: &Text,
+        (worker, patience): (&Text, Option<Duration>),
         holdings: &mut Holdings,
         scope: &Scope,
         answers: &mut Answers,
-    ) -> Result<(), RunError> {
+    ) -> Result<(), Unanswered> {
         let actions = &self.target().worker.inject;
         // A line may be written as soon as the action before it starts, so all listen from here.
         let mut listening = Vec::new();
@@ -75,12 +101,13 @@ impl Workers {
             if holdings.values.is_empty() {
                 break;
             }
-            let sent = self.send(action, listening, worker, holdings, scope, answers).await;
+            let sent =
+                self.send(action, listening, (worker, patience), holdings, scope, answers).await;
             holdings.values.retain(|name, _| !answers.rejected.contains_key(name));
             any_sent |= sent?;
         }
         let unsent = "injection did not produce a result: the `when` of every action is false";
-        if any_sent { Ok(()) } else { Err(RunError::new(unsent)) }
+        if any_sent { Ok(()) } else { Err(RunError::new(unsent).into()) }
     }
 
     async fn listen(
@@ -106,16 +133,17 @@ impl Workers {
         &self,
         action: &Action,
         listening: &Listening,
-        worker: &Text,
+        (worker, patience): (&Text, Option<Duration>),
         holdings: &Holdings,
         scope: &Scope,
         answers: &mut Answers,
-    ) -> Result<bool, RunError> {
+    ) -> Result<bool, Unanswered> {
         let mut sent = false;
         for (scope, names) in calls(action, scope, worker, holdings) {
-            let Some(prepared) = self.prepare(action, &scope, Some(worker))? else {
+            let Some(mut prepared) = self.prepare(action, &scope, Some(worker))? else {
                 continue;
             };
+            prepared.call.timeout = prepared.call.timeout.into_iter().chain(patience).min();
             sent = true;
             // A rejection since then may have changed the pattern.
             let prepared = match action.kind {
@@ -126,7 +154,11 @@ impl Workers {
             let reply = self
                 .deployment
                 .executor
-                .perform_until(prepared, ACTION_TIME, &mut completion(patterns, &names))
+                .perform_until(
+                    prepared,
+                    patience.unwrap_or(ACTION_TIME),
+                    &mut completion(patterns, &names),
+                )
                 .await;
             let Answers { rejected, unanswered } = Answers::read(&reply, patterns, &names);
             answers.rejected.extend(rejected);
@@ -150,7 +182,11 @@ impl Workers {
                     .skip_while(|name| !names.contains(name))
                     .skip(names.len());
                 answers.unanswered = unanswered.iter().chain(later).cloned().collect();
-                return Err(error.with_detail(reply.last_lines()));
+                let may_be_excused = !matches!(reply.kind(patterns), ReplyKind::Fatal(_));
+                return Err(Unanswered {
+                    error: error.with_detail(reply.last_lines()),
+                    may_be_excused,
+                });
             }
         }
         Ok(sent)

@@ -3,16 +3,19 @@
 mod actions;
 mod answers;
 mod inject;
+mod jobs;
 mod keepalive;
 mod terminals;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
+use std::collections::HashSet;
 use std::rc::Rc;
 use std::time::Duration;
 
 use indexmap::{IndexMap, IndexSet};
 use tokio::task::AbortHandle;
 
+pub(crate) use self::inject::Sending;
 use crate::action::ACTION_TIME;
 use crate::action::console::Console;
 use crate::config::action::ActionKind;
@@ -29,18 +32,33 @@ pub(crate) struct Workers {
     deployment: Rc<Deployment>,
     events: Rc<dyn EventSink>,
     members: RefCell<IndexMap<Text, Member>>,
+    /// The jobs that are running.
+    jobs: RefCell<HashSet<Text>>,
     /// The variables from before `setup`, for the terminals' command.
     early: Scope,
-    joined: tokio::sync::watch::Sender<bool>,
+    /// Tells whenever a worker joins or leaves.
+    membership: tokio::sync::watch::Sender<()>,
     keepalive: RefCell<Option<AbortHandle>>,
+    /// When the next round of keep-alives is due, while any worker sends them.
+    next_keepalive: Cell<Option<tokio::time::Instant>>,
 }
 
 #[derive(Default)]
 struct Member {
+    presence: Presence,
     held: Values,
-    /// The names that the system refused, as a step required.
-    refused: IndexSet<Text>,
+    /// Names that it does not hold and the system may: refused ones, and unanswered removals.
+    leftovers: IndexSet<Text>,
     console: Option<Rc<Console>>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Presence {
+    #[default]
+    Absent,
+    Alive,
+    /// Joined, and sends no keep-alives.
+    Silent,
 }
 
 impl Workers {
@@ -57,7 +75,9 @@ impl Workers {
             deployment,
             events,
             members,
-            joined: Default::default(),
+            jobs: RefCell::default(),
+            membership: Default::default(),
+            next_keepalive: Cell::new(None),
             keepalive: RefCell::default(),
         };
         for name in workers.names().iter().take(workers.target().concurrency()) {
@@ -67,51 +87,66 @@ impl Workers {
         Rc::new(workers)
     }
 
-    pub(crate) async fn join(self: &Rc<Self>) -> Result<(), RunError> {
+    pub(crate) async fn join(self: &Rc<Self>, names: &[Text]) -> Result<(), RunError> {
         let joined = async {
-            self.act(&self.target().worker.join, ACTION_TIME).await?;
+            self.act(&self.target().worker.join, names, ACTION_TIME).await?;
             // A terminal that no action writes to may itself be the worker.
-            self.names().iter().try_for_each(|name| self.console(name).map(drop))
+            names.iter().try_for_each(|name| self.console(name).map(drop))
         };
         joined.await.map_err(|error| error.during("worker join failed"))?;
-        self.joined.send_replace(true);
-        self.keep_alive(false);
+        self.set_presence(names, Presence::Alive);
         Ok(())
     }
 
     /// What leaving removes. A refused name may have had a value of the system's own, which
     /// goes too.
-    pub(crate) fn removals(&self) -> Vec<Change> {
-        let removal = |(worker, member): (&Text, &Member)| Change {
-            worker: worker.clone(),
-            values: (member.held.keys().chain(&member.refused))
-                .map(|name| (name.clone(), None))
-                .collect(),
-        };
+    pub(crate) fn removals(&self, names: &[Text]) -> Vec<Change> {
         let members = self.members.borrow();
-        members.iter().map(removal).filter(|change| !change.values.is_empty()).collect()
+        let removal = |worker: &Text| {
+            let member = members.get(worker)?;
+            let names = member.held.keys().chain(&member.leftovers);
+            let values: Values = names.map(|name| (name.clone(), None)).collect();
+            (!values.is_empty()).then(|| Change { worker: worker.clone(), values })
+        };
+        names.iter().filter_map(removal).collect()
     }
 
-    pub(crate) fn have_joined(&self) -> bool {
-        *self.joined.borrow()
+    /// The workers that have joined and not left.
+    pub(crate) fn joined(&self) -> Vec<Text> {
+        self.names_with(|presence| presence != Presence::Absent)
     }
 
-    pub(crate) async fn leave(&self) -> Result<(), RunError> {
-        self.joined.send_replace(false);
-        self.silence();
+    pub(crate) async fn leave(self: &Rc<Self>, names: &[Text]) -> Result<(), RunError> {
+        self.set_presence(names, Presence::Absent);
         let leave = &self.target().worker.leave;
-        self.act(leave, ACTION_TIME).await.map_err(|error| error.during("worker leave failed"))?;
+        let left = self.act(leave, names, ACTION_TIME).await;
+        left.map_err(|error| error.during("worker leave failed"))?;
         let was_told =
             leave.iter().any(|action| matches!(action.kind, ActionKind::Send { to: None, .. }));
-        self.close_terminals(if was_told { EXIT_TIME } else { Duration::ZERO }).await;
+        self.close_terminals(names, if was_told { EXIT_TIME } else { Duration::ZERO }).await;
         Ok(())
+    }
+
+    fn set_presence(self: &Rc<Self>, names: &[Text], presence: Presence) {
+        for name in names {
+            if let Some(member) = self.members.borrow_mut().get_mut(name) {
+                member.presence = presence;
+            }
+        }
+        self.membership.send_replace(());
+        self.restart_keepalives();
+    }
+
+    fn names_with(&self, wanted: impl Fn(Presence) -> bool) -> Vec<Text> {
+        let members = self.members.borrow();
+        members.iter().filter(|(_, it)| wanted(it.presence)).map(|(name, _)| name.clone()).collect()
     }
 
     fn target(&self) -> &Target {
         self.deployment.target()
     }
 
-    fn names(&self) -> Vec<Text> {
+    pub(crate) fn names(&self) -> Vec<Text> {
         self.members.borrow().keys().cloned().collect()
     }
 

@@ -13,23 +13,23 @@ use crate::verdict::Text;
 use crate::verdict::event::RunError;
 
 impl Workers {
-    pub(crate) async fn close_terminals(&self, patience: Duration) {
-        let consoles = self.consoles();
+    /// Ends the programs of these workers, and forgets all about them.
+    pub(crate) async fn close_terminals(&self, names: &[Text], patience: Duration) {
+        let consoles = self.consoles(names);
         join_all(consoles.iter().map(|(_, console)| console.close(patience))).await;
-        self.members.borrow_mut().values_mut().for_each(|member| *member = Member::default());
+        self.members.borrow_mut().extend(names.iter().map(|it| (it.clone(), Member::default())));
     }
 
     /// Waits until the terminal of a worker that has joined ends: the worker is gone with it.
     pub(crate) async fn terminal_ends(&self) -> RunError {
-        let mut joined = self.joined.subscribe();
+        let mut membership = self.membership.subscribe();
         loop {
-            let _ = joined.wait_for(|joined| *joined).await;
-            let consoles = self.consoles();
+            let consoles = self.consoles(&self.joined());
             let mut endings: stream::FuturesUnordered<_> =
                 consoles.iter().map(|(_, console)| console.ended_idle()).collect();
             tokio::select! {
                 biased;
-                _ = joined.changed() => {}
+                _ = membership.changed() => {}
                 Some(_) = endings.next() => if let Some(error) = self.ended_terminal() {
                     return error;
                 },
@@ -39,7 +39,7 @@ impl Workers {
 
     /// The same, if it has happened already.
     pub(crate) fn ended_terminal(&self) -> Option<RunError> {
-        self.consoles().iter().filter(|_| self.have_joined()).find_map(|(name, console)| {
+        self.consoles(&self.joined()).iter().find_map(|(name, console)| {
             let error = RunError::new(format!(
                 "the terminal of {name} ended while it was joined: {}",
                 console.ending()?
@@ -64,11 +64,9 @@ impl Workers {
         Ok(member.console.clone())
     }
 
-    fn consoles(&self) -> Vec<(Text, Rc<Console>)> {
-        self.members
-            .borrow()
-            .iter()
-            .filter_map(|(name, member)| Some((name.clone(), member.console.clone()?)))
-            .collect()
+    fn consoles(&self, names: &[Text]) -> Vec<(Text, Rc<Console>)> {
+        let members = self.members.borrow();
+        let console = |name: &Text| Some((name.clone(), members.get(name)?.console.clone()?));
+        names.iter().filter_map(console).collect()
     }
 }

@@ -1,5 +1,7 @@
 //! A whole scenario: read from a file or made by a program, and written back.
 
+use std::num::NonZeroUsize;
+
 use schemars::JsonSchema;
 
 use super::step::{Actions, Settings, Step};
@@ -36,6 +38,8 @@ pub(crate) struct Scenario {
     pub(crate) set: Settings,
     /// The `NAME=VALUE` pairs to inject when the command line gives none.
     pub(crate) values: Option<Vec<At<String>>>,
+    /// How many workers there are, unless the command line says.
+    pub(crate) workers: Option<NonZeroUsize>,
     /// Taken in order, until one fails.
     pub(crate) steps: Vec<At<Step>>,
     /// Taken last, on every path.
@@ -45,8 +49,8 @@ pub(crate) struct Scenario {
 
 from_table! {
     Scenario {
-        description, not_covered, in_all = true, deploy = true, set, values, steps = required,
-        finally,
+        description, not_covered, in_all = true, deploy = true, set, values, workers,
+        steps = required, finally,
     } and { name, place }
 }
 
@@ -65,6 +69,7 @@ impl ToNode for Scenario {
             deploy,
             set,
             values,
+            workers,
             steps,
             finally,
         } = self;
@@ -75,6 +80,7 @@ impl ToNode for Scenario {
             .unless("deploy", deploy, true)
             .unless_empty("set", set)
             .optional("values", values)
+            .optional("workers", workers)
             .key("steps", steps)
             .unless_empty("finally", finally)
             .build()
@@ -94,6 +100,7 @@ impl Scenario {
             deploy: true,
             set: Settings::new(),
             values: None,
+            workers: None,
             steps: steps.into_iter().map(|step| At::from(step.into())).collect(),
             finally: Vec::new(),
         }

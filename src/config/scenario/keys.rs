@@ -5,19 +5,19 @@ use std::borrow::Cow;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 
 use super::step::{
-    Actions, Check, Expect, Inject, Injected, Launch, Settings, Step, StepKind, Subject,
-    WorkerAction,
+    Actions, Check, Expect, Inject, Injected, Launch, LinkChange, Settings, Step, StepKind,
+    Subject, WorkerAction, WorkerChoice,
 };
 use crate::config::scalar::{SignalName, Time, WordOr};
-use crate::source::{At, FromNode, InputError, Node, from_table};
+use crate::source::{At, FromNode, InputError, Node, NodeValue, from_table, inline_schema};
 use crate::template::{PatternTemplate, TextTemplate};
 
-/// Exactly one of `worker`, `inject` (or `remove`), `check`, `start`, `stop`, `restart`, `do`
-/// and `expect`.
+/// Exactly one of `worker`, `inject` (or `remove`), `check`, `start`, `stop`, `restart`,
+/// `pause`, `resume`, `cut`, `stall`, `orphan`, `lag`, `heal`, `place`, `finish`, `do` and `expect`.
 #[derive(JsonSchema)]
 #[schemars(deny_unknown_fields, rename = "Step")]
 struct StepKeys {
-    /// What all workers do.
+    /// What the workers do.
     worker: Option<WorkerAction>,
     /// Injects once: `given` (the run's values), `next` (those, changed), or `NAME=VALUE` pairs.
     inject: Option<At<WordOr<At<String>>>>,
@@ -25,8 +25,12 @@ struct StepKeys {
     remove: Option<Vec<At<String>>>,
     /// With `inject`: the names that the system must refuse.
     rejected: Option<Vec<At<String>>>,
+    /// With `inject`: with no answer, it may have happened or not, and the run goes on.
+    may_fail: Option<bool>,
     /// `true`: judges all that was injected so far.
     check: Option<bool>,
+    /// With `check`: also judges all that each instance showed since the check before.
+    throughout: Option<bool>,
     /// With `check`: only these layers.
     layers: Option<Vec<At<String>>>,
     /// With `check`: the instances to watch, where a component has several.
@@ -50,11 +54,35 @@ struct StepKeys {
     /// A name for the instance that the step starts, or whose log it matches.
     #[schemars(rename = "as")]
     alias: Option<At<String>>,
+    /// Stops this instance's processes, as SIGSTOP does.
+    pause: Option<At<String>>,
+    /// Lets this paused instance go on.
+    resume: Option<At<String>>,
+    /// Resets this link's connections, and every new one until it is healed.
+    cut: Option<At<String>>,
+    /// Holds all bytes of this link back until it is healed.
+    stall: Option<At<String>>,
+    /// This link's present connections go silent for good. New ones work.
+    orphan: Option<At<String>>,
+    /// Delays each direction of this link until it is healed.
+    lag: Option<At<String>>,
+    /// With `lag`: the delay.
+    by: Option<Time>,
+    /// Ends a cut, stall or lag of this link.
+    heal: Option<At<String>>,
+    /// Puts a job of this name on the workers.
+    place: Option<At<String>>,
+    /// With `place`: what the job takes, as `NAME=VALUE` pairs.
+    takes: Option<Vec<At<String>>>,
+    /// Ends this job.
+    finish: Option<At<String>>,
     /// An action that must succeed.
     #[schemars(rename = "do")]
     action: Option<Actions>,
     /// Waits until a condition is met.
     expect: Option<ExpectKeys>,
+    /// The workers that the step is for, by their number from 1 or by their name.
+    only: Option<Vec<At<WorkerChoice>>>,
     /// What the reports call the step.
     name: Option<String>,
     /// A delay before the step.
@@ -65,8 +93,10 @@ struct StepKeys {
 
 from_table! {
     StepKeys {
-        worker, inject, remove, rejected, check, layers, instances, hold, each, start, stop,
-        restart, signal, set, ready, alias as "as", action as "do", expect, name, after, timeout,
+        worker, inject, remove, rejected, may_fail, check, throughout, layers, instances, hold,
+        each, start, stop, restart, signal, set, ready, alias as "as", pause, resume, cut, stall,
+        orphan, lag, by, heal, place, takes, finish, action as "do", expect, only, name, after,
+        timeout,
     }
 }
 
@@ -101,6 +131,20 @@ impl FromNode for WorkerAction {
     }
 }
 
+impl FromNode for WorkerChoice {
+    fn from_node(node: &Node) -> Result<Self, InputError> {
+        match &node.value {
+            NodeValue::Integer(..1) => {
+                Err(InputError::new("workers are numbered from 1").hint("the first is `1`"))
+            }
+            NodeValue::Integer(_) => node.read().map(Self::Number),
+            NodeValue::String(name) => Ok(Self::Name(name.clone())),
+            _ => Err(node.wrong_type("a worker's number or name")),
+        }
+    }
+}
+inline_schema!(WorkerChoice, { "type": ["integer", "string"] });
+
 impl JsonSchema for Step {
     fn schema_name() -> Cow<'static, str> {
         StepKeys::schema_name()
@@ -125,11 +169,17 @@ impl TryFrom<StepKeys> for Step {
         let Ok([kind]) = <[_; 1]>::try_from(kinds) else {
             return Err(InputError::new("a step does exactly one thing").hint(
                 "give each `[[steps]]` one of `worker`, `inject` (or `remove`), `check = true`, \
-                 `start`, `stop`, `restart`, `do` and `expect`",
+                 `start`, `stop`, `restart`, `pause`, `resume`, `cut`, `stall`, `orphan`, `lag`, \
+                 `heal`, `place`, `finish`, `do` and `expect`",
             ));
         };
         let left_over = [
             ("rejected", keys.rejected.is_some()),
+            ("may_fail", keys.may_fail.is_some()),
+            ("throughout", keys.throughout.is_some()),
+            ("by", keys.by.is_some()),
+            ("takes", keys.takes.is_some()),
+            ("only", keys.only.is_some() && !kind.is_for_workers()),
             ("layers", keys.layers.is_some()),
             ("instances", keys.instances.is_some()),
             ("hold", keys.hold.is_some()),
@@ -146,7 +196,17 @@ impl TryFrom<StepKeys> for Step {
             ))
             .hint("remove it, or move it to the step that it is for"));
         }
-        Ok(Self { kind, name: keys.name, after: keys.after, timeout: keys.timeout })
+        if keys.only.as_ref().is_some_and(Vec::is_empty) {
+            return Err(InputError::new("`only` is empty, so this step would be for no worker")
+                .hint("name a worker, or remove `only`"));
+        }
+        Ok(Self {
+            kind,
+            only: keys.only.unwrap_or_default(),
+            name: keys.name,
+            after: keys.after,
+            timeout: keys.timeout,
+        })
     }
 }
 
@@ -171,7 +231,14 @@ impl StepKeys {
             };
             let (remove, rejected) =
                 (self.remove.take().unwrap_or_default(), self.rejected.take().unwrap_or_default());
-            kinds.push(StepKind::Inject(Inject { values, remove, rejected }));
+            let may_fail = self.may_fail.take().unwrap_or_default();
+            if may_fail && !rejected.is_empty() {
+                return Err(InputError::new(
+                    "with no answer, nothing would show that it is refused",
+                )
+                .hint("give `may_fail` and `rejected` a step each"));
+            }
+            kinds.push(StepKind::Inject(Inject { values, remove, rejected, may_fail }));
         }
         if self.check == Some(true) {
             if self.layers.as_ref().is_some_and(Vec::is_empty) {
@@ -183,6 +250,7 @@ impl StepKeys {
                 layers: self.layers.take(),
                 instances,
                 each: self.each.take(),
+                throughout: self.throughout.take().unwrap_or_default(),
             }));
         }
         if let Some(component) = self.start.take() {
@@ -198,10 +266,36 @@ impl StepKeys {
                 launch: self.take_launch(),
             });
         }
+        kinds.extend(self.pause.take().map(StepKind::Pause));
+        kinds.extend(self.resume.take().map(StepKind::Resume));
+        kinds.extend(self.take_link_changes()?);
+        if let Some(job) = self.place.take() {
+            let takes = self.takes.take().filter(|takes| !takes.is_empty()).ok_or_else(|| {
+                InputError::new("`place` needs `takes`").hint(r#"write it like takes = ["cpu=2"]"#)
+            })?;
+            kinds.push(StepKind::Place { job, takes });
+        }
+        kinds.extend(self.finish.take().map(StepKind::Finish));
         if let Some(expect) = self.expect.take() {
             kinds.push(StepKind::Expect(Box::new(self.take_expect(expect)?)));
         }
         Ok(kinds)
+    }
+
+    fn take_link_changes(&mut self) -> Result<Vec<StepKind>, InputError> {
+        let mut changes = vec![
+            (self.cut.take(), LinkChange::Cut),
+            (self.stall.take(), LinkChange::Stall),
+            (self.orphan.take(), LinkChange::Orphan),
+            (self.heal.take(), LinkChange::Heal),
+        ];
+        if self.lag.is_some() {
+            let needed =
+                || InputError::new("`lag` needs `by`").hint(r#"write it like by = "200ms""#);
+            changes.push((self.lag.take(), LinkChange::Lag(self.by.take().ok_or_else(needed)?)));
+        }
+        let given = |(link, change): (Option<_>, _)| Some(StepKind::Link { link: link?, change });
+        Ok(changes.into_iter().filter_map(given).collect())
     }
 
     fn take_launch(&mut self) -> Launch {

@@ -7,6 +7,6 @@ mod write;
 
 pub(crate) use self::file::Scenario;
 pub(crate) use self::step::{
-    Actions, Check, Expect, Inject, Injected, Launch, Settings, Step, StepKind, Subject,
-    WorkerAction,
+    Actions, Check, Expect, Inject, Injected, Launch, LinkChange, Settings, Step, StepKind,
+    Subject, WorkerAction, WorkerChoice,
 };

@@ -1,5 +1,7 @@
 //! The steps of a scenario.
 
+use std::num::NonZeroUsize;
+
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 
@@ -18,6 +20,8 @@ pub(crate) type Actions = At<WordOr<Action>>;
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Step {
     pub(crate) kind: StepKind,
+    /// The workers that it is for. Empty for all.
+    pub(crate) only: Vec<At<WorkerChoice>>,
     pub(crate) name: Option<String>,
     pub(crate) after: Option<Time>,
     pub(crate) timeout: Option<Time>,
@@ -32,8 +36,34 @@ pub(crate) enum StepKind {
     Start { component: At<String>, launch: Launch },
     Stop { instance: At<String>, signal: Option<SignalName> },
     Restart { instance: At<String>, signal: Option<SignalName>, launch: Launch },
+    Pause(At<String>),
+    Resume(At<String>),
+    Link { link: At<String>, change: LinkChange },
+    Place { job: At<String>, takes: Vec<At<String>> },
+    Finish(At<String>),
     Do(Actions),
     Expect(Box<Expect>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum WorkerChoice {
+    /// From 1.
+    Number(NonZeroUsize),
+    Name(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum LinkChange {
+    /// Resets its connections, and every new one.
+    Cut,
+    /// Holds all bytes back.
+    Stall,
+    /// Its present connections go silent for good.
+    Orphan,
+    /// Delays each direction.
+    Lag(Time),
+    /// Ends a cut, a stall and a lag.
+    Heal,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, JsonSchema)]
@@ -50,6 +80,7 @@ pub(crate) struct Inject {
     pub(crate) values: Injected,
     pub(crate) remove: Vec<At<String>>,
     pub(crate) rejected: Vec<At<String>>,
+    pub(crate) may_fail: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -68,6 +99,7 @@ pub(crate) struct Check {
     /// Which to watch where a component has several.
     pub(crate) instances: Vec<At<String>>,
     pub(crate) each: Option<Actions>,
+    pub(crate) throughout: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -106,6 +138,11 @@ impl StepKind {
             Self::Start { .. } => "start",
             Self::Stop { .. } => "stop",
             Self::Restart { .. } => "restart",
+            Self::Pause(_) => "pause",
+            Self::Resume(_) => "resume",
+            Self::Link { change, .. } => change.name(),
+            Self::Place { .. } => "place",
+            Self::Finish(_) => "finish",
             Self::Do(_) => "do",
             Self::Expect(_) => "expect",
         }
@@ -113,14 +150,42 @@ impl StepKind {
 
     /// Whether it adds to the verdict.
     pub(crate) fn judges(&self) -> bool {
+        matches!(self, Self::Check(_) | Self::Expect(_))
+    }
+
+    /// Whether `only` can narrow it to some workers.
+    pub(crate) fn is_for_workers(&self) -> bool {
         match self {
-            Self::Check(_) | Self::Expect(_) => true,
             Self::Worker(_)
             | Self::Inject(_)
-            | Self::Start { .. }
+            | Self::Check(_)
+            | Self::Place { .. }
+            | Self::Finish(_)
+            | Self::Do(_)
+            | Self::Expect(_) => true,
+            Self::Start { .. }
             | Self::Stop { .. }
             | Self::Restart { .. }
-            | Self::Do(_) => false,
+            | Self::Pause(_)
+            | Self::Resume(_)
+            | Self::Link { .. } => false,
+        }
+    }
+
+    /// What the workers do, or the instance, link, job or named action that it is about.
+    pub(crate) fn subject(&self) -> Option<&str> {
+        match self {
+            Self::Worker(action) => Some(action.name()),
+            Self::Start { component: name, .. }
+            | Self::Stop { instance: name, .. }
+            | Self::Restart { instance: name, .. }
+            | Self::Pause(name)
+            | Self::Resume(name)
+            | Self::Link { link: name, .. }
+            | Self::Place { job: name, .. }
+            | Self::Finish(name) => Some(name),
+            Self::Do(At { value: WordOr::Word(name), .. }) => Some(name),
+            Self::Inject(_) | Self::Check(_) | Self::Do(_) | Self::Expect(_) => None,
         }
     }
 }
@@ -128,14 +193,19 @@ impl StepKind {
 impl Step {
     /// Its own name, or else what it is about.
     pub(crate) fn title(&self) -> Option<String> {
-        self.name.clone().or_else(|| match &self.kind {
-            StepKind::Worker(action) => Some(action.name().into()),
-            StepKind::Start { component: name, .. }
-            | StepKind::Stop { instance: name, .. }
-            | StepKind::Restart { instance: name, .. } => Some(name.value.clone()),
-            StepKind::Do(At { value: WordOr::Word(name), .. }) => Some(name.clone()),
-            _ => None,
-        })
+        self.name.clone().or_else(|| self.kind.subject().map(String::from))
+    }
+}
+
+impl LinkChange {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Cut => "cut",
+            Self::Stall => "stall",
+            Self::Orphan => "orphan",
+            Self::Lag(_) => "lag",
+            Self::Heal => "heal",
+        }
     }
 }
 
@@ -160,13 +230,13 @@ impl Check {
 
 impl From<StepKind> for Step {
     fn from(kind: StepKind) -> Self {
-        Self { kind, name: None, after: None, timeout: None }
+        Self { kind, only: Vec::new(), name: None, after: None, timeout: None }
     }
 }
 
 impl From<Injected> for Inject {
     fn from(values: Injected) -> Self {
-        Self { values, remove: Vec::new(), rejected: Vec::new() }
+        Self { values, remove: Vec::new(), rejected: Vec::new(), may_fail: false }
     }
 }
 

@@ -16,8 +16,8 @@ use crate::config::action::{Action, ActionKeys, TemplateTable};
 use crate::config::catalog;
 use crate::config::scalar::{SignalName, Time, WordOr};
 use crate::config::scenario::{
-    Actions, Check, Expect, Inject, Injected, Launch, Scenario, Settings, Step, StepKind, Subject,
-    WorkerAction,
+    Actions, Check, Expect, Inject, Injected, Launch, LinkChange, Scenario, Settings, Step,
+    StepKind, Subject, WorkerAction, WorkerChoice,
 };
 use crate::source::testing::file;
 use crate::source::{At, Node, NodeValue, ToNode};
@@ -167,16 +167,36 @@ fn expect() -> BoxedStrategy<Expect> {
         .boxed()
 }
 
+fn count() -> impl Strategy<Value = std::num::NonZeroUsize> {
+    (1..1000usize).prop_map(|count| count.try_into().unwrap())
+}
+
 fn step() -> BoxedStrategy<Step> {
     let injected =
         prop_oneof![Just(Injected::Given), Just(Injected::Next), names().prop_map(Injected::Pairs)];
-    let inject = (injected, names(), names()).prop_map(|(values, remove, rejected)| Inject {
-        values,
-        remove,
-        rejected,
-    });
-    let check = (time(), of(vec(name(), 1..3)), names(), of(actions()))
-        .prop_map(|(hold, layers, instances, each)| Check { hold, layers, instances, each });
+    let inject = (injected, names(), names(), any::<bool>()).prop_map(
+        |(values, remove, rejected, may_fail)| Inject {
+            may_fail: may_fail && rejected.is_empty(),
+            values,
+            remove,
+            rejected,
+        },
+    );
+    let check = (time(), of(vec(name(), 1..3)), names(), of(actions()), any::<bool>()).prop_map(
+        |(hold, layers, instances, each, throughout)| Check {
+            hold,
+            layers,
+            instances,
+            each,
+            throughout,
+        },
+    );
+    let change = prop_oneof![
+        select(vec![LinkChange::Cut, LinkChange::Stall, LinkChange::Orphan, LinkChange::Heal]),
+        time().prop_map(|by| by.map_or(LinkChange::Heal, LinkChange::Lag)),
+    ];
+    let worker =
+        prop_oneof![count().prop_map(WorkerChoice::Number), text().prop_map(WorkerChoice::Name),];
     let kind = prop_oneof![
         select(WorkerAction::ALL.to_vec()).prop_map(StepKind::Worker),
         inject.prop_map(StepKind::Inject),
@@ -188,11 +208,17 @@ fn step() -> BoxedStrategy<Step> {
             signal,
             launch
         }),
+        name().prop_map(StepKind::Pause),
+        name().prop_map(StepKind::Resume),
+        (name(), change).prop_map(|(link, change)| StepKind::Link { link, change }),
+        (name(), vec(name(), 1..3)).prop_map(|(job, takes)| StepKind::Place { job, takes }),
+        name().prop_map(StepKind::Finish),
         actions().prop_map(StepKind::Do),
         expect().prop_map(|expect| StepKind::Expect(expect.into())),
     ];
-    (kind, of(text()), time(), time())
-        .prop_map(|(kind, name, after, timeout)| {
+    (kind, vec(worker.prop_map(At::from), 0..3), of(text()), time(), time())
+        .prop_map(|(kind, only, name, after, timeout)| {
+            let only = if kind.is_for_workers() { only } else { Vec::new() };
             // A new kind stops the build here: generate it above.
             match kind {
                 StepKind::Worker(_)
@@ -201,20 +227,36 @@ fn step() -> BoxedStrategy<Step> {
                 | StepKind::Start { .. }
                 | StepKind::Stop { .. }
                 | StepKind::Restart { .. }
+                | StepKind::Pause(_)
+                | StepKind::Resume(_)
+                | StepKind::Link { .. }
+                | StepKind::Place { .. }
+                | StepKind::Finish(_)
                 | StepKind::Do(_)
-                | StepKind::Expect(_) => Step { kind, name, after, timeout },
+                | StepKind::Expect(_) => Step { kind, only, name, after, timeout },
             }
         })
         .boxed()
 }
 
 fn scenario() -> impl Strategy<Value = Scenario> {
-    let top = (text(), of(text()), any::<bool>(), any::<bool>(), settings(), of(names()));
+    let top =
+        (text(), of(text()), any::<bool>(), any::<bool>(), settings(), of(names()), of(count()));
     (top, vec(step(), 0..6), vec(step().prop_map(At::from), 0..2)).prop_map(
-        |((description, not_covered, in_all, deploy, set, values), mut steps, finally)| {
+        |((description, not_covered, in_all, deploy, set, values, workers), mut steps, finally)| {
             steps.push(StepKind::Check(Check::default()).into());
             let scenario = Scenario::new("made", steps);
-            Scenario { description, not_covered, in_all, deploy, set, values, finally, ..scenario }
+            Scenario {
+                description,
+                not_covered,
+                in_all,
+                deploy,
+                set,
+                values,
+                workers,
+                finally,
+                ..scenario
+            }
         },
     )
 }

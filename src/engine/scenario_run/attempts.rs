@@ -17,6 +17,7 @@ use crate::deploy::directory::log_source;
 use crate::deploy::instance::Instance;
 use crate::deploy::registry::exactly_one;
 use crate::follow::{Block, Follower, Found, LogSource, Reader};
+use crate::plan::step::PlannedStep;
 use crate::verdict::Micros;
 use crate::verdict::condition::{Attempt, Condition};
 use crate::verdict::event::RunError;
@@ -24,11 +25,14 @@ use crate::verdict::event::RunError;
 impl ScenarioRun<'_> {
     pub(super) async fn try_reply(
         &self,
+        step: &PlannedStep,
         actions: &[Action],
         condition: &Condition,
         patterns: &[Rc<Regex>],
     ) -> Result<Attempt, RunError> {
-        let prepared = actions.first().map(|action| self.testbed.workers.prepare_for_first(action));
+        let names = self.plan().workers_of(step);
+        let prepared =
+            actions.first().map(|action| self.testbed.workers.prepare_for_first(action, &names));
         let mut prepared = prepared
             .transpose()?
             .flatten()

@@ -30,6 +30,7 @@ struct Watched<'a> {
 
 impl ScenarioRun<'_> {
     pub(super) async fn check(&self, step: &PlannedStep, check: &Check) -> Result<(), RunError> {
+        let _suspension = self.turns.suspend();
         let mut instances = Vec::new();
         for (layer, _) in
             self.plan().layers.iter().enumerate().filter(|(_, rules)| check.covers(&rules.name))
@@ -49,6 +50,10 @@ impl ScenarioRun<'_> {
             hold: check.hold.map(Time::micros),
             timeout: step.spec.timeout.map(Time::micros),
             rules: RULES,
+            workers: step.only.clone(),
+            throughout: check.throughout,
+            after_fault: step.follows_fault,
+            unavailable: Default::default(),
         }));
 
         let watch = |(layer, instance): (usize, Option<Rc<Instance>>)| {
@@ -61,7 +66,7 @@ impl ScenarioRun<'_> {
         let mut watched: Vec<_> = instances.into_iter().map(watch).collect();
         let looking = async {
             match &check.each {
-                Some(each) => self.look_together(&mut watched, each).await,
+                Some(each) => self.look_together(&mut watched, step, each).await,
                 None => try_join_all(watched.iter_mut().map(|layer| self.keep_looking(layer)))
                     .await
                     .map(drop),
@@ -78,6 +83,9 @@ impl ScenarioRun<'_> {
         }
         let earlier = self.findings().cells.len();
         self.recorder.record(Event::CheckEnded {});
+        if check.layers.is_none() {
+            self.testbed.deployment.links.forget_orphans();
+        }
         for Watched { layer, instance, .. } in &watched {
             // The cells of an instance that has ended need no other explanation.
             let Some(instance) = instance.as_ref().filter(|instance| !instance.has_ended()) else {
@@ -91,10 +99,14 @@ impl ScenarioRun<'_> {
     }
 
     /// Runs the action that comes before every try, and says whether it succeeded.
-    pub(super) async fn before_attempt(&self, each: &Actions) -> Result<bool, RunError> {
+    pub(super) async fn before_attempt(
+        &self,
+        step: &PlannedStep,
+        each: &Actions,
+    ) -> Result<bool, RunError> {
         let began = self.recorder.now();
         let actions = self.plan().target.resolve(each)?;
-        let failure = self.testbed.workers.attempt(actions).await?;
+        let failure = self.testbed.workers.attempt(actions, &self.plan().workers_of(step)).await?;
         if let Some(error) = &failure {
             let evidence = Evidence { source: "each".into(), text: error.detail.join("\n").into() };
             self.recorder.record(Event::Tried(Attempt {
@@ -132,11 +144,12 @@ impl ScenarioRun<'_> {
     async fn look_together(
         &self,
         watched: &mut [Watched<'_>],
+        step: &PlannedStep,
         each: &Actions,
     ) -> Result<(), RunError> {
         let began = self.recorder.now();
         loop {
-            self.before_attempt(each).await?;
+            self.before_attempt(step, each).await?;
             let look_began = self.recorder.now();
             try_join_all(watched.iter_mut().map(|layer| self.look(layer))).await?;
             let next = |layer: &Watched<'_>| {
@@ -156,7 +169,7 @@ impl ScenarioRun<'_> {
         let is_dead = || instance.as_ref().is_some_and(|instance| self.testbed.is_dead(instance));
         match (query, &*instance) {
             (_, Some(instance)) if instance.has_ended() => {}
-            (Some(query), _) if !query.is_empty() => match query.look(self.recorder).await {
+            (Some(query), _) if !query.is_empty() => match self.ask(*layer, query).await {
                 Ok(look) => {
                     began = look.began;
                     self.recorder.record(Event::Looked(look));

@@ -9,18 +9,15 @@ use crate::action::backoff::{Backoff, LONGEST_PAUSE};
 use crate::config::scalar::Time;
 use crate::config::scenario::{Expect, Subject};
 use crate::deploy::EventSink;
+use crate::plan::step::PlannedStep;
 use crate::verdict::checker::Expecting;
 use crate::verdict::condition::{Attempt, Condition};
 use crate::verdict::event::{Event, RULES, RunError};
 
 impl ScenarioRun<'_> {
-    pub(super) async fn expect(
-        &self,
-        expect: &Expect,
-        timeout: Option<Time>,
-    ) -> Result<(), RunError> {
-        let patterns = self.testbed.logs.patterns(expect)?;
-        let condition = self.condition(expect, &patterns, timeout)?;
+    pub(super) async fn expect(&self, step: &PlannedStep, expect: &Expect) -> Result<(), RunError> {
+        let patterns = self.testbed.logs.patterns(step, expect)?;
+        let condition = self.condition(step, expect, &patterns)?;
         let registry = self.testbed.instances();
         let candidates = match &expect.subject {
             Subject::Log(name) if expect.alias.is_some() && !registry.matching(name).is_empty() => {
@@ -50,18 +47,23 @@ impl ScenarioRun<'_> {
             let mut changes = self.recorder.changes();
             let round_began = self.recorder.now();
             let ready = match &expect.each {
-                Some(each) => self.before_attempt(each).await?,
+                Some(each) => self.before_attempt(step, each).await?,
                 None => true,
             };
             if ready {
                 let try_began = self.recorder.now();
                 let seen = match &expect.subject {
                     Subject::Reply(actions) => {
-                        self.try_reply(self.plan().target.resolve(actions)?, &condition, &patterns)
-                            .await?
+                        self.try_reply(
+                            step,
+                            self.plan().target.resolve(actions)?,
+                            &condition,
+                            &patterns,
+                        )
+                        .await?
                     }
                     Subject::Files(files) => self.try_files(
-                        &files.render(&self.testbed.logs.scope)?,
+                        &files.render(&self.testbed.logs.scope_of(step))?,
                         &condition,
                         &patterns,
                     ),
@@ -100,12 +102,13 @@ impl ScenarioRun<'_> {
 
     fn condition(
         &self,
+        step: &PlannedStep,
         expect: &Expect,
         patterns: &[Rc<Regex>],
-        timeout: Option<Time>,
     ) -> Result<Condition, RunError> {
         let times = self.plan().times;
-        let equals = expect.equals.as_ref().map(|text| text.render(&self.testbed.logs.scope));
+        let equals =
+            expect.equals.as_ref().map(|text| text.render(&self.testbed.logs.scope_of(step)));
         // A count that is right now may be about to grow.
         let usual_hold = if expect.count.is_some() { times.settle } else { 0 };
         Ok(Condition {
@@ -114,7 +117,7 @@ impl ScenarioRun<'_> {
             equals: equals.transpose()?,
             count: expect.count,
             hold: expect.hold.map_or(usual_hold, Time::micros),
-            timeout: timeout.map_or(times.timeout, Time::micros),
+            timeout: step.spec.timeout.map_or(times.timeout, Time::micros),
             rules: RULES,
         })
     }

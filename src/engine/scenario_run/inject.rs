@@ -10,23 +10,32 @@ use crate::deploy::EventSink;
 use crate::plan::step::PlannedStep;
 use crate::verdict::Text;
 use crate::verdict::checker::Question;
-use crate::verdict::event::{Change, Event, InjectionTerms, RunError};
+use crate::verdict::event::{Change, Event, InjectionTerms, RunError, Watch};
+use crate::worker::Sending;
 
 /// If the look before an injection fails, it is tried again after each of these pauses.
 const RETRIES: [Duration; 2] = [Duration::from_millis(10), Duration::from_millis(100)];
 
+/// How long an injection that may fail waits for an answer, unless its step says.
+const MAY_FAIL_TIME: Duration = Duration::from_secs(2);
+
 impl ScenarioRun<'_> {
     pub(super) async fn inject(&self, step: &PlannedStep, inject: &Inject) -> Result<(), RunError> {
+        let _suspension = self.turns.suspend();
         let must_refuse: Vec<_> = inject.rejected.iter().map(|name| name.as_str().into()).collect();
         self.announce(&step.changes, must_refuse.clone(), step.terms).await?;
-        self.testbed.workers.inject(&step.changes, &must_refuse).await
+        let patience = step.spec.timeout.map_or(MAY_FAIL_TIME, |timeout| timeout.0);
+        let sending =
+            Sending { must_refuse: &must_refuse, patience: inject.may_fail.then_some(patience) };
+        self.testbed.workers.inject(&step.changes, &sending).await
     }
 
     /// To the checker, leaving is the removal of all that the workers hold.
-    pub(super) async fn leave(&self) -> Result<(), RunError> {
-        let removals = self.testbed.workers.removals();
+    pub(super) async fn leave(&self, names: &[Text]) -> Result<(), RunError> {
+        let _suspension = self.turns.suspend();
+        let removals = self.testbed.workers.removals(names);
         self.announce(&removals, Vec::new(), InjectionTerms::default()).await?;
-        self.testbed.workers.leave().await?;
+        self.testbed.workers.leave(names).await?;
         for Change { worker, .. } in removals {
             self.recorder.record(Event::Answered {
                 worker,
@@ -44,13 +53,24 @@ impl ScenarioRun<'_> {
         must_refuse: Vec<Text>,
         terms: InjectionTerms,
     ) -> Result<(), RunError> {
+        let layers = &self.plan().layers;
+        // A probe of a sum would have to know the sum that the injection leads to.
+        let can_be_asked = |layer: &usize| match layers[*layer].watch {
+            Watch::Tail { .. } => false,
+            Watch::Poll => true,
+            Watch::Probe => layers[*layer].shows.is_value(),
+        };
+        // Waiting for a layer that cannot answer would make the fault last longer.
+        let (unasked, asked): (Vec<_>, Vec<_>) = (0..layers.len())
+            .filter(can_be_asked)
+            .partition(|layer| self.testbed.is_behind_fault(*layer, terms.may_fail));
         self.recorder.record(Event::InjectionPrepared {
             changes: changes.to_vec(),
             must_refuse,
             terms,
+            unasked: unasked.into_iter().map(|layer| layers[layer].name.clone()).collect(),
         });
-        let queried = self.plan().layers.iter().enumerate().filter(|(_, layer)| !layer.is_tailed());
-        try_join_all(queried.map(|(layer, _)| self.read_baseline(layer, changes))).await?;
+        try_join_all(asked.into_iter().map(|layer| self.read_baseline(layer, changes))).await?;
 
         self.testbed.mark_logs().await;
         self.recorder.record(Event::Marked {});
@@ -80,7 +100,7 @@ impl ScenarioRun<'_> {
         let mut query = self.testbed.query(layer, instance, questions.collect());
         let mut retries = RETRIES.into_iter();
         while !query.is_empty() {
-            let look = match query.look(self.recorder).await {
+            let look = match self.ask(layer, &mut query).await {
                 Ok(look) => look,
                 // This look is only a precaution. If the fault lasts, the check reports it.
                 Err(error) => {

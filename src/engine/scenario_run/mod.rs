@@ -7,9 +7,11 @@ mod check;
 mod expect;
 mod inject;
 mod steps;
+mod watch;
 
 use std::cell::Ref;
 
+use self::watch::Turns;
 use super::recorder::Recorder;
 use super::testbed::Testbed;
 use crate::deploy::EventSink;
@@ -22,11 +24,12 @@ use crate::verdict::findings::Findings;
 pub(crate) struct ScenarioRun<'a> {
     pub(super) testbed: &'a Testbed,
     pub(crate) recorder: &'a Recorder,
+    turns: Turns,
 }
 
 impl<'a> ScenarioRun<'a> {
     pub(super) fn new(testbed: &'a Testbed, recorder: &'a Recorder) -> Self {
-        Self { testbed, recorder }
+        Self { testbed, recorder, turns: Turns::new(testbed.plan.layers.len()) }
     }
 
     pub(crate) fn plan(&self) -> &'a Plan {
@@ -50,7 +53,7 @@ impl<'a> ScenarioRun<'a> {
     /// Takes every step that still has something to do, whatever becomes of the others.
     pub(super) async fn take_finally(&self, steps: &[PlannedStep]) {
         for step in steps {
-            if !self.has_nothing_to_end(&step.spec.kind) {
+            if !self.has_nothing_to_end(step) {
                 self.take(step).await;
             }
         }
@@ -58,7 +61,10 @@ impl<'a> ScenarioRun<'a> {
 
     /// Takes one step, and returns what the checker makes of it.
     pub(crate) async fn take(&self, step: &PlannedStep) -> Outcome {
+        let deployment = &self.testbed.deployment;
+        let redact = |text: &str| deployment.secrets().redact(text);
         self.recorder.record(Event::StepStarted {
+            description: self.plan().describe(step, &deployment.scope(), &redact),
             step: step.number,
             kind: step.spec.kind.name().into(),
             name: step.spec.title().map(Into::into),

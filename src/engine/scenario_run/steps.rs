@@ -11,6 +11,7 @@ use crate::config::scalar::SignalName;
 use crate::config::scenario::{Settings, StepKind, WorkerAction};
 use crate::deploy::EventSink;
 use crate::plan::step::PlannedStep;
+use crate::verdict::Text;
 use crate::verdict::event::RunError;
 
 /// How long a `stop` waits, unless the step says.
@@ -39,15 +40,18 @@ impl ScenarioRun<'_> {
             let signal = signal.map_or(Signal::SIGTERM, |signal| signal.0);
             testbed.stop(name, signal, limit.unwrap_or(STOP_TIME))
         };
+        let names = &self.plan().workers_of(step);
         match &step.spec.kind {
-            StepKind::Worker(WorkerAction::Join) => within(limit, workers.join()).await,
-            StepKind::Worker(WorkerAction::Leave) => within(limit, self.leave()).await,
+            StepKind::Worker(WorkerAction::Join) => within(limit, workers.join(names)).await,
+            StepKind::Worker(WorkerAction::Leave) => {
+                within(limit, self.leave(&self.joined_of(step))).await
+            }
             StepKind::Worker(WorkerAction::Silence) => {
-                workers.silence();
+                workers.silence(&self.joined_of(step));
                 Ok(())
             }
             StepKind::Worker(WorkerAction::Resume) => {
-                workers.keep_alive(true);
+                workers.resume(&self.joined_of(step));
                 Ok(())
             }
             StepKind::Inject(inject) => {
@@ -57,7 +61,8 @@ impl ScenarioRun<'_> {
                         step.number
                     ));
                 }
-                within(limit, self.inject(step, inject)).await
+                // With `may_fail`, the limit is for the answer, and running out is no error.
+                within(limit.filter(|_| !inject.may_fail), self.inject(step, inject)).await
             }
             StepKind::Check(check) => self.check(step, check).await,
             StepKind::Start { component, launch } => {
@@ -68,20 +73,38 @@ impl ScenarioRun<'_> {
                 let (component, settings) = stop(instance, signal).await?;
                 testbed.start(&component, settings, launch, limit).await
             }
+            StepKind::Pause(instance) => testbed.pause(instance).await,
+            StepKind::Resume(instance) => testbed.resume(instance),
+            StepKind::Link { link, change } => {
+                testbed.deployment.links.change(link, *change);
+                Ok(())
+            }
+            StepKind::Place { .. } => within(limit, workers.place(&step.jobs)).await,
+            StepKind::Finish(_) => within(limit, workers.finish(&step.jobs)).await,
             StepKind::Do(actions) => {
                 let actions = self.plan().target.resolve(actions)?;
-                within(limit, workers.act(actions, limit.unwrap_or(ACTION_TIME))).await
+                within(limit, workers.act(actions, names, limit.unwrap_or(ACTION_TIME))).await
             }
-            StepKind::Expect(expect) => self.expect(expect, step.spec.timeout).await,
+            StepKind::Expect(expect) => self.expect(step, expect).await,
         }
+    }
+
+    /// Those of the step's workers that have joined. That is all, unless the steps were cut short.
+    fn joined_of(&self, step: &PlannedStep) -> Vec<Text> {
+        let mut joined = self.testbed.workers.joined();
+        joined.retain(|name| step.only.is_empty() || step.only.contains(name));
+        joined
     }
 
     /// Whether a `finally` step would end something that is not there, because the steps were
     /// cut short. Its ERROR would hide the FAIL that cut them.
-    pub(super) fn has_nothing_to_end(&self, kind: &StepKind) -> bool {
-        match kind {
-            StepKind::Worker(WorkerAction::Leave) => !self.testbed.workers.have_joined(),
-            StepKind::Stop { instance, .. } => {
+    pub(super) fn has_nothing_to_end(&self, step: &PlannedStep) -> bool {
+        match &step.spec.kind {
+            StepKind::Worker(WorkerAction::Leave) => self.joined_of(step).is_empty(),
+            StepKind::Finish(_) => {
+                !step.jobs.iter().any(|job| self.testbed.workers.is_running(&job.id))
+            }
+            StepKind::Stop { instance, .. } | StepKind::Resume(instance) => {
                 self.testbed.instances().matching(instance).iter().all(|it| it.has_ended())
             }
             _ => false,

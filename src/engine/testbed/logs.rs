@@ -14,6 +14,7 @@ use crate::deploy::instance::Instance;
 use crate::observe::line_counter::LineCounter;
 use crate::observe::tail::Tail;
 use crate::plan::Plan;
+use crate::plan::step::PlannedStep;
 use crate::secrets::Secrets;
 use crate::source::InputError;
 use crate::template::scope::Scope;
@@ -31,8 +32,7 @@ pub(in crate::engine) struct LogReaders {
     plan: Rc<Plan>,
     events: Rc<dyn EventSink>,
     secrets: Secrets,
-    /// The variables of an `expect`.
-    pub(in crate::engine) scope: Scope,
+    scope: Scope,
     /// The patterns of every `expect`, by their text. A log is counted from its start and is not
     /// kept, so they must be known before it begins.
     counted: IndexMap<Vec<String>, Vec<Rc<Regex>>>,
@@ -49,7 +49,7 @@ impl LogReaders {
         secrets: Secrets,
     ) -> Result<Self, InputError> {
         let mut readers = Self {
-            scope: plan.for_first_worker(scope),
+            scope: scope.clone(),
             plan: plan.clone(),
             events,
             secrets,
@@ -59,18 +59,24 @@ impl LogReaders {
         };
         for step in plan.all_steps() {
             if let StepKind::Expect(expect) = &step.spec.kind {
-                let patterns = readers.patterns(expect)?;
+                let patterns = readers.patterns(step, expect)?;
                 readers.counted.insert(texts(&patterns), patterns);
             }
         }
         Ok(readers)
     }
 
+    /// The variables of an `expect`, which is about the first of its workers.
+    pub(in crate::engine) fn scope_of(&self, step: &PlannedStep) -> Scope {
+        self.scope.with("worker", step.only.first().or(self.plan.workers.first()).cloned())
+    }
+
     pub(in crate::engine) fn patterns(
         &self,
+        step: &PlannedStep,
         expect: &Expect,
     ) -> Result<Vec<Rc<Regex>>, InputError> {
-        expect.matches.iter().map(|pattern| pattern.compile(&self.scope)).collect()
+        expect.matches.iter().map(|pattern| pattern.compile(&self.scope_of(step))).collect()
     }
 
     pub(super) fn attach(&self, instance: &Instance) {

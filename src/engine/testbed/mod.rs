@@ -2,6 +2,7 @@
 //!
 //! A testbed knows nothing of steps or checks. It does what it is told, and reports events.
 
+mod faults;
 mod logs;
 mod teardown;
 

@@ -25,6 +25,7 @@ impl Testbed {
         orchestrator: &Orchestrator,
         keep_running: bool,
     ) -> bool {
+        self.end_faults();
         let interrupts = &orchestrator.interrupts;
         let (outside, started): (Vec<_>, Vec<_>) = (self.instances().all().into_iter())
             .partition(|instance| matches!(instance.processes, Processes::Outside));
@@ -35,10 +36,11 @@ impl Testbed {
         // What is logged from here on is no part of any check, and a failure here changes nothing.
         let must_leave = self.plan.target.worker.terminal.is_some()
             || (!started_all && self.deployment.cleanup().is_none());
-        if must_leave && self.workers.have_joined() {
+        let joined = self.workers.joined();
+        if must_leave && !joined.is_empty() {
             let limit = if keep || !started_all { ACTION_TIME } else { QUICK_LEAVE_TIME };
             tokio::select! {
-                left = clock::timeout(limit, self.workers.leave()) => {
+                left = clock::timeout(limit, self.workers.leave(&joined)) => {
                     if let (Ok(Err(error)), false) = (left, started_all) {
                         self.events.note(error.message);
                     }
@@ -54,7 +56,7 @@ impl Testbed {
             let note = "nothing is kept running: the run has no process of its own left";
             self.events.note(note.into());
         }
-        self.workers.silence();
+        self.workers.silence(&self.workers.joined());
         for error in self.clean_up(orchestrator).await {
             self.events.record(Event::Erred(error));
         }
@@ -69,7 +71,7 @@ impl Testbed {
 
     /// Closes the terminals, and says whether anything is left to keep.
     async fn register_keeper(&self) -> bool {
-        self.workers.close_terminals(Duration::ZERO).await;
+        self.workers.close_terminals(&self.workers.names(), Duration::ZERO).await;
         self.deployment.close_terminals().await;
         let dir = self.deployment.dir();
         match keeper::register(dir) {

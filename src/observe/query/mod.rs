@@ -23,7 +23,9 @@ use crate::plan::Plan;
 use crate::template::scope::{Holders, Scope};
 use crate::verdict::Text;
 use crate::verdict::checker::Question;
-use crate::verdict::event::{Event, Evidence, Observation, RunError, Shown, Sighting};
+use crate::verdict::event::{
+    ALL_WORKERS, Event, Evidence, Observation, Quantity, RunError, Shown, Sighting,
+};
 use crate::verdict::number::Number;
 
 /// One layer's queries in one check, or before one injection.
@@ -74,7 +76,12 @@ struct Exchange {
 }
 
 impl<'a> Query<'a> {
-    pub(crate) fn new(mut querier: Querier<'a>, questions: Vec<Question>) -> Self {
+    pub(crate) fn new(mut querier: Querier<'a>, mut questions: Vec<Question>) -> Self {
+        if querier.layer().shows == Quantity::Total {
+            let mut asked = HashSet::new();
+            questions.retain(|question| asked.insert(question.resource.clone()));
+            questions.iter_mut().for_each(|question| question.worker = ALL_WORKERS.into());
+        }
         let resources: IndexSet<_> = questions.iter().map(|question| &question.resource).collect();
         querier.scope = querier.scope.with("resources", Value::from_iter(resources));
         let reach = querier.layer().observer.query().map_or(Reach::Once, |action| action.reach);
@@ -95,6 +102,10 @@ impl<'a> Query<'a> {
             unvouched: HashSet::new(),
             made: Instant::now(),
         }
+    }
+
+    pub(crate) fn instance(&self) -> Option<&Rc<Instance>> {
+        self.querier.instance.as_ref()
     }
 
     pub(crate) fn is_empty(&self) -> bool {

@@ -39,7 +39,9 @@ impl Querier<'_> {
         let mut has_records = false;
         let mut take = |fact: Fact<'_>| {
             has_records = true;
-            let Some(worker) = worker_of(self.plan, &fact, only_worker.map(|it| &it.worker)) else {
+            let Some(worker) =
+                worker_of((self.plan, self.layer()), &fact, only_worker.map(|it| &it.worker))
+            else {
                 return;
             };
             let resource = match fact.resource {

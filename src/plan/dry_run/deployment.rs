@@ -3,8 +3,8 @@
 use super::runner::DryRunner;
 use crate::config::file::Files;
 use crate::config::target::Target;
-use crate::plan::ANY_PORT;
 use crate::plan::call::{Program, header_pairs, pairs};
+use crate::plan::{ANY_PORT, Site};
 use crate::source::InputError;
 use crate::template::scope::Scope;
 
@@ -14,6 +14,10 @@ impl DryRunner<'_> {
         let before_setup = self.before_setup.clone();
         target.dir.iter().try_for_each(|dir| dir.render(&self.plan.scope).map(drop))?;
         pairs(&target.env, &before_setup)?;
+        let ports = Site::stand_in(target).ports;
+        for link in target.links.values() {
+            link.port(&ports, &before_setup)?;
+        }
         self.section("files", |this| this.files(&target.files, &before_setup))?;
         self.section("terminals", |this| {
             let first = this.plan.for_first_worker(&before_setup);

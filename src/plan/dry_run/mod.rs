@@ -43,7 +43,8 @@ impl Plan {
             scope,
             aliases: Vec::new(),
             settings: HashMap::new(),
-            held: None,
+            held: HashMap::new(),
+            workers: self.workers.iter().cloned().collect(),
             injected: Values::new(),
             result,
         };

@@ -31,8 +31,10 @@ pub(super) struct DryRunner<'a> {
     pub(super) aliases: Vec<(&'a str, &'a str)>,
     /// The variables of each named instance, and of each component's latest.
     pub(super) settings: HashMap<&'a str, Settings>,
-    /// What each worker holds; `None` while they have not joined.
-    pub(super) held: Option<HashMap<Text, Values>>,
+    /// What each worker that has joined holds.
+    pub(super) held: HashMap<Text, Values>,
+    /// The workers that the step is for.
+    pub(super) workers: Vec<Text>,
     /// The first worker's latest value of each resource that was injected so far.
     pub(super) injected: Values,
     pub(super) result: DryRun,

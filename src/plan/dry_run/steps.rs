@@ -5,10 +5,12 @@ use crate::config::action::{Action, Reach};
 use crate::config::layer::Observer;
 use crate::config::names::is_word;
 use crate::config::scenario::{
-    Actions, Check, Expect, Launch, Settings, StepKind, Subject, WorkerAction,
+    Actions, Check, Expect, Launch, LinkChange, Settings, StepKind, Subject, WorkerAction,
 };
 use crate::plan::step::PlannedStep;
 use crate::source::{At, InputError};
+use crate::verdict::Text;
+use crate::verdict::event::Values;
 
 impl<'a> DryRunner<'a> {
     pub(super) fn steps(&mut self) -> Result<(), InputError> {
@@ -18,11 +20,13 @@ impl<'a> DryRunner<'a> {
             let finally = if number > scenario.steps.len() { " (finally)" } else { "" };
             let title = step.title().map(|title| format!(": {title}")).unwrap_or_default();
             self.write_line(format!("step {number}{finally}, {}{title}", step.kind.name()));
+            self.workers = self.plan.workers_of(planned);
             self.step(planned)?;
         }
         // The workers also leave when the run ends.
-        let leave = &self.plan.target.worker.leave;
-        if self.held.is_some() { self.for_workers(leave, false) } else { Ok(()) }
+        self.workers =
+            self.plan.workers.iter().filter(|it| self.held.contains_key(*it)).cloned().collect();
+        self.for_workers(&self.plan.target.worker.leave, false)
     }
 
     fn step(&mut self, planned: &'a PlannedStep) -> Result<(), InputError> {
@@ -30,22 +34,32 @@ impl<'a> DryRunner<'a> {
         let put_before = |message: &str, key: &str| {
             Err(step.place.error(message).hint(format!("put a step `{key}` before this")))
         };
+        let (joined, absent): (Vec<_>, Vec<_>) =
+            self.workers.iter().partition(|worker| self.held.contains_key(*worker));
+        let who = |some: &[&Text]| match some {
+            [first, ..] if some.len() < self.plan.workers.len() => format!("{first} has"),
+            _ => "the workers have".into(),
+        };
         match &step.kind {
-            StepKind::Worker(WorkerAction::Join) if self.held.is_some() => {
-                put_before("the workers have joined already", "worker = \"leave\"")
+            StepKind::Worker(WorkerAction::Join) if !joined.is_empty() => {
+                put_before(&format!("{} joined already", who(&joined)), "worker = \"leave\"")
             }
             StepKind::Worker(WorkerAction::Join) => {
-                self.held = Some(Default::default());
+                self.held.extend(self.workers.iter().map(|name| (name.clone(), Values::new())));
                 self.for_workers(&target.worker.join, true)?;
                 self.for_workers(&target.worker.keepalive, true)
             }
-            StepKind::Worker(_) | StepKind::Inject(_) if self.held.is_none() => {
-                put_before("the workers have not joined", "worker = \"join\"")
+            StepKind::Worker(_) | StepKind::Inject(_) | StepKind::Place { .. }
+                if !absent.is_empty() =>
+            {
+                put_before(&format!("{} not joined", who(&absent)), "worker = \"join\"")
             }
             StepKind::Worker(WorkerAction::Leave) => {
                 self.for_workers(&target.worker.leave, true)?;
-                self.held = None;
-                self.injected.values_mut().for_each(|value| *value = None);
+                self.workers.iter().for_each(|name| drop(self.held.remove(name)));
+                if self.held.is_empty() {
+                    self.injected.values_mut().for_each(|value| *value = None);
+                }
                 Ok(())
             }
             StepKind::Worker(WorkerAction::Silence | WorkerAction::Resume) => Ok(()),
@@ -68,9 +82,59 @@ impl<'a> DryRunner<'a> {
             StepKind::Stop { instance, .. } => {
                 target.component_of(instance, &self.aliases).map(drop)
             }
+            StepKind::Pause(instance) | StepKind::Resume(instance) => self.pause(planned, instance),
+            StepKind::Link { link, change } => {
+                target.link(link)?;
+                let is_fault = |kind: &StepKind| matches!(kind, StepKind::Link { link: other, .. } if other == link);
+                if *change == LinkChange::Heal && !self.follows(planned, is_fault) {
+                    let error = link.place.error("no step before this has broken the link");
+                    return Err(error.hint("name the link that was cut, stalled or delayed"));
+                }
+                self.require_dialled(link)
+            }
+            StepKind::Place { .. } => {
+                target.jobs.iter().try_for_each(|all| self.jobs(&all.value.place, &planned.jobs))
+            }
+            StepKind::Finish(_) => {
+                target.jobs.iter().try_for_each(|all| self.jobs(&all.finish, &planned.jobs))
+            }
             StepKind::Do(actions) => self.carry_out(actions),
             StepKind::Expect(expect) => self.expect(expect),
         }
+    }
+
+    /// Whether a step before `planned` is of the `wanted` kind.
+    fn follows(&self, planned: &PlannedStep, wanted: impl Fn(&StepKind) -> bool) -> bool {
+        self.plan.all_steps().take(planned.number - 1).any(|step| wanted(&step.spec.kind))
+    }
+
+    /// For a `pause` or a `resume`.
+    fn pause(&self, planned: &PlannedStep, instance: &At<String>) -> Result<(), InputError> {
+        let target = &*self.plan.target;
+        let name = target.component_of(instance, &self.aliases)?;
+        let component = &target.components[name];
+        if component.run.is_none() && component.adopt.is_none() {
+            let error = instance.place.error(format!("`{name}` has no process to pause"));
+            return Err(error.hint("give the component `run` or `adopt`"));
+        }
+        let pauses = |kind: &StepKind| {
+            matches!(kind, StepKind::Pause(other)
+                if target.component_of(other, &self.aliases).is_ok_and(|other| other == name))
+        };
+        if matches!(planned.spec.kind, StepKind::Resume(_)) && !self.follows(planned, pauses) {
+            let error = instance.place.error(format!("no step before this pauses `{name}`"));
+            return Err(error.hint("for a worker's keep-alives, write `worker = \"resume\"`"));
+        }
+        Ok(())
+    }
+
+    /// A link that nothing dials would be broken to no effect, and the run would pass.
+    fn require_dialled(&self, link: &At<String>) -> Result<(), InputError> {
+        if self.plan.target.reads("link") || self.plan.scenario.reads("link") {
+            return Ok(());
+        }
+        let error = link.place.error(format!("nothing dials the link `{}`", link.value));
+        Err(error.hint(format!("give its `from` the port `{{{{ link['{}'] }}}}`", link.value)))
     }
 
     fn check(&mut self, check: &'a Check) -> Result<(), InputError> {
@@ -135,7 +199,7 @@ impl<'a> DryRunner<'a> {
     }
 
     fn expect(&mut self, expect: &'a Expect) -> Result<(), InputError> {
-        let scope = self.plan.for_first_worker(&self.before_setup);
+        let scope = self.before_setup.with("worker", self.workers.first().cloned());
         expect.each.iter().try_for_each(|each| self.carry_out(each))?;
         match &expect.subject {
             Subject::Reply(actions) => match self.resolve(actions)? {

@@ -6,6 +6,7 @@ use minijinja::Value;
 use super::runner::{DryRunner, forbid_skipping};
 use crate::config::action::{Action, REPORTED, Reach};
 use crate::config::layer::Observer;
+use crate::plan::step::PlannedJob;
 use crate::source::{InputError, Place};
 use crate::template::scope::Holdings;
 use crate::verdict::Text;
@@ -20,7 +21,7 @@ impl DryRunner<'_> {
         (0..target.layers.len()).try_for_each(|layer| self.query(layer, &all, false))?;
 
         for (index, Change { worker, values }) in changes.iter().enumerate() {
-            let held = self.held.get_or_insert_default().entry(worker.clone()).or_default();
+            let held = self.held.entry(worker.clone()).or_default();
             let holdings = Holdings { values: values.clone(), before: held.clone() };
             *held = holdings.after();
             let mut is_sent = false;
@@ -74,17 +75,38 @@ impl DryRunner<'_> {
         for action in actions {
             // Any worker's name is safe to insert, so only values need a check for each worker.
             let differs = action.reach == Reach::PerCell || action.uses(&REPORTED);
-            let count = if differs { self.plan.workers.len() } else { 1 };
-            for (index, worker) in self.plan.workers.iter().take(count).enumerate() {
+            let count = if differs { self.workers.len() } else { 1 };
+            for (index, worker) in
+                Vec::from(&self.workers[..count.min(self.workers.len())]).iter().enumerate()
+            {
                 self.for_worker(action, worker, &self.holdings(worker), show && index == 0)?;
             }
         }
         Ok(())
     }
 
+    pub(super) fn jobs(
+        &mut self,
+        actions: &[Action],
+        jobs: &[PlannedJob],
+    ) -> Result<(), InputError> {
+        // All jobs of a step take the same.
+        let Some(job) = jobs.first() else {
+            return Ok(());
+        };
+        let for_job = self.scope.with("job", &job.id);
+        let scope = std::mem::replace(&mut self.scope, for_job);
+        let holdings = Holdings::at_rest(job.takes.clone());
+        for action in actions {
+            self.for_worker(action, &job.worker, &holdings, true)?;
+        }
+        self.scope = scope;
+        Ok(())
+    }
+
     /// The action of an `expect`, which is for the first worker.
     pub(super) fn reply(&mut self, action: &Action) -> Result<(), InputError> {
-        let Some(worker) = self.plan.workers.first() else {
+        let Some(worker) = &self.workers.first().cloned() else {
             return Ok(());
         };
         let call =
@@ -104,17 +126,20 @@ impl DryRunner<'_> {
             .with_cell(&any, None)
             .with_now_and_serial();
         let named = target.actions.values().flat_map(|list| list.iter());
-        for action in target.worker.actions().chain(named) {
-            action.templates().iter().try_for_each(|template| template.check(&scope))?;
+        let of_jobs = target.jobs.iter().flat_map(|jobs| jobs.actions());
+        let for_job = scope.with("job", &any);
+        let others = target.worker.actions().chain(named).map(|action| (action, &scope));
+        for (action, scope) in others.chain(of_jobs.map(|action| (action, &for_job))) {
+            action.templates().iter().try_for_each(|template| template.check(scope))?;
             for pattern in action.patterns.all().filter(|pattern| pattern.is_literal()) {
-                pattern.compile(&scope)?;
+                pattern.compile(scope)?;
             }
         }
         Ok(())
     }
 
     fn holdings(&self, worker: &Text) -> Holdings {
-        let held = self.held.as_ref().and_then(|held| held.get(worker));
+        let held = self.held.get(worker);
         Holdings::at_rest(held.cloned().unwrap_or_default())
     }
 

@@ -180,7 +180,7 @@ impl<'a> Rounds<'a> {
         let known = run.findings().injections.len();
         let judged = run.findings().cells.len();
         let values = Injected::Pairs(Vec::new());
-        let inject = Inject { values, remove: Vec::new(), rejected: Vec::new() };
+        let inject = Inject::from(values);
         self.step(StepKind::Inject(inject), name, changes).await?;
         self.step(StepKind::Check(Check::default()), name, Vec::new()).await?;
 
@@ -198,14 +198,12 @@ impl<'a> Rounds<'a> {
 
     async fn step(&mut self, kind: StepKind, name: &str, changes: Vec<Change>) -> Option<()> {
         self.steps += 1;
-        let step = Step { kind, name: Some(name.into()), after: None, timeout: None };
+        let step = Step { name: Some(name.into()), ..kind.into() };
         let step = PlannedStep {
-            number: self.steps,
-            spec: At::from(step),
             changes,
             terms: InjectionTerms::SWEEP,
             follows_injection: true,
-            precedes_check: true,
+            ..PlannedStep::new(self.steps, At::from(step))
         };
         (self.run.take(&step).await != Outcome::Error).then_some(())
     }

@@ -4,7 +4,8 @@
 //! `settle`, or a check that other cells keep open, cannot turn a failure into a match.
 
 use super::expected_state::{Expectation, Goal, SlotId};
-use super::order::Order;
+use super::order::{Order, is_nothing};
+use super::sums::ZERO;
 use super::view::{Coverage, Sample};
 use crate::verdict::Micros;
 use crate::verdict::compare::{Comparison, Equality};
@@ -25,6 +26,10 @@ pub(super) struct OpenCell {
     /// For how long queries failed after the value became right, up to the last that succeeded.
     pub(super) gap: Micros,
     pub(super) failure: Option<Box<CellFailure>>,
+    /// Its log has had no reason to show anything, so it counts as right until a line comes.
+    pub(super) is_assumed: bool,
+    /// For a sum: how often it may still stop being right, as earlier changes reach the layer.
+    pub(super) detours: usize,
 }
 
 /// A failure, with the evidence as it was when the cell failed.
@@ -85,7 +90,8 @@ impl Reading {
         let equality = match (&expectation.goal, &sample.shown) {
             (Goal::Value(value), Shown::Value(shown)) => comparison.compare(resource, value, shown),
             (Goal::Absent, Shown::Absent) => Equality::Equal,
-            (Goal::AsBefore, shown) if before == Some(shown) => Equality::Equal,
+            (Goal::AsBefore | Goal::Unset, shown) if before == Some(shown) => Equality::Equal,
+            (Goal::Unset, shown) if is_nothing(shown, resource, comparison) => Equality::Equal,
             _ => Equality::Different,
         };
         if equality != Equality::Different {
@@ -93,7 +99,7 @@ impl Reading {
         }
         let not_yet = match &sample.shown {
             Shown::Value(shown) => {
-                let is_zero = comparison.observed(resource, shown).is_some_and(|it| it.is_zero());
+                let is_zero = comparison.shows_zero(resource, shown);
                 before == Some(&sample.shown)
                     || (is_zero && !expectation.baselines[layer].zero_is_wrong)
                     || expectation
@@ -108,6 +114,25 @@ impl Reading {
             _ if not_yet => Self::NotYet,
             Order::Later | Order::Same => Self::CatchingUp,
             Order::Neither => Self::Wrong,
+        }
+    }
+
+    /// A sum is worked out step by step, so no value is wrong before the timeout. A layer may leave
+    /// out a sum of zero.
+    pub(super) fn of_sum(
+        sample: &Sample,
+        sum: &str,
+        resource: &str,
+        comparison: &Comparison,
+    ) -> Self {
+        let equality = match &sample.shown {
+            Shown::Value(shown) => comparison.compare(resource, sum, shown),
+            Shown::Absent if sum == ZERO => Equality::Equal,
+            Shown::Absent | Shown::Conflict(_) | Shown::Unknown => Equality::Different,
+        };
+        match equality {
+            Equality::Different => Self::NotYet,
+            _ => Self::Right { since: sample.at, inexact: equality == Equality::Close },
         }
     }
 
@@ -126,12 +151,20 @@ impl OpenCell {
             failing_since: None,
             gap: 0,
             failure: None,
+            is_assumed: false,
+            detours: 0,
         }
     }
 
     /// Takes `reading`, which is what `sample` amounts to.
     pub(super) fn update(&mut self, reading: Reading, sample: &Sample, order: Order, times: Times) {
-        let regressed = self.reading.is_right() && !reading.is_right() && order != Order::Later;
+        if std::mem::take(&mut self.is_assumed) {
+            self.reading = Reading::Nothing;
+        }
+        let mut regressed = self.reading.is_right() && !reading.is_right() && order != Order::Later;
+        if regressed && self.detours > 0 {
+            (self.detours, regressed) = (self.detours - 1, false);
+        }
         if regressed || (reading == Reading::Wrong && times.grace == 0) {
             self.failure.get_or_insert_with(|| {
                 Box::new(CellFailure {

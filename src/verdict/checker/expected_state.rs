@@ -1,12 +1,13 @@
 //! What each worker should hold: the injections that the system has accepted so far.
 
+use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
-use crate::verdict::event::{LayerRules, Shown};
+use crate::verdict::event::{ALL_WORKERS, LayerRules, Quantity, Shown};
 use crate::verdict::{Micros, Text};
 
-/// Stands for one resource of one worker.
+/// Stands for one resource of one worker, or for one sum.
 pub(super) type SlotId = usize;
 
 /// Has a fast hasher, since every value that a layer shows is looked up in it.
@@ -18,7 +19,11 @@ pub(super) type Epoch = u32;
 #[derive(Default)]
 pub(super) struct ExpectedState {
     ids: ByName<ByName<SlotId>>,
+    /// The slots of sums, by worker and resource.
+    sum_ids: HashMap<(Quantity, Text, Text), SlotId>,
     pub(super) slots: Vec<Slot>,
+    /// The slots that have alternatives.
+    pub(super) uncertain: Vec<SlotId>,
     /// The slots that were ever injected, in the order given.
     pub(super) order: Vec<SlotId>,
 }
@@ -26,9 +31,12 @@ pub(super) struct ExpectedState {
 pub(super) struct Slot {
     pub(super) worker: Text,
     pub(super) resource: Text,
+    pub(super) quantity: Quantity,
     /// Its place in [`ExpectedState::order`].
     pub(super) rank: Option<usize>,
     pub(super) expectation: Option<Expectation>,
+    /// Later injections that got no answer, oldest first. Each may have replaced `expectation`.
+    pub(super) alternatives: Vec<Expectation>,
     /// The values that were sent and not refused, in order. `None` is a removal.
     pub(super) sent: Vec<Option<Text>>,
 }
@@ -53,6 +61,8 @@ pub(super) enum Goal {
     Absent,
     /// Whatever each layer held before a refused injection.
     AsBefore,
+    /// Nothing, zero or the system's own default: the only injections so far got no answer.
+    Unset,
 }
 
 /// What one layer held before an injection.
@@ -84,6 +94,27 @@ impl ExpectedState {
         WorkerSlots { name, ids: entry.or_default(), slots: &mut self.slots }
     }
 
+    /// The slot that a layer which shows `quantity` has for the worker's resource.
+    pub(super) fn slot(&mut self, quantity: Quantity, worker: &Text, resource: &Text) -> SlotId {
+        if quantity.is_value() {
+            return self.worker(worker).slot(resource);
+        }
+        *self.sum_ids.entry(sum_key(quantity, worker, resource)).or_insert_with(|| {
+            let (_, worker, resource) = sum_key(quantity, worker, resource);
+            self.slots.push(Slot::new(quantity, worker, resource));
+            self.slots.len() - 1
+        })
+    }
+
+    /// As [`ExpectedState::slot`] for the worker and resource of the slot `id`, if it exists.
+    pub(super) fn related(&self, id: SlotId, quantity: Quantity) -> Option<SlotId> {
+        let Slot { worker, resource, .. } = &self.slots[id];
+        match quantity {
+            Quantity::Value => Some(id),
+            _ => self.sum_ids.get(&sum_key(quantity, worker, resource)).copied(),
+        }
+    }
+
     pub(super) fn resources_of(&self, worker: &str) -> impl Iterator<Item = SlotId> {
         self.ids.get(worker).into_iter().flat_map(|ids| ids.values().copied())
     }
@@ -109,14 +140,20 @@ impl WorkerSlots<'_> {
             return *id;
         }
         self.ids.insert(resource.clone(), self.slots.len());
-        self.slots.push(Slot {
-            worker: self.name.clone(),
-            resource: resource.clone(),
-            rank: None,
-            expectation: None,
-            sent: Vec::new(),
-        });
+        self.slots.push(Slot::new(Quantity::Value, self.name.clone(), resource.clone()));
         self.slots.len() - 1
+    }
+}
+
+fn sum_key(quantity: Quantity, worker: &Text, resource: &Text) -> (Quantity, Text, Text) {
+    let worker = if quantity == Quantity::Total { ALL_WORKERS.into() } else { worker.clone() };
+    (quantity, worker, resource.clone())
+}
+
+impl Slot {
+    fn new(quantity: Quantity, worker: Text, resource: Text) -> Self {
+        let (alternatives, sent) = (Vec::new(), Vec::new());
+        Self { worker, resource, quantity, rank: None, expectation: None, alternatives, sent }
     }
 }
 
@@ -124,12 +161,28 @@ impl Goal {
     pub(super) fn value(&self) -> Option<&Text> {
         match self {
             Self::Value(value) => Some(value),
-            Self::Absent | Self::AsBefore => None,
+            Self::Absent | Self::AsBefore | Self::Unset => None,
         }
+    }
+
+    /// Whether it comes from an injection that the system took, and so needs proof.
+    pub(super) fn was_injected(&self) -> bool {
+        matches!(self, Self::Value(_) | Self::Absent)
     }
 }
 
 impl Baseline {
+    /// `before` has what each of `layers` showed.
+    pub(super) fn at_each(
+        layers: &[LayerRules],
+        before: Vec<Option<Shown>>,
+        goal: &Goal,
+        resource: &str,
+    ) -> Vec<Self> {
+        let new = |(shown, layer)| Self::new(shown, goal, resource, layer);
+        before.into_iter().zip(layers).map(new).collect()
+    }
+
     pub(super) fn new(
         shown: Option<Shown>,
         goal: &Goal,
@@ -141,7 +194,7 @@ impl Baseline {
         };
         let lacked_goal = match &shown {
             // A layer that stays as it was shows nothing of the injection.
-            _ if *goal == Goal::AsBefore => false,
+            _ if !goal.was_injected() => false,
             // A query that failed may have hidden the value. A log that is silent hides nothing.
             None | Some(Shown::Unknown) => layer.is_tailed(),
             Some(Shown::Absent) => *goal != Goal::Absent,

@@ -1,9 +1,10 @@
 //! Turns a cell of a check that has ended into the cell that the verdict holds.
 
 use super::cell::{CellFailure, CellState, OpenCell, Reading};
-use super::expected_state::{Expectation, Goal, Proof, Slot, SlotId};
+use super::expected_state::{Expectation, Proof, Slot, SlotId};
 use super::layer_check::LayerCheck;
 use super::legacy;
+use super::throughout::{Throughout, Violation};
 use super::view::{LayerView, Sample};
 use crate::verdict::Text;
 use crate::verdict::event::{LayerRules, Shown};
@@ -18,26 +19,56 @@ pub(super) struct FinishedLayer<'a> {
     pub(super) exit: Option<&'a ExitRecord>,
     /// resverify 0.1 made the check.
     pub(super) is_legacy: bool,
+    /// Set if the check judges what was shown since the one before.
+    pub(super) throughout: Option<&'a Throughout>,
 }
 
 impl FinishedLayer<'_> {
-    pub(super) fn cell(&self, id: SlotId, slot: &Slot, expectation: &Expectation) -> Cell {
+    pub(super) fn cell(&self, id: SlotId, slot: &Slot, step: usize) -> Cell {
+        let goal = slot.expectation.as_ref().and_then(|expectation| expectation.goal.value());
         let mut cell = Cell {
             worker: slot.worker.clone(),
             resource: slot.resource.clone(),
             layer: self.rules.name.clone(),
             status: Status::NotChecked,
-            injected: expectation.goal.value().cloned(),
+            injected: goal.cloned(),
+            detail: self.check.unavailable.clone(),
+            step,
             ..Cell::default()
         };
-        let Some(open) = self.check.cell(id) else {
-            return cell;
-        };
+        if let Some((open, expectation)) = self.check.cell(id).zip(slot.expectation.as_ref()) {
+            self.judge(&mut cell, open, slot, expectation);
+        }
+        let violation = self.throughout.and_then(|all| all.violation(self.check.layer, id));
+        match violation.filter(|_| !cell.failed()) {
+            Some(Violation { sample, why }) => Cell {
+                status: Status::Mismatch,
+                observed: observed(&sample.shown),
+                evidence: Some(sample.evidence.clone()),
+                detail: Some(why.as_str().into()),
+                on_the_way: true,
+                step,
+                worker: cell.worker,
+                resource: cell.resource,
+                layer: cell.layer,
+                injected: cell.injected,
+                ..Cell::default()
+            },
+            None => cell,
+        }
+    }
+
+    fn judge(&self, cell: &mut Cell, open: &OpenCell, slot: &Slot, expectation: &Expectation) {
+        let id = open.slot;
         let (status, earlier_failure) = self.status(open);
+        if open.is_assumed && status == Status::Match {
+            cell.detail = Some("the log shows no value, and had none to take back".into());
+            return;
+        }
         cell.status = status;
         let latest = self.view.sample(id).filter(|_| open.reading != Reading::Nothing);
         if let Some(sample) = earlier_failure.map_or(latest, |failure| failure.sample.as_ref()) {
-            self.add_evidence(&mut cell, id, sample, expectation);
+            self.add_evidence(cell, id, sample, expectation);
         }
 
         let came_late = earlier_failure.is_some_and(|it| !it.regressed) && open.reading.is_right();
@@ -69,11 +100,10 @@ impl FinishedLayer<'_> {
                 let failure = earlier_failure.cloned().unwrap_or_else(now);
                 let last = cell.observed.take();
                 cell.detail = Some(self.why_unreachable(&failure, last, came_late).into());
-                cell.evidence = failure.failed_query.or(cell.evidence);
+                cell.evidence = failure.failed_query.or(cell.evidence.take());
             }
             _ => {}
         }
-        cell
     }
 
     /// The status, and the earlier failure that it rests on, if not on the latest evidence.
@@ -102,6 +132,10 @@ impl FinishedLayer<'_> {
                 |value: &Text| self.rules.comparison.matches(&cell.resource, value, shown);
             expectation.goal.value().is_some_and(matches)
         };
+        // A sum passes through other values as it is worked out.
+        if !self.rules.shows.is_value() {
+            return;
+        }
         // What the layer held before is old, not wrong.
         let before = expectation.baselines[self.check.layer].shown.as_ref().and_then(observed);
         let known = [cell.observed.as_ref(), before.as_ref()];
@@ -117,7 +151,8 @@ impl FinishedLayer<'_> {
         sample: Option<&Sample>,
     ) -> Option<&'static str> {
         let baseline = &expectation.baselines[self.check.layer];
-        if baseline.proof < Proof::Full && expectation.goal != Goal::AsBefore {
+        let needs_proof = expectation.goal.was_injected() && self.rules.shows.is_value();
+        if baseline.proof < Proof::Full && needs_proof {
             return Some(if baseline.shown.is_some() { HELD_BEFORE } else { NO_BASELINE });
         }
         sample.is_some_and(|sample| sample.unvouched).then_some(UNVOUCHED)

@@ -2,7 +2,7 @@
 
 use super::{Checker, ProofState};
 use crate::verdict::event::RunError;
-use crate::verdict::findings::{Cell, Problem, Status};
+use crate::verdict::findings::{Problem, Status};
 use crate::verdict::result::{Outcome, Verdict};
 
 impl Checker {
@@ -54,7 +54,7 @@ impl Checker {
     /// A problem for each value that was checked, failed nowhere, and was proven nowhere.
     fn unproven_values(&self) -> Vec<Problem> {
         let problems = self.proof_states.iter().filter_map(|state| match state {
-            ProofState::Unproven { cell } => self.findings.cells.get(*cell).map(Cell::unproven),
+            ProofState::Unproven(problem) => Some(Problem::clone(problem)),
             ProofState::Unchecked | ProofState::Decided => None,
         });
         problems.collect()

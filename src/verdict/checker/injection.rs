@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use super::expected_state::{Baseline, Expectation, Goal, SlotId};
 use super::{Checker, ProofState};
-use crate::verdict::event::{Change, InjectionTerms, Shown};
+use crate::verdict::event::{Change, InjectionTerms, LayerRules, Shown};
 use crate::verdict::findings::{Answer, Cell, INJECTION, Injection, Status};
 use crate::verdict::record::rejection;
 use crate::verdict::{Micros, Text};
@@ -38,12 +38,14 @@ impl Checker {
         changes: Vec<Change>,
         must_refuse: Vec<Text>,
         terms: InjectionTerms,
+        unasked: &[Text],
     ) -> Result<(), &'static str> {
         if !self.prepared.is_answered() {
             return Err("an injection starts inside another");
         }
-        self.forget_queries();
+        self.forget_queries(unasked);
         if terms.judged_alone {
+            self.sums.are_unknown = true;
             self.expected.slots.iter_mut().for_each(|slot| slot.expectation = None);
         }
         self.prepared = PreparedInjection { must_refuse, terms, ..PreparedInjection::default() };
@@ -68,10 +70,11 @@ impl Checker {
         self.is_injecting = true;
         for sent in self.prepared.unanswered.values_mut().flatten() {
             // Of several instances' logs, the newest that shows the slot counts.
-            let shown = |views: &IndexMap<_, super::LayerView>| {
-                views.values().rev().find_map(|view| view.shown(sent.slot)).cloned()
+            let shown = |(views, rules): (&IndexMap<_, super::LayerView>, &LayerRules)| {
+                let slot = self.expected.related(sent.slot, rules.shows)?;
+                views.values().rev().find_map(|view| view.shown(slot)).cloned()
             };
-            sent.before = self.views.iter().map(shown).collect();
+            sent.before = self.views.iter().zip(&self.layers).map(shown).collect();
 
             // A layer can show the value before the answer is recorded, so it counts as sent now.
             let slot = &mut self.expected.slots[sent.slot];
@@ -111,6 +114,7 @@ impl Checker {
                     (Some(Status::Rejected), Some(why.clone()))
                 }
                 (Answer::Rejected(why), _) => (Some(Status::Refused), Some(why.clone())),
+                (Answer::Unanswered, _) if self.prepared.terms.may_fail => (None, None),
                 (Answer::Unanswered, _) => (Some(Status::Unfinished), None),
             };
             let injection = Injection {
@@ -124,15 +128,17 @@ impl Checker {
             if let Some(status) = status {
                 self.answer_cells.push((slot.rank, answer_cell(&injection, status, detail)));
             }
-            let goal = match injection.answer {
-                Answer::Accepted => Some(sent.value.clone().map_or(Goal::Absent, Goal::Value)),
+            let goal = sent.value.clone().map_or(Goal::Absent, Goal::Value);
+            self.sums.count_change(&slot.worker, &slot.resource);
+            match injection.answer {
+                Answer::Accepted => self.set_expectation(sent, goal, at),
                 Answer::Rejected(_) if must_refuse && slot.expectation.is_none() => {
-                    Some(Goal::AsBefore)
+                    self.set_expectation(sent, Goal::AsBefore, at);
                 }
-                Answer::Rejected(_) | Answer::Unanswered => None,
-            };
-            if let Some(goal) = goal {
-                self.set_expectation(sent, goal, at);
+                Answer::Unanswered if self.prepared.terms.may_fail => {
+                    self.add_alternative(sent.slot, sent.before, goal, at);
+                }
+                Answer::Rejected(_) | Answer::Unanswered => {}
             }
             self.findings.injections.push(injection);
         }
@@ -142,10 +148,8 @@ impl Checker {
     fn set_expectation(&mut self, sent: SentValue, goal: Goal, answered: Micros) {
         let terms = self.prepared.terms;
         let slot = &mut self.expected.slots[sent.slot];
-        let layers = sent.before.into_iter().zip(&self.layers);
-        let mut baselines: Vec<_> = layers
-            .map(|(shown, layer)| Baseline::new(shown, &goal, &slot.resource, layer))
-            .collect();
+        let was_uncertain = slot.alternatives.drain(..).any(|it| it.goal == goal);
+        let mut baselines = Baseline::at_each(&self.layers, sent.before, &goal, &slot.resource);
         for baseline in baselines.iter_mut().filter(|_| terms.change_to_zero_is_wrong) {
             baseline.zero_is_wrong = matches!(baseline.shown, Some(Shown::Value(_)));
         }
@@ -165,8 +169,10 @@ impl Checker {
             }
             old => {
                 // What was refused never arrived, so its removal has nothing to prove.
-                let refused = old.as_ref().is_some_and(|old| old.goal == Goal::AsBefore);
-                let needs_no_proof = terms.may_be_unproven || (refused && goal == Goal::Absent);
+                let refused = old.as_ref().is_some_and(|old| !old.goal.was_injected());
+                // An injection without an answer may have put the value there already.
+                let needs_no_proof =
+                    terms.may_be_unproven || was_uncertain || (refused && goal == Goal::Absent);
                 let state =
                     if needs_no_proof { ProofState::Decided } else { ProofState::Unchecked };
                 self.proof_states.push(state);

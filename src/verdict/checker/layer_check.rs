@@ -2,6 +2,7 @@
 
 use super::cell::{CellFailure, CellState, LayerTerms, OpenCell, Reading};
 use super::expected_state::{Expectation, ExpectedState, Goal, Slot, SlotId};
+use super::order::Order;
 use super::view::{BacklogLine, Coverage, LayerView, Sample};
 use crate::verdict::event::{Evidence, LayerRules, Watch};
 use crate::verdict::findings::Status;
@@ -20,6 +21,8 @@ pub(super) struct LayerCheck {
     pub(super) terms: LayerTerms,
     /// By slot. `None` where the layer is not asked.
     cells: Vec<Option<OpenCell>>,
+    /// Why the system cannot show the layer, if it cannot. It has no cells then.
+    pub(super) unavailable: Option<Text>,
 }
 
 /// What a layer's cells still wait for.
@@ -36,28 +39,37 @@ pub(crate) struct Pending {
 }
 
 impl LayerCheck {
-    /// `origin` says from when each expected value is timed.
-    pub(super) fn new(
-        (layer, rules): (usize, &LayerRules),
-        instance: Option<Text>,
-        terms: LayerTerms,
-        expected: &ExpectedState,
-        origin: impl Fn(&Expectation) -> Micros,
-    ) -> Self {
-        let open = |(id, slot): (SlotId, &Slot)| {
-            let expectation = slot.expectation.as_ref()?;
-            let visible = match &expectation.goal {
-                Goal::AsBefore => {
-                    rules.watch == Watch::Poll && expectation.baselines[layer].shown.is_some()
+    /// A check with no cells yet.
+    pub(super) fn new(layer: usize, instance: Option<Text>, terms: LayerTerms) -> Self {
+        Self { layer, instance, terms, cells: Vec::new(), unavailable: None }
+    }
+
+    /// Gives the slot a new cell, whose times run from `origin`, or none if the layer cannot show
+    /// what is expected.
+    pub(super) fn open(
+        &mut self,
+        (id, slot): (SlotId, &Slot),
+        rules: &LayerRules,
+        origin: Micros,
+    ) -> Option<&mut OpenCell> {
+        if self.cells.len() <= id {
+            self.cells.resize_with(id + 1, || None);
+        }
+        let can_show = |expectation: &Expectation| {
+            let visible = match (&expectation.goal, rules.watch) {
+                // A probe asks about one value, and which is not known.
+                (_, Watch::Probe) if !slot.alternatives.is_empty() => false,
+                (Goal::AsBefore, watch) => {
+                    watch == Watch::Poll && expectation.baselines[self.layer].shown.is_some()
                 }
-                Goal::Absent | Goal::Value(_) => true,
+                (Goal::Absent | Goal::Value(_) | Goal::Unset, _) => true,
             };
-            let value = expectation.goal.value().map(|value| &**value);
-            (visible && rules.can_show(&slot.resource, value))
-                .then(|| OpenCell::new(id, origin(expectation)))
+            visible && rules.can_show(&slot.resource, expectation.goal.value().map(|it| &**it))
         };
-        let cells = expected.slots.iter().enumerate().map(open).collect();
-        Self { layer, instance, terms, cells }
+        let is_open =
+            slot.quantity == rules.shows && slot.expectation.as_ref().is_some_and(can_show);
+        self.cells[id] = is_open.then(|| OpenCell::new(id, origin));
+        self.cells[id].as_mut()
     }
 
     pub(super) fn slots(&self) -> impl Iterator<Item = SlotId> {
@@ -134,9 +146,16 @@ impl LayerCheck {
         if sample.epoch < expectation.epoch {
             return;
         }
-        let order = sample.order.unless_refused(&sample.shown, slot, &rules.comparison);
-        let reading =
-            Reading::of(sample, order, expectation, self.layer, &slot.resource, &rules.comparison);
+        let (resource, comparison) = (&slot.resource, &rules.comparison);
+        if let Some(sum) = expectation.goal.value().filter(|_| !slot.quantity.is_value()) {
+            let reading = Reading::of_sum(sample, sum, resource, comparison);
+            return cell.update(reading, sample, Order::Neither, self.terms.times);
+        }
+        let order = match slot.alternative_shown(sample, comparison) {
+            Some(_) => Order::Later,
+            None => sample.order.unless_refused(&sample.shown, slot, comparison),
+        };
+        let reading = Reading::of(sample, order, expectation, self.layer, resource, comparison);
         cell.update(reading, sample, order, self.terms.times);
 
         if let Reading::Right { since, .. } = cell.reading

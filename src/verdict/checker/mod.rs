@@ -3,15 +3,19 @@
 //! | module | job |
 //! |---|---|
 //! | `injection`, `expected_state` | what each worker should hold |
+//! | `uncertain` | injections that got no answer |
+//! | `sums` | what should be used, free and in total |
+//! | `throughout` | what each instance showed between two checks |
 //! | `view`, `order` | what each layer shows, and whether in the order sent |
 //! | `open_check`, `layer_check` | a `check` step, and one layer's part of it |
 //! | `cell`, `legacy` | the rules for one cell, today and in resverify 0.1 |
-//! | `final_cell` | a cell as the verdict holds it |
+//! | `close_check`, `final_cell` | the cells as the verdict holds them, and where a value was lost |
 //! | `open_expect` | an `expect` step |
 //! | `planned_runs` | a command that makes several runs |
 //! | `finish` | the verdict |
 
 mod cell;
+mod close_check;
 mod expected_state;
 mod final_cell;
 mod finish;
@@ -22,6 +26,9 @@ mod open_check;
 mod open_expect;
 mod order;
 mod planned_runs;
+mod sums;
+mod throughout;
+mod uncertain;
 mod view;
 
 use std::collections::HashSet;
@@ -34,6 +41,8 @@ use self::open_check::OpenCheck;
 pub(crate) use self::open_expect::Expecting;
 use self::open_expect::OpenExpect;
 use self::planned_runs::PlannedRuns;
+use self::sums::Sums;
+use self::throughout::Throughout;
 use self::view::LayerView;
 #[cfg(feature = "cli")]
 pub(crate) use self::{layer_check::Pending, open_check::Question};
@@ -56,6 +65,9 @@ pub(crate) struct Checker {
     sweep: Option<SweepTerms>,
 
     expected: ExpectedState,
+    sums: Sums,
+    /// `None` unless a check of the run judges `throughout`.
+    throughout: Option<Throughout>,
     epoch: Epoch,
     prepared: PreparedInjection,
     /// Indexed by each expectation's `proof_id`.
@@ -77,10 +89,8 @@ pub(crate) struct Checker {
 /// Whether some layer has shown that an injected value arrived.
 enum ProofState {
     Unchecked,
-    /// Checked, first from this cell on, and nothing has proven it or failed.
-    Unproven {
-        cell: usize,
-    },
+    /// Checked, and nothing has proven it or failed.
+    Unproven(Box<Problem>),
     /// Proven, failed, or in no need of proof.
     Decided,
 }
@@ -129,15 +139,12 @@ impl Checker {
         match event {
             Event::RunStarted { about, layers } => {
                 self.findings.about = *about;
-                self.findings.layers = layers.iter().map(|layer| layer.name.clone()).collect();
-                self.views = layers.iter().map(|_| IndexMap::new()).collect();
-                self.last_checked_instances = vec![None; layers.len()];
-                self.layers = layers;
+                self.set_layers(layers);
             }
             Event::RunsPlanned { runs } => self.planned.list(runs)?,
             Event::NextRun { name } => self.planned.begin(&name)?,
             Event::SweepStarted(terms) => self.sweep = Some(terms),
-            Event::StepStarted { step, kind, name } => {
+            Event::StepStarted { step, kind, name, description } => {
                 if &*kind != "check" {
                     self.drop_backlogs();
                 }
@@ -145,6 +152,7 @@ impl Checker {
                     step,
                     kind,
                     name,
+                    description,
                     began_us: at,
                     ended_us: None,
                     result: Outcome::Pass,
@@ -152,6 +160,7 @@ impl Checker {
                 });
             }
             Event::StepEnded {} => self.end_step(at)?,
+            Event::WatchStarted {} => self.throughout = Some(Throughout::default()),
 
             Event::InstanceStarted { instance, component, pid } => {
                 if self.instance(&instance).is_ok() {
@@ -180,13 +189,19 @@ impl Checker {
             {
                 return Err("an injection is inside a check");
             }
-            Event::InjectionPrepared { changes, must_refuse, terms } => {
-                self.prepare(changes, must_refuse, terms)?
+            Event::InjectionPrepared { changes, must_refuse, terms, unasked } => {
+                self.prepare(changes, must_refuse, terms, &unasked)?
             }
             Event::Marked {} => self.mark(),
             Event::Answered { worker, rejected, unanswered } => {
                 self.answer(at, &worker, &rejected, &unanswered)?
             }
+
+            Event::JobPlaced { .. } | Event::JobFinished { .. } if self.check.is_some() => {
+                return Err("a job is placed or ended inside a check");
+            }
+            Event::JobPlaced { job, worker, takes } => self.sums.place(job, worker, takes)?,
+            Event::JobFinished { job } => self.sums.finish(&job)?,
 
             Event::CheckStarted(terms) => self.start_check(at, terms)?,
             Event::Looked(observation) => self.observe(at, observation)?,
@@ -219,6 +234,23 @@ impl Checker {
             Event::RunEnded { .. } => self.ended = true,
         }
         Ok(())
+    }
+
+    fn set_layers(&mut self, layers: Vec<LayerRules>) {
+        let findings = &mut self.findings;
+        findings.layers = layers.iter().map(|layer| layer.name.clone()).collect();
+        if layers.iter().any(|layer| layer.from.is_some()) {
+            for (before, layer) in layers.iter().zip(layers.iter().skip(1)) {
+                let feeder = layer.from.as_ref().unwrap_or(&before.name);
+                findings.feeders.insert(layer.name.clone(), feeder.clone());
+            }
+        }
+        let sums = layers.iter().filter(|layer| !layer.shows.is_value());
+        findings.shows = sums.map(|layer| (layer.name.clone(), layer.shows)).collect();
+        self.sums.are_shown = !findings.shows.is_empty();
+        self.views = layers.iter().map(|_| IndexMap::new()).collect();
+        self.last_checked_instances = vec![None; layers.len()];
+        self.layers = layers;
     }
 
     /// An error abandons the step that it happens in, so that `finally` steps can follow.

@@ -1,22 +1,68 @@
-//! Opens a check, feeds it the observations, and closes it into the verdict's cells.
+//! Opens a check and feeds it the observations.
 
-use super::cell::LayerTerms;
-use super::expected_state::{Goal, Proof};
-use super::final_cell::FinishedLayer;
+use foldhash::HashSet;
+
+use super::Checker;
+use super::cell::{LayerTerms, Reading};
+use super::expected_state::{ExpectedState, Goal, Slot, SlotId};
 use super::layer_check::{LayerCheck, Pending};
+use super::sums::{Sums, ZERO};
 use super::view::{LayerView, Sample};
-use super::{Checker, ProofState};
-use crate::verdict::event::{CheckTerms, LayerRules, Observation, RULES, Shown, Times};
-use crate::verdict::findings::{Cell, Status, mark_loss};
-use crate::verdict::result::Outcome;
+use crate::verdict::event::{
+    CheckTerms, LayerRules, Observation, Quantity, RULES, Shown, Times, Watch,
+};
 use crate::verdict::{Micros, Text};
 
 pub(super) struct OpenCheck {
     began: Micros,
     /// resverify 0.1 made it.
-    is_legacy: bool,
+    pub(super) is_legacy: bool,
+    pub(super) is_throughout: bool,
+    pub(super) scope: CheckScope,
     /// In the target's order.
-    layers: Vec<LayerCheck>,
+    pub(super) layers: Vec<LayerCheck>,
+}
+
+/// What decides which cells a check has, and how they start.
+pub(super) struct CheckScope {
+    /// Empty for all.
+    workers: HashSet<Text>,
+    /// A log may have missed both a value and its removal.
+    logs_may_skip: bool,
+}
+
+impl CheckScope {
+    pub(super) fn covers(&self, slot: &Slot) -> bool {
+        self.workers.is_empty()
+            || slot.quantity == Quantity::Total
+            || self.workers.contains(&slot.worker)
+    }
+
+    fn open_cell(
+        &self,
+        check: &mut LayerCheck,
+        (id, origin): (SlotId, Micros),
+        (expected, sums): (&ExpectedState, &Sums),
+        (rules, view): (&LayerRules, &LayerView),
+    ) {
+        let slot = &expected.slots[id];
+        let Some(cell) = self.covers(slot).then(|| check.open((id, slot), rules, origin)).flatten()
+        else {
+            return;
+        };
+        cell.detours = sums.detours(slot);
+        let needs_no_line = match slot.expectation.as_ref().map(|it| &it.goal) {
+            Some(Goal::Unset) => true,
+            Some(Goal::Absent) => self.logs_may_skip,
+            Some(Goal::Value(sum)) => !slot.quantity.is_value() && &**sum == ZERO,
+            Some(Goal::AsBefore) | None => false,
+        };
+        let holds_none = view.sample(id).is_none_or(|last| last.shown == Shown::Absent);
+        if rules.is_tailed() && needs_no_line && holds_none {
+            cell.is_assumed = true;
+            cell.reading = Reading::Right { since: origin, inexact: false };
+        }
+    }
 }
 
 /// A cell that a layer is asked about.
@@ -50,6 +96,19 @@ impl Checker {
         slots.map(ask).collect()
     }
 
+    /// The cells to ask a polled layer about between checks: all that were ever sent.
+    pub(crate) fn questions_so_far(&self, layer: &str) -> Vec<Question> {
+        let rules = self.layer_index(layer).map(|index| &self.layers[index]);
+        let slots = self.expected.order.iter().map(|id| &self.expected.slots[*id]);
+        let shown = slots.filter(|slot| rules.is_some_and(|it| it.can_show(&slot.resource, None)));
+        let ask = |Slot { worker, resource, .. }: &Slot| Question {
+            worker: worker.clone(),
+            resource: resource.clone(),
+            value: None,
+        };
+        shown.map(ask).collect()
+    }
+
     /// Whether `observation` can change anything. The history keeps only those that can.
     pub(super) fn can_change_state(&self, observation: &Observation) -> bool {
         let view = self
@@ -74,13 +133,24 @@ impl Checker {
         if self.check.is_some() || !self.prepared.is_answered() {
             return Err("a check starts inside another step");
         }
-        if terms.layers.keys().any(|layer| self.layer_index(layer).is_none()) {
+        let mut named = terms.layers.keys().chain(terms.unavailable.keys());
+        if named.any(|layer| self.layer_index(layer).is_none()) {
             return Err("a check names an unknown layer");
         }
-        self.forget_queries();
+        if terms.throughout && self.throughout.is_none() {
+            return Err("a check judges what was not watched");
+        }
+        self.forget_queries(&[]);
+        self.update_sums();
+        let scope = CheckScope {
+            workers: terms.workers.iter().cloned().collect(),
+            logs_may_skip: terms.after_fault || terms.throughout,
+        };
         let mut layers = Vec::new();
         for (index, rules) in self.layers.iter().enumerate() {
-            let Some(instance) = terms.layers.get(&rules.name) else {
+            let unavailable = terms.unavailable.get(&rules.name);
+            let Some(instance) = terms.layers.get(&rules.name).or(unavailable.and(Some(&None)))
+            else {
                 continue;
             };
             let times = Times {
@@ -90,19 +160,8 @@ impl Checker {
             };
             let down = self.exit_of(instance.as_deref()).is_some();
             let shared = LayerTerms { times, is_tailed: rules.is_tailed(), down };
-            let mut check = LayerCheck::new(
-                (index, rules),
-                instance.clone(),
-                shared,
-                &self.expected,
-                |expectation| {
-                    if terms.follows_injection && expectation.epoch == self.epoch {
-                        expectation.answered
-                    } else {
-                        at
-                    }
-                },
-            );
+            let mut check = LayerCheck::new(index, instance.clone(), shared);
+            check.unavailable = unavailable.cloned();
             let view = self.views[index].entry(view_key(rules, instance)).or_default();
             // A log line counts only until its instance ends.
             if down {
@@ -111,6 +170,17 @@ impl Checker {
             let checked_before = self.last_checked_instances[index].replace(instance.clone());
             if !rules.is_tailed() && checked_before.is_some_and(|before| before != *instance) {
                 view.forget_positions();
+            }
+            // A probe asks about one sum, which an injection without an answer may yet change.
+            let is_undecided = rules.watch == Watch::Probe && !self.expected.uncertain.is_empty();
+            let is_skipped = unavailable.is_some() || (is_undecided && !rules.shows.is_value());
+            for (id, slot) in self.expected.slots.iter().enumerate().filter(|_| !is_skipped) {
+                let just_sent = slot.expectation.as_ref().filter(|expectation| {
+                    terms.follows_injection && expectation.epoch == self.epoch
+                });
+                let origin = just_sent.map_or(at, |expectation| expectation.answered);
+                let state = (&self.expected, &self.sums);
+                scope.open_cell(&mut check, (id, origin), state, (rules, view));
             }
             if terms.follows_injection {
                 check.replay(&view.backlog, &self.expected, rules);
@@ -123,8 +193,33 @@ impl Checker {
             layers.push(check);
         }
         self.drop_backlogs();
-        self.check = Some(OpenCheck { began: at, is_legacy: terms.rules < RULES, layers });
+        let (is_legacy, is_throughout) = (terms.rules < RULES, terms.throughout);
+        self.check = Some(OpenCheck { began: at, is_legacy, is_throughout, scope, layers });
+        self.resolve_alternatives(at);
         Ok(())
+    }
+
+    /// Starts the cells of `slots` anew at `at`, since another value is expected now.
+    pub(super) fn reopen_cells(&mut self, slots: &[SlotId], at: Micros) {
+        let Some(OpenCheck { scope, layers, .. }) = &mut self.check else {
+            return;
+        };
+        for check in layers.iter_mut().filter(|check| check.unavailable.is_none()) {
+            let rules = &self.layers[check.layer];
+            let Some(view) = self.views[check.layer].get(&view_key(rules, &check.instance)) else {
+                continue;
+            };
+            for &id in slots {
+                // A query keeps the questions that it began with.
+                if rules.is_tailed() || check.cell(id).is_some() {
+                    scope.open_cell(check, (id, at), (&self.expected, &self.sums), (rules, view));
+                    check.queried(id, view, at);
+                }
+                if let Some(sample) = view.sample(id) {
+                    check.update(id, sample, &self.expected, rules);
+                }
+            }
+        }
     }
 
     pub(super) fn observe(
@@ -160,8 +255,15 @@ impl Checker {
         let mut ids = Vec::new();
         for sighting in observation.sightings {
             let epoch = self.epoch.saturating_sub(sighting.before_mark.into());
-            let mut slots = self.expected.worker(&sighting.worker);
-            ids.extend(sighting.shows.iter().map(|(name, _)| slots.slot(name)));
+            let names = sighting.shows.iter().map(|(name, _)| name);
+            if rules.shows.is_value() {
+                let mut slots = self.expected.worker(&sighting.worker);
+                ids.extend(names.map(|name| slots.slot(name)));
+            } else {
+                ids.extend(
+                    names.map(|name| self.expected.slot(rules.shows, &sighting.worker, name)),
+                );
+            }
             for (id, (_, shown)) in ids.drain(..).zip(sighting.shows) {
                 if view.has_later_line(id, epoch) {
                     continue;
@@ -177,6 +279,13 @@ impl Checker {
                     let order = view.position(id).advance(&shown, slot, &rules.comparison);
                     let unvouched = sighting.unvouched;
                     let sample = Sample { shown, at, epoch, order, unvouched, evidence };
+                    // What a probe shows depends on what it was asked.
+                    if let Some(throughout) = &mut self.throughout
+                        && rules.watch != Watch::Probe
+                    {
+                        let source = (index, &observation.instance);
+                        throughout.observe(source, (id, slot), &sample, &rules.comparison);
+                    }
                     if let Some(check) = &mut check {
                         check.update(id, &sample, &self.expected, rules);
                     } else if self.is_injecting && rules.is_tailed() && !sighting.before_mark {
@@ -193,6 +302,7 @@ impl Checker {
             (0..self.expected.slots.len())
                 .for_each(|id| check.queried(id, view, observation.began));
         }
+        self.resolve_alternatives(at);
         Ok(())
     }
 
@@ -214,70 +324,14 @@ impl Checker {
         }
     }
 
-    /// Moves the open check's cells, and the answers since the last one, into the findings.
-    pub(super) fn close_check(&mut self) {
-        let open = self.check.take();
-        let is_legacy = open.as_ref().is_some_and(|open| open.is_legacy);
-        let layers = open.map(|open| open.layers).unwrap_or_default();
-        let mut answers = std::mem::take(&mut self.answer_cells);
-        answers.sort_by_key(|(rank, _)| *rank);
-        let mut answers = answers.into_iter().peekable();
-        let mut cells = std::mem::take(&mut self.findings.cells);
-        let mut proof_states = std::mem::take(&mut self.proof_states);
-        let first = cells.len();
-        cells.reserve(self.expected.order.len() * layers.len());
-
-        let watched: Vec<_> = layers
-            .iter()
-            .filter_map(|check| {
-                Some(FinishedLayer {
-                    check,
-                    view: self.view(check.layer, &check.instance)?,
-                    rules: &self.layers[check.layer],
-                    exit: self.exit_of(check.instance.as_deref()),
-                    is_legacy,
-                })
-            })
-            .collect();
-        let mut failed_at = vec![false; watched.len()];
-        for &id in &self.expected.order {
-            let slot = &self.expected.slots[id];
-            while let Some((_, cell)) = answers.next_if(|(rank, _)| *rank == slot.rank) {
-                cells.push(cell);
-            }
-            let Some(expectation) = slot.expectation.as_ref().filter(|_| !watched.is_empty())
-            else {
-                continue;
-            };
-            let row = cells.len();
-            let mut is_decided = false;
-            for (layer, failed) in watched.iter().zip(&mut failed_at) {
-                let cell = layer.cell(id, slot, expectation);
-                *failed |= cell.failed();
-                is_decided |= match cell.status {
-                    Status::Match => expectation.baselines[layer.check.layer].proof > Proof::None,
-                    status => status != Status::NotChecked,
-                };
-                cells.push(Cell { step: self.step_number(), ..cell });
-            }
-            mark_loss(&mut cells[row..]);
-            if expectation.goal != Goal::AsBefore {
-                proof_states[expectation.proof_id].update(is_decided, row);
+    /// What a query said in one check, or before one injection, does not carry over. It does for
+    /// the layers `kept`, which cannot be asked now.
+    pub(super) fn forget_queries(&mut self, kept: &[Text]) {
+        for (views, rules) in self.views.iter_mut().zip(&self.layers) {
+            if !rules.is_tailed() && !kept.contains(&rules.name) {
+                views.values_mut().for_each(LayerView::forget_answers);
             }
         }
-
-        let failed_layers = layers.iter().zip(failed_at).filter(|(_, failed)| *failed);
-        self.instances_with_failures
-            .extend(failed_layers.filter_map(|(check, _)| check.instance.clone()));
-        if cells[first..].iter().any(Cell::failed) {
-            self.end_step_as(Outcome::Fail);
-        }
-        (self.findings.cells, self.proof_states) = (cells, proof_states);
-    }
-
-    /// What a query said in one check, or before one injection, does not carry over.
-    pub(super) fn forget_queries(&mut self) {
-        self.queried_views().for_each(LayerView::forget_answers);
     }
 
     fn queried_views(&mut self) -> impl Iterator<Item = &mut LayerView> {
@@ -294,7 +348,7 @@ impl Checker {
         self.check.as_ref()?.layers.iter().find(|check| check.layer == index)
     }
 
-    fn view(&self, layer: usize, instance: &Option<Text>) -> Option<&LayerView> {
+    pub(super) fn view(&self, layer: usize, instance: &Option<Text>) -> Option<&LayerView> {
         self.views[layer].get(&view_key(&self.layers[layer], instance))
     }
 }
@@ -302,15 +356,4 @@ impl Checker {
 /// Each instance's log has a view of its own; a layer's queries share one.
 fn view_key(rules: &LayerRules, instance: &Option<Text>) -> Option<Text> {
     instance.clone().filter(|_| rules.is_tailed())
-}
-
-impl ProofState {
-    /// Takes the result of one check. `first` is the index of the value's first cell in it.
-    fn update(&mut self, is_decided: bool, first: usize) {
-        if is_decided {
-            *self = Self::Decided;
-        } else if let Self::Unchecked = self {
-            *self = Self::Unproven { cell: first };
-        }
-    }
 }

@@ -53,10 +53,20 @@ impl Position {
         if is_unchanged || (passed.is_empty() && *shown == Shown::Absent) {
             return Order::Neither;
         }
-        ahead.iter().position(is_shown).map_or(Order::Neither, |skipped| {
+        if let Some(skipped) = ahead.iter().position(is_shown) {
             self.passed = passed.len() + skipped + 1;
+            return Order::Later;
+        }
+        // Some layers show zero for a worker that has joined and not reported yet.
+        let is_between =
+            passed.last().is_none_or(Option::is_none) && ahead.iter().any(Option::is_some);
+        let is_zero =
+            matches!(shown, Shown::Value(it) if comparison.shows_zero(&slot.resource, it));
+        if is_between && is_zero && slot.sent.last() == Some(&None) {
             Order::Later
-        })
+        } else {
+            Order::Neither
+        }
     }
 
     /// Comes before a value is added to those sent.
@@ -70,7 +80,21 @@ impl Position {
     }
 }
 
-fn shows(shown: &Shown, sent: &Option<Text>, slot: &Slot, comparison: &Comparison) -> bool {
+/// Whether `shown` is absence or zero.
+pub(super) fn is_nothing(shown: &Shown, resource: &str, comparison: &Comparison) -> bool {
+    match shown {
+        Shown::Absent => true,
+        Shown::Value(value) => comparison.shows_zero(resource, value),
+        Shown::Conflict(_) | Shown::Unknown => false,
+    }
+}
+
+pub(super) fn shows(
+    shown: &Shown,
+    sent: &Option<Text>,
+    slot: &Slot,
+    comparison: &Comparison,
+) -> bool {
     match (sent, shown) {
         (Some(sent), Shown::Value(shown)) => comparison.matches(&slot.resource, sent, shown),
         (None, Shown::Absent) => true,

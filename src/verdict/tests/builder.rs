@@ -81,6 +81,8 @@ pub(super) struct Run {
     pub(super) rules: u32,
     /// The terms of its injections.
     pub(super) terms: InjectionTerms,
+    /// The layers that are not asked before its injections.
+    pub(super) unasked: Vec<Text>,
     layers: Vec<LayerRules>,
     now: Micros,
     steps: usize,
@@ -103,6 +105,7 @@ impl Run {
             instances: IndexMap::new(),
             rules: RULES,
             terms: InjectionTerms::default(),
+            unasked: Vec::new(),
             layers: layers.clone(),
             now: 0,
             steps: 0,
@@ -142,7 +145,12 @@ impl Run {
         self.end_step();
         self.steps += 1;
         self.open = Some(kind);
-        self.push(Event::StepStarted { step: self.steps, kind: kind.into(), name: None })
+        self.push(Event::StepStarted {
+            step: self.steps,
+            kind: kind.into(),
+            name: None,
+            description: Default::default(),
+        })
     }
 
     pub(super) fn end_step(&mut self) -> &mut Self {
@@ -180,7 +188,7 @@ impl Run {
             let value = (value != "-").then(|| value.into());
             workers.entry(worker.into()).or_default().insert(name.into(), value);
         }
-        let terms = self.terms;
+        let (terms, unasked) = (self.terms, self.unasked.clone());
         self.step("inject").push(Event::InjectionPrepared {
             changes: workers
                 .into_iter()
@@ -188,12 +196,14 @@ impl Run {
                 .collect(),
             must_refuse: must_refuse.iter().map(|name| (*name).into()).collect(),
             terms,
+            unasked,
         })
     }
 
     /// Every query layer shows `before`, and the mark is set.
     pub(super) fn mark(&mut self, before: &str) -> &mut Self {
-        for layer in self.layers.clone().iter().filter(|layer| !layer.is_tailed()) {
+        let is_asked = |it: &&LayerRules| !it.is_tailed() && !self.unasked.contains(&it.name);
+        for layer in Vec::from_iter(self.layers.iter().filter(is_asked).cloned()) {
             self.look(self.now, &layer.name, before);
         }
         self.push(Event::Marked {})

@@ -54,7 +54,12 @@ fn a_run_that_ends_inside_its_work_is_an_error() {
     let unended = [
         Event::CheckStarted(CheckTerms::default()),
         Event::ExpectStarted(Condition::default()),
-        Event::StepStarted { step: 3, kind: "do".into(), name: None },
+        Event::StepStarted {
+            step: 3,
+            kind: "do".into(),
+            name: None,
+            description: Default::default(),
+        },
     ];
     for event in unended {
         assert_error(&passed().push(event).end(), "the run ended before it could judge");
@@ -76,6 +81,7 @@ fn events_out_of_place_are_damage() {
     let expect = || Event::ExpectStarted(Condition::default());
     let check = || Event::CheckStarted(CheckTerms::default());
     let prepare = || Event::InjectionPrepared {
+        unasked: Vec::new(),
         changes: Vec::new(),
         must_refuse: Vec::new(),
         terms: Default::default(),

@@ -1,0 +1,110 @@
+//! Follows all that each instance shows between two checks: only values that were sent, in order.
+
+use foldhash::HashMap;
+
+use super::expected_state::{Slot, SlotId};
+use super::order::{is_nothing, shows};
+use super::view::Sample;
+use crate::verdict::Text;
+use crate::verdict::compare::Comparison;
+use crate::verdict::event::Shown;
+
+#[derive(Default)]
+pub(super) struct Throughout {
+    /// By layer, instance and slot.
+    sequences: HashMap<(usize, Option<Text>, SlotId), Sequence>,
+    /// By layer and slot: what it showed before anything was sent, which is the system's default.
+    defaults: HashMap<(usize, SlotId), Shown>,
+    /// By layer and slot: the first since the last check of that layer.
+    violations: HashMap<(usize, SlotId), Violation>,
+}
+
+/// A value that an instance should not have shown when it did.
+pub(super) struct Violation {
+    pub(super) sample: Sample,
+    pub(super) why: String,
+}
+
+/// How far one instance has come among the sent values. Of equal ones, the earliest is assumed.
+#[derive(Default)]
+struct Sequence {
+    passed: usize,
+    last: Option<Shown>,
+}
+
+impl Throughout {
+    pub(super) fn observe(
+        &mut self,
+        (layer, instance): (usize, &Option<Text>),
+        (id, slot): (SlotId, &Slot),
+        sample: &Sample,
+        comparison: &Comparison,
+    ) {
+        // A sum has no order that could be known, and a conflict is judged if it lasts.
+        if !slot.quantity.is_value() || matches!(sample.shown, Shown::Conflict(_)) {
+            return;
+        }
+        if slot.sent.is_empty() && sample.shown != Shown::Absent {
+            self.defaults.insert((layer, id), sample.shown.clone());
+        }
+        let is_default = self.defaults.get(&(layer, id)) == Some(&sample.shown);
+        let sequence = self.sequences.entry((layer, instance.clone(), id)).or_default();
+        if let Err(why) = sequence.advance(&sample.shown, is_default, slot, comparison) {
+            let violation = Violation { sample: sample.clone(), why };
+            self.violations.entry((layer, id)).or_insert(violation);
+        }
+    }
+
+    pub(super) fn violation(&self, layer: usize, id: SlotId) -> Option<&Violation> {
+        self.violations.get(&(layer, id))
+    }
+
+    /// Drops the violations that a check has `covered`, by layer and slot.
+    pub(super) fn forget(&mut self, covered: impl Fn(usize, SlotId) -> bool) {
+        self.violations.retain(|(layer, id), _| !covered(*layer, *id));
+    }
+}
+
+impl Sequence {
+    fn advance(
+        &mut self,
+        shown: &Shown,
+        is_default: bool,
+        slot: &Slot,
+        comparison: &Comparison,
+    ) -> Result<(), String> {
+        let last = self.last.replace(shown.clone());
+        // The latest value may have been refused since, and taken off the list.
+        self.passed = self.passed.min(slot.sent.len());
+        let shows_nothing = is_nothing(shown, &slot.resource, comparison);
+        let is_unset = is_default || shows_nothing;
+        if last.as_ref() == Some(shown) || (is_unset && self.passed == 0) {
+            return Ok(());
+        }
+        // Whether zero and absence are told apart is left to the cell.
+        let fits = |sent: &Option<Text>| match sent {
+            None => is_unset,
+            Some(value) if shows_nothing => {
+                comparison.injected(&slot.resource, value).is_ok_and(|it| it.is_zero())
+            }
+            Some(_) => shows(shown, sent, slot, comparison),
+        };
+        let (behind, ahead) = slot.sent.split_at(self.passed.saturating_sub(1));
+        if let Some(skipped) = ahead.iter().position(fits) {
+            self.passed = behind.len() + skipped + 1;
+            return Ok(());
+        }
+        let was_sent = behind.iter().any(fits);
+        // A system may reset a value on its way to removing it.
+        if !was_sent && slot.sent[self.passed..].contains(&None) {
+            return Ok(());
+        }
+        let reached = ahead.first().filter(|_| self.passed > 0);
+        Err(match reached.map(|sent| sent.as_deref().unwrap_or("its removal")) {
+            Some(reached) if was_sent || is_unset => {
+                format!("it went back to this after it had shown {reached}")
+            }
+            _ => "it showed this, which was never sent".into(),
+        })
+    }
+}
