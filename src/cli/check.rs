@@ -33,7 +33,7 @@ fn judge_stored(path: &Path) -> Result<Verdict, InputError> {
 }
 
 fn judge_records(target: &str, file: &Path) -> Result<Verdict, InputError> {
-    let target = catalog::target(target)?;
+    let target = catalog::target(target)?.configured_by(&[])?;
     let rules = target.layers.iter().map(|layer| layer.rules(&target, TimeFlags::default()));
     let layers: Vec<_> = rules.collect();
     let text = encoding::read_text(file)?;

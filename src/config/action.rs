@@ -292,6 +292,14 @@ impl Action {
         self.templates().into_iter().find(|template| template.uses(names))
     }
 
+    /// The names of the groups in its `ok`.
+    pub(crate) fn groups(&self) -> impl Iterator<Item = &str> {
+        let groups = self.patterns.ok.iter().flat_map(|ok| ok.source().split("(?").skip(1));
+        groups.filter_map(|group| {
+            Some(group.trim_start_matches('P').strip_prefix('<')?.split_once('>')?.0)
+        })
+    }
+
     /// Whether it cannot run without a component.
     pub(crate) fn needs_component(&self) -> bool {
         matches!(self.kind, ActionKind::Http { .. } | ActionKind::Signal(_) | ActionKind::Log)

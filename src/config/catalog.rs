@@ -1,20 +1,24 @@
 //! Finds targets and scenarios, among the built-in ones or on disk.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, include_dir};
 
+use crate::config::extends;
 use crate::config::scenario::Scenario;
 use crate::config::target::Target;
-use crate::source::{Folder, InputError, SourceFile};
+use crate::source::{Folder, FromNode, InputError, Node, SourceFile};
 
 static BUILT_IN: Dir<'static> = include_dir!("$CARGO_MANIFEST_DIR/harness");
 
 const TARGET_FILE: &str = "target.toml";
+/// Only a circle of `extends` is longer.
+const MOST_BASES: usize = 32;
 const SCENARIOS: &str = "scenarios";
 pub(crate) const DEFAULT_SCENARIO: &str = "default";
 
-/// The sorted names of the scenarios in a target's `folder`.
+/// The names of the scenarios in a target's `folder`.
 fn scenarios_in(folder: &Folder) -> Vec<String> {
     let paths: Vec<PathBuf> = match folder {
         Folder::BuiltIn(dir) => {
@@ -27,9 +31,7 @@ fn scenarios_in(folder: &Folder) -> Vec<String> {
         }
     };
     let is_toml = |path: &&PathBuf| path.extension().is_some_and(|extension| extension == "toml");
-    let mut names: Vec<_> = paths.iter().filter(is_toml).map(|path| stem(path)).collect();
-    names.sort();
-    names
+    paths.iter().filter(is_toml).map(|path| stem(path)).collect()
 }
 
 pub(crate) fn built_in_targets() -> impl Iterator<Item = &'static str> {
@@ -58,42 +60,73 @@ fn built_in(name: &str) -> Option<&'static Dir<'static>> {
 
 /// Loads a built-in target by its name, or any other by the path of its file or folder.
 pub(crate) fn target(name_or_path: &str) -> Result<Target, InputError> {
+    let (name, file) = open_target(name_or_path, Path::new(""))?;
+    Target::parse(&name, file)
+}
+
+/// A target's name and file. A path is taken from the folder `from`.
+fn open_target(name_or_path: &str, from: &Path) -> Result<(String, SourceFile), InputError> {
     if let Some(dir) = built_in(name_or_path) {
-        return Target::parse(name_or_path, Folder::BuiltIn(dir).open(TARGET_FILE)?);
+        return Ok((name_or_path.into(), Folder::BuiltIn(dir).open(TARGET_FILE)?));
     }
-    let path = Path::new(name_or_path);
+    let path = from.join(name_or_path);
     if !path.exists() && !is_path(name_or_path) {
         return Err(InputError::unknown("target", name_or_path, built_in_targets()));
     }
-    let file = if path.is_dir() { path.join(TARGET_FILE) } else { path.into() };
+    let file = if path.is_dir() { path.join(TARGET_FILE) } else { path };
     let whole = std::path::absolute(&file).unwrap_or_else(|_| file.clone());
     let name = match whole.parent().and_then(Path::file_name) {
         Some(folder) if file.ends_with(TARGET_FILE) => folder.to_string_lossy().into(),
         _ => stem(&file),
     };
-    Target::parse(&name, SourceFile::open(&file)?)
+    Ok((name, SourceFile::open(&file)?))
+}
+
+/// A target's `document` laid over all that it extends, and the folders of those.
+pub(super) fn with_bases(document: Node) -> Result<(Node, Vec<Folder>), InputError> {
+    let (mut chain, mut folders) = (vec![document], Vec::new());
+    while let Some(extends) = chain.last().and_then(|document| document.get("extends")) {
+        let from = match extends.place.folder() {
+            Folder::Disk(folder) => folder,
+            Folder::BuiltIn(_) => PathBuf::new(),
+        };
+        let (_, file) =
+            open_target(extends.as_str()?, &from).map_err(|it| it.at(&extends.place))?;
+        if folders.len() == MOST_BASES {
+            let error = extends.place.error("this target would extend itself");
+            return Err(error.hint("take one `extends` out of this circle"));
+        }
+        let folder = file.folder.clone();
+        chain.push(Node::parse(file.inherited_from(&folder), Target::KEYS)?);
+        folders.push(folder);
+    }
+    Ok((chain.into_iter().rev().reduce(extends::merge).unwrap_or_default(), folders))
 }
 
 /// The names of the target's scenarios, the default one first.
 pub(crate) fn scenario_names(target: &Target) -> Vec<String> {
-    let own =
-        scenarios_in(&target.place.folder()).into_iter().filter(|name| name != DEFAULT_SCENARIO);
+    let folders = [target.place.folder()].into_iter().chain(target.bases.iter().cloned());
+    let own: BTreeSet<_> = folders.flat_map(|folder| scenarios_in(&folder)).collect();
+    let own = own.into_iter().filter(|name| name != DEFAULT_SCENARIO);
     [DEFAULT_SCENARIO.into()].into_iter().chain(own).collect()
 }
 
 /// Loads one of the target's scenarios by its name, or any by its path.
 pub(crate) fn scenario(target: &Target, name_or_path: &str) -> Result<Scenario, InputError> {
-    let folder = target.place.folder();
+    let has_it = |folder: &&Folder| scenarios_in(folder).iter().any(|name| name == name_or_path);
+    let (own, file) = (target.place.folder(), format!("{SCENARIOS}/{name_or_path}.toml"));
     if is_path(name_or_path) {
         let path = Path::new(name_or_path);
         Scenario::parse(&stem(path), SourceFile::open(path)?)
-    } else if scenarios_in(&folder).iter().any(|name| name == name_or_path) {
-        Scenario::parse(name_or_path, folder.open(&format!("{SCENARIOS}/{name_or_path}.toml"))?)
+    } else if has_it(&&own) {
+        Scenario::parse(name_or_path, own.open(&file)?)
+    } else if let Some(base) = target.bases.iter().find(has_it) {
+        Scenario::parse(name_or_path, base.open(&file)?.inherited_from(base))
     } else if name_or_path == DEFAULT_SCENARIO {
-        let text = include_str!("default_scenario.toml").into();
+        let (name, text) = ("the default scenario".into(), include_str!("default_scenario.toml"));
         Scenario::parse(
             name_or_path,
-            SourceFile { name: "the default scenario".into(), text, folder: Folder::default() },
+            SourceFile { name, text: text.into(), ..SourceFile::default() },
         )
     } else {
         Err(InputError::unknown("scenario", name_or_path, scenario_names(target)))

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::path::{Component, Path};
+use std::rc::Rc;
 
 use indexmap::IndexMap;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
@@ -25,7 +26,7 @@ pub(crate) struct File {
     text: At<String>,
     is_template: bool,
     /// Compiled at its first use, because a report is escaped differently.
-    compiled: OnceCell<Result<Template, InputError>>,
+    compiled: Rc<OnceCell<Result<Template, InputError>>>,
 }
 
 /// A file whose text is kept beside the target: exactly one of `template` and `copy`.
@@ -107,15 +108,16 @@ impl FromNode for File {
                 }
             },
         };
-        Ok(Self { text, is_template, compiled: OnceCell::new() })
+        Ok(Self { text, is_template, compiled: Rc::default() })
     }
 }
 
 /// The text of the file `name`, which is looked up beside the file that names it.
 fn open_beside(name: &At<String>) -> Result<At<String>, InputError> {
-    let file = name.place.folder().open(name).map_err(|error| {
+    let mut file = name.place.folder().open(name).map_err(|error| {
         error.hint("the name is taken from the target's folder").at(&name.place)
     })?;
+    file.base = name.place.file().and_then(|it| it.base.clone());
     Ok(At { value: file.text.clone(), place: Place::start_of(file) })
 }
 

@@ -11,6 +11,7 @@ use crate::config::extract::Chain;
 use crate::config::names::{is_word, refuse_wildcards};
 use crate::config::scalar::{Exact, Many, Time, units};
 use crate::source::{At, FromNode, InputError, Node, from_table, inline_schema};
+use crate::template::TextTemplate;
 use crate::verdict::Text;
 use crate::verdict::compare::Comparison;
 use crate::verdict::event::{LayerRules, Quantity, Times, Watch};
@@ -18,7 +19,7 @@ use crate::verdict::findings::INJECTION;
 use crate::verdict::names::Names;
 use crate::verdict::number::Units;
 
-#[derive(Debug, JsonSchema)]
+#[derive(Clone, Debug, JsonSchema)]
 #[schemars(with = "LayerKeys")]
 pub(crate) struct Layer {
     pub(crate) name: Text,
@@ -29,6 +30,7 @@ pub(crate) struct Layer {
     pub(crate) batch: Option<NonZeroUsize>,
     pub(crate) from: Option<At<String>>,
     pub(crate) shows: Quantity,
+    pub(crate) when: Option<TextTemplate>,
     scale: Units,
     units: Option<Units>,
     only: Option<Names>,
@@ -37,7 +39,7 @@ pub(crate) struct Layer {
     times: TimeFlags,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Observer {
     Tail { component: At<String>, read: Chain, removed: Chain },
     Poll { action: Action, read: Chain },
@@ -64,6 +66,8 @@ struct LayerKeys {
     /// The worker's `value`, what its jobs have `used`, what is `free`, or all workers' `total`.
     #[schemars(default, with = "QuantityName")]
     shows: Quantity,
+    /// It exists only if this `{{ expression }}` is true.
+    when: Option<TextTemplate>,
     /// Reads each new line of this component's log.
     tail: Option<At<String>>,
     /// Repeats this action, and reads its whole reply.
@@ -104,8 +108,8 @@ struct LayerKeys {
 
 from_table! {
     LayerKeys {
-        name = required, from, shows, tail, poll, probe, read, removed, step, batch, rename, scale, units,
-        only, skip, whole, settle, grace, timeout,
+        name = required, from, shows, when, tail, poll, probe, read, removed, step, batch, rename,
+        scale, units, only, skip, whole, settle, grace, timeout,
     }
 }
 
@@ -203,6 +207,7 @@ impl TryFrom<LayerKeys> for Layer {
         Ok(Self {
             from: keys.from,
             shows: keys.shows,
+            when: keys.when,
             name: keys.name.into(),
             observer,
             rename: keys.rename,

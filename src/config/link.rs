@@ -7,7 +7,7 @@ use crate::template::TextTemplate;
 use crate::template::scope::Scope;
 
 /// A TCP connection between two components. `from` must dial `link.NAME` in place of the port.
-#[derive(Debug, JsonSchema)]
+#[derive(Clone, Debug, JsonSchema)]
 #[schemars(deny_unknown_fields)]
 pub(crate) struct Link {
     /// The component that dials.
@@ -24,7 +24,7 @@ from_table! {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 enum LinkPort {
     Number(u16),
     /// Gives a name or a number.

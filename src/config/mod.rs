@@ -5,6 +5,7 @@
 
 pub(crate) mod action;
 pub(crate) mod catalog;
+mod extends;
 pub(crate) mod extract;
 pub(crate) mod file;
 pub(crate) mod layer;

@@ -2,14 +2,17 @@
 
 use indexmap::{IndexMap, IndexSet};
 use regex::Regex;
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema};
+use serde_json::json;
 
 use crate::config::action::{Action, TemplateTable};
 use crate::config::file::{File, Files};
 use crate::config::layer::{Layer, Observer, TimeFlags};
 use crate::config::link::Link;
 use crate::config::scalar::{Exact, Many, SignalName, Time, units};
-use crate::source::{At, FromNode, InputError, Node, Place, from_table, inline_schema, write_toml};
+use crate::source::{
+    At, Folder, FromNode, InputError, Node, Place, from_table, inline_schema, write_toml,
+};
 use crate::template::argv::Argv;
 use crate::template::tree::Tree;
 use crate::template::{self, PatternTemplate, TextTemplate};
@@ -18,8 +21,8 @@ use crate::verdict::event::LayerRules;
 use crate::verdict::names::Names;
 
 /// A system for resverify to verify.
-#[derive(Debug, JsonSchema)]
-#[schemars(deny_unknown_fields)]
+#[derive(Clone, Debug, JsonSchema)]
+#[schemars(deny_unknown_fields, transform = require_unless_extends)]
 pub(crate) struct Target {
     #[schemars(skip)]
     pub(crate) name: String,
@@ -28,7 +31,16 @@ pub(crate) struct Target {
     /// The tree that it was read from.
     #[schemars(skip)]
     pub(super) document: Node,
+    /// The folders of the targets that it extends, the nearest first.
+    #[schemars(skip)]
+    pub(super) bases: Vec<Folder>,
+    /// The names of the components and layers that a `when` has left out.
+    #[schemars(skip)]
+    pub(crate) left_out: Vec<String>,
 
+    /// The target to start from: a built-in one's name, or a path from this file's folder.
+    #[expect(dead_code, reason = "the catalog reads it from the document")]
+    extends: Option<String>,
     /// One line, for `resverify list`.
     #[schemars(default)]
     pub(crate) description: String,
@@ -104,13 +116,21 @@ pub(crate) struct Target {
 
 from_table! {
     Target {
-        description, label, values, vars, units, text, lists, tolerance, allow, dir, network, ports,
+        extends, description, label, values, vars, units, text, lists, tolerance, allow, dir, network, ports,
         env, unset, files, setup, components, links, terminals, worker = required, jobs,
         layers = required, actions, cleanup, reports,
-    } and { name, place, document }
+    } and { name, place, document, bases, left_out }
 }
 
-#[derive(Debug, JsonSchema)]
+/// A target that extends another needs no key of its own.
+fn require_unless_extends(schema: &mut Schema) {
+    let required = schema.remove("required");
+    let worker = json!({ "worker": { "required": ["inject"] } });
+    schema.insert("if".into(), json!({ "required": ["extends"] }));
+    schema.insert("else".into(), json!({ "required": required, "properties": worker }));
+}
+
+#[derive(Clone, Debug, JsonSchema)]
 #[schemars(deny_unknown_fields)]
 pub(crate) struct Variable {
     /// Its value, and its type. Without one it must be set.
@@ -138,7 +158,7 @@ from_table! {
     }
 }
 
-#[derive(Debug, JsonSchema)]
+#[derive(Clone, Debug, JsonSchema)]
 #[schemars(deny_unknown_fields, rename = "Tolerance")]
 pub(crate) struct ToleranceKeys {
     /// Numbers match when they differ by less than this fraction of the injected one.
@@ -151,7 +171,7 @@ pub(crate) struct ToleranceKeys {
 
 from_table! { ToleranceKeys { fraction = required, least, greatest } }
 
-#[derive(Debug, Default, JsonSchema)]
+#[derive(Clone, Debug, Default, JsonSchema)]
 #[schemars(deny_unknown_fields)]
 pub(crate) struct Allow {
     /// For the name of a resource.
@@ -180,7 +200,7 @@ impl FromNode for Network {
 }
 
 /// With neither `run` nor `adopt`, a part of the system that is already running.
-#[derive(Debug, JsonSchema)]
+#[derive(Clone, Debug, JsonSchema)]
 #[schemars(deny_unknown_fields)]
 pub(crate) struct Component {
     /// The command that starts it. What it prints is its log.
@@ -214,13 +234,19 @@ pub(crate) struct Component {
     pub(crate) ca: Option<TextTemplate>,
     /// A signal to try when the run ends, before it is killed.
     pub(crate) stop: Option<SignalName>,
+    /// It exists only if this `{{ expression }}` is true.
+    pub(crate) when: Option<TextTemplate>,
+    /// A `run` action that prints its version. Groups of `ok` other than `version` become variables.
+    pub(crate) version: Option<Action>,
 }
 
 from_table! {
-    Component { run, adopt, env, ports, files, depends_on, ready, logs, url, headers, ca, stop }
+    Component {
+        run, adopt, env, ports, files, depends_on, ready, logs, url, headers, ca, stop, when, version,
+    }
 }
 
-#[derive(Debug, JsonSchema)]
+#[derive(Clone, Debug, JsonSchema)]
 #[schemars(deny_unknown_fields)]
 pub(crate) struct Worker {
     /// Its name. Where there are several workers, each gets a suffix.
@@ -238,6 +264,7 @@ pub(crate) struct Worker {
     /// The time between two rounds of `keepalive`.
     pub(crate) every: Option<Time>,
     /// Reports `values`.
+    #[schemars(default)]
     pub(crate) inject: Many<Action>,
     /// Takes it out of the system.
     #[schemars(default)]
@@ -256,7 +283,7 @@ from_table! {
 }
 
 /// Its actions get `job`, `worker`, and as `values` what the job takes.
-#[derive(Debug, JsonSchema)]
+#[derive(Clone, Debug, JsonSchema)]
 #[schemars(deny_unknown_fields)]
 pub(crate) struct Jobs {
     /// Puts the job on the worker.
@@ -274,12 +301,12 @@ impl Jobs {
 }
 
 /// A text that can stand in brackets before a line that programs parse.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Label(String);
 inline_schema!(Label, { "type": "string" });
 
 /// A pattern that must match all of a text.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct WholePattern {
     pub(crate) source: String,
     regex: Regex,
@@ -376,6 +403,27 @@ impl Target {
                 false => error,
             }
         })
+    }
+
+    /// The error for `name`, which is none of the `valid` components or layers.
+    pub(crate) fn unknown<S: AsRef<str>>(
+        &self,
+        kind: &str,
+        name: &At<String>,
+        valid: impl IntoIterator<Item = S>,
+    ) -> InputError {
+        if !self.left_out.contains(name) {
+            return InputError::unknown(kind, name, valid).at(&name.place);
+        }
+        let error = name.place.error(format!("this run has no {kind} `{}`", name.value));
+        error.hint("a `when` in the target leaves it out: set the variable that turns it on")
+    }
+
+    /// The variables that a `version` or a `setup` action finds, whatever its `when` says.
+    pub(crate) fn found_in_the_run(&self) -> impl Iterator<Item = &str> {
+        let versions = self.components.values().filter_map(|it| it.version.as_ref());
+        let versions = versions.flat_map(Action::groups).filter(|name| *name != "version");
+        versions.chain(self.setup.iter().flat_map(Action::groups))
     }
 
     pub(crate) fn label(&self) -> Option<String> {

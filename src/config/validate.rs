@@ -1,6 +1,7 @@
 //! Reads a target, and checks that its parts fit together.
 
 use crate::config::action::{Action, ActionKind, REPORTED, Reach};
+use crate::config::catalog;
 use crate::config::layer::Observer;
 use crate::config::names::{is_word, refuse_wildcards};
 use crate::config::target::{Component, Target};
@@ -12,13 +13,24 @@ const REPORT_VARIABLES: [&str; 5] = ["report", "result", "layers", "cells", "inj
 
 impl Target {
     pub(crate) fn parse(name: &str, file: SourceFile) -> Result<Self, InputError> {
-        let document = Node::parse(file, Self::KEYS)?;
+        let (document, bases) = catalog::with_bases(Node::parse(file, Self::KEYS)?)?;
         let mut target: Self = document.read()?;
         target.name = name.into();
         target.place = document.place.clone();
-        target.document = document;
+        (target.document, target.bases) = (document, bases);
         target.validate()?;
         Ok(target)
+    }
+
+    /// Checks that what every run needs is still there, once `when` has left things out.
+    pub(crate) fn validate_remains(&self) -> Result<(), InputError> {
+        if self.layers.is_empty() {
+            let error = self.place.error("`when` leaves out every layer");
+            return Err(error.hint("set a variable that turns one on"));
+        }
+        self.validate_worker()?;
+        self.validate_jobs()?;
+        self.components.iter().try_for_each(|(name, it)| self.validate_component(name, it))
     }
 
     fn validate(&self) -> Result<(), InputError> {
@@ -123,6 +135,12 @@ impl Target {
             .ready
             .iter()
             .try_for_each(|action| self.validate_workerless_action(action, Some(name)))?;
+        if let Some(action) = &component.version
+            && (!matches!(action.kind, ActionKind::Run { .. }) || action.reach != Reach::Once)
+        {
+            let error = action.place.error("`version` must be one `run` for all workers");
+            return Err(error.hint("it is carried out before anything starts"));
+        }
         let mut needed: Vec<_> = component.depends_on.iter().collect();
         let mut seen = Vec::new();
         while let Some(other) = needed.pop() {
@@ -284,9 +302,7 @@ impl Target {
 
     pub(crate) fn component(&self, name: &At<String>) -> Result<&Component, InputError> {
         let component = self.components.get(&name.value).map(|component| &component.value);
-        component.ok_or_else(|| {
-            InputError::unknown("component", name, self.components.keys()).at(&name.place)
-        })
+        component.ok_or_else(|| self.unknown("component", name, self.components.keys()))
     }
 
     /// The component that `name` stands for: its own, or that of one of `instances`.
@@ -302,8 +318,6 @@ impl Target {
                 .chain(instances.iter().copied())
         };
         let found = all().find(|(known, _)| *known == name.value).map(|(_, component)| component);
-        found.ok_or_else(|| {
-            InputError::unknown("component", name, all().map(|(known, _)| known)).at(&name.place)
-        })
+        found.ok_or_else(|| self.unknown("component", name, all().map(|(known, _)| known)))
     }
 }

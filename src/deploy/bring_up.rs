@@ -23,6 +23,8 @@ impl Deployment {
             }
         };
         let (target, deploys) = (&self.plan.target, self.plan.scenario.deploy);
+        let none = Settings::new();
+        try_join_all(target.components.keys().map(|name| self.learn_version(name, &none))).await?;
         // The logs of what a set-up action starts must be marked before it does.
         let mut launched = HashMap::new();
         for (name, _) in target.components.iter().filter(|(_, it)| it.run.is_none()) {

@@ -14,6 +14,7 @@ use super::directory::{LOGS, append_separator, log_source};
 use super::gap_notes::GapNotes;
 use super::ports::Port;
 use super::ready::Readiness;
+use super::versions::KnownVersion;
 use super::{Deployment, write_files};
 use crate::action::http::Endpoint;
 use crate::action::reply::cannot;
@@ -37,6 +38,8 @@ pub(super) struct Launches {
     pub(super) settings: HashMap<Text, Settings>,
     /// By component: the variables that its files were last generated with.
     generated: HashMap<Text, Vec<String>>,
+    /// By component.
+    pub(super) versions: HashMap<Text, KnownVersion>,
     /// Of all instances so far.
     logs: Vec<LogSource>,
     pub(super) ports: Vec<Port>,
@@ -81,10 +84,12 @@ impl Deployment {
         let endpoint = endpoint(spec, &scope, dir)?;
         let (processes, pid) = self.start_processes(spec, &scope, &output)?;
         let component = Text::from(component);
+        let program = self.launches.borrow().versions.get(&component).map(|it| it.record.clone());
         self.events.record(Event::InstanceStarted {
             instance: name.clone(),
             component: component.clone(),
             pid,
+            program: program.map(Box::new),
         });
 
         let mut launches = self.launches.borrow_mut();

@@ -16,6 +16,7 @@ mod ready;
 pub(crate) mod registry;
 mod resources;
 mod shared_address;
+mod versions;
 
 use std::cell::RefCell;
 use std::collections::HashMap;

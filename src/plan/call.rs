@@ -51,16 +51,11 @@ impl Action {
     /// `None` if its `when` is false.
     pub(crate) fn fill(&self, scope: &Scope) -> Result<Option<Call>, InputError> {
         let scope = &scope.with_now_and_serial();
-        if let Some(when) = &self.when {
-            let value = when.evaluate(scope)?;
-            if when.is_literal() {
-                let error = when.place().error("`when` must be an expression");
-                return Err(error.hint(format!("write \"{{{{ {} }}}}\"", when.source())));
-            }
-            if !value.is_true() {
-                self.templates().iter().try_for_each(|template| template.check(scope))?;
-                return Ok(None);
-            }
+        if let Some(when) = &self.when
+            && !when.holds(scope)?
+        {
+            self.templates().iter().try_for_each(|template| template.check(scope))?;
+            return Ok(None);
         }
         let work = match &self.kind {
             ActionKind::Run { argv, input, env } => {

@@ -76,7 +76,12 @@ fn mutated(source: &SourceFile, mutations: &[(Index, Mutation)]) -> SourceFile {
             Mutation::EndAt(at) => line[..place(at)].into(),
         };
     }
-    SourceFile { name: source.name.clone(), text: lines.join("\n"), folder: source.folder.clone() }
+    SourceFile {
+        name: source.name.clone(),
+        text: lines.join("\n"),
+        folder: source.folder.clone(),
+        base: None,
+    }
 }
 
 fn dry_run(

@@ -1,6 +1,7 @@
 //! Everything that one run needs, put together and checked.
 
 pub(crate) mod call;
+mod conditions;
 pub(crate) mod dry_run;
 #[cfg(test)]
 mod fuzz_tests;
@@ -104,6 +105,7 @@ impl Plan {
         let overrides =
             Overrides { scenario: Some(&scenario.set), flags: &options.set, step: None };
         let scope = target.with_variables(&target.outer_scope(id), overrides)?;
+        let target = target.configured(&scope)?;
         let given = match &options.values {
             Some(given) => given.clone(),
             None => Given::Shared(

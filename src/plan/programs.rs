@@ -91,13 +91,14 @@ impl Target {
         self.setup
             .iter()
             .chain(self.worker.actions())
+            .chain(self.jobs.iter().flat_map(|jobs| jobs.actions()))
             .chain(ready)
             .chain(self.cleanup.iter())
             .chain(queries)
     }
 }
 
-pub(super) fn find_program(program: &str) -> Option<PathBuf> {
+pub(crate) fn find_program(program: &str) -> Option<PathBuf> {
     if program.contains('/') {
         return Some(PathBuf::from(program)).filter(|path| is_executable(path));
     }

@@ -9,7 +9,7 @@ use nix::unistd::{User, geteuid};
 use crate::config::scenario::Settings;
 use crate::config::target::{Target, Variable};
 use crate::plan::programs::{find_program, on_path};
-use crate::source::{Folder, InputError};
+use crate::source::InputError;
 use crate::template::escaping::{self, is_list};
 use crate::template::scope::Scope;
 
@@ -41,17 +41,13 @@ impl Target {
     /// The variables that are known before there is a run directory. `run` is the run's id.
     pub(crate) fn outer_scope(&self, run: &str) -> Scope {
         let text = |path: PathBuf| path.to_string_lossy().into_owned();
-        let here = match self.place.folder() {
-            Folder::Disk(folder) => std::path::absolute(folder.join(".")).unwrap_or_default(),
-            Folder::BuiltIn(_) => PathBuf::new(),
-        };
         let user = User::from_uid(geteuid())
             .ok()
             .flatten()
             .map_or_else(|| geteuid().to_string(), |user| user.name);
         Scope::default().with_all([
             ("cwd", text(env::current_dir().unwrap_or_default())),
-            ("here", text(here.components().collect())),
+            ("here", self.place.folder().path()),
             ("resverify", text(env::current_exe().unwrap_or_default())),
             ("run", run.into()),
             ("user", user),

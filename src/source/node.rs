@@ -89,6 +89,14 @@ impl Node {
         Ok(Self { value, place, top_keys })
     }
 
+    /// The value of `key`, if this is a table that has it.
+    pub(crate) fn get(&self, key: &str) -> Option<&Self> {
+        match &self.value {
+            NodeValue::Table(members) => members.get(&At::from(key)),
+            _ => None,
+        }
+    }
+
     /// Whether `test` holds for any string or key in the tree.
     pub(crate) fn any_string(&self, test: &impl Fn(&str) -> bool) -> bool {
         match &self.value {

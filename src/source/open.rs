@@ -10,7 +10,7 @@ impl SourceFile {
     pub(crate) fn open(path: &Path) -> Result<Self, InputError> {
         let text = encoding::read_text(path)?;
         let folder = Folder::Disk(path.parent().unwrap_or(path).into());
-        Ok(Self { name: path.display().to_string(), text, folder })
+        Ok(Self { name: path.display().to_string(), text, folder, base: None })
     }
 }
 
@@ -24,6 +24,6 @@ impl Folder {
         let text = dir.get_file(&path).and_then(|file| file.contents_utf8());
         let text = text.ok_or_else(|| InputError::new(format!("there is no file `{name}`")))?;
         let name = format!("harness/{}", path.display());
-        Ok(SourceFile { name, text: text.into(), folder: self.clone() })
+        Ok(SourceFile { name, text: text.into(), folder: self.clone(), base: None })
     }
 }

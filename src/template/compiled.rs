@@ -103,7 +103,7 @@ impl Template {
             Form::Expression(_) => escaping::scalar(&self.evaluate(scope)?),
             Form::Mixed(template) => {
                 self.check(scope)?;
-                limits::render(template, scope.context())
+                limits::render(template, self.context(scope))
             }
         };
         let text = text.or_else(|error| self.recover(&error, scope))?;
@@ -119,8 +119,23 @@ impl Template {
         let defined = |value: Value| {
             if value.is_undefined() { Err(ErrorKind::UndefinedError.into()) } else { Ok(value) }
         };
-        let value = expression.eval(scope.context()).and_then(defined);
+        let value = expression.eval(self.context(scope)).and_then(defined);
         value.or_else(|error| self.recover(&error, scope).map(Value::from))
+    }
+
+    pub(super) fn expression(&self) -> Option<&minijinja::Expression<'static, 'static>> {
+        match &self.0.form {
+            Form::Expression(expression) => Some(expression),
+            _ => None,
+        }
+    }
+
+    /// In a file that a target inherits, `here` is still the folder of that file's own target.
+    fn context(&self, scope: &Scope) -> Value {
+        match self.place().file().and_then(|file| file.base.as_ref()) {
+            Some(base) if self.uses(&["here"]) => scope.with("here", base.path()).context(),
+            _ => scope.context(),
+        }
     }
 
     /// Fills it in, and compiles the text as a pattern.
@@ -140,7 +155,7 @@ impl Template {
         words.map_err(|error| describe(&error).at(self.place()))
     }
 
-    /// Fails if `scope` unknown_variable a variable, even one in a branch that is not taken now.
+    /// Fails if `scope` lacks a variable, even one in a branch that is not taken now.
     pub(crate) fn check(&self, scope: &Scope) -> Result<(), InputError> {
         for used in &self.0.uses {
             let name = root(used);

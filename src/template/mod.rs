@@ -2,6 +2,7 @@
 
 pub(crate) mod argv;
 mod compiled;
+mod condition;
 mod errors;
 pub(crate) mod escaping;
 mod limits;

@@ -61,6 +61,8 @@ pub(crate) enum Event {
         instance: Text,
         component: Text,
         pid: Option<i32>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        program: Option<Box<ProgramRecord>>,
     },
     InstanceReady {
         instance: Text,
@@ -172,6 +174,16 @@ pub(crate) struct About {
     /// The run uses events or rules that format 1 does not have.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) extended: bool,
+}
+
+/// The program of a component that has a `version`. Each field is `None` where it is not known.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct ProgramRecord {
+    pub(crate) version: Option<String>,
+    pub(crate) path: Option<String>,
+    /// In bytes. It tells two builds of one version apart.
+    pub(crate) size: Option<u64>,
 }
 
 /// What a step does, for the reports. It decides nothing.

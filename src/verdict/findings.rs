@@ -6,7 +6,7 @@ use std::fmt;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::event::{About, Evidence, Nearest, Quantity, RunError, StepDescription};
+use super::event::{About, Evidence, Nearest, ProgramRecord, Quantity, RunError, StepDescription};
 use super::number::Number;
 use super::result::{Outcome, Verdict, stored_runs};
 use super::sweep::{Span, Unstable};
@@ -191,6 +191,8 @@ pub(crate) struct InstanceRecord {
     pub(crate) instance: Text,
     pub(crate) component: Text,
     pub(crate) pid: Option<i32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) program: Option<Box<ProgramRecord>>,
     pub(crate) started_us: Micros,
     pub(crate) ready_us: Option<Micros>,
     /// `None` if it ran until the run ended.

@@ -17,7 +17,7 @@ pub(super) fn main(named: Option<&str>, set: &[Assignment]) -> Result<u8, InputE
     let mut lines = Vec::new();
     let mut lacks_something = false;
     for name in names {
-        let target = catalog::target(name)?;
+        let target = catalog::target(name)?.configured_by(set)?;
         let Prerequisites { lacks, needs } = examine(&target, set)?;
         let state = match (lacks.is_empty(), needs.is_empty()) {
             (false, _) => "not ready",

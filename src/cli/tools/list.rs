@@ -24,7 +24,7 @@ pub(super) fn main(target: Option<&str>) -> Result<u8, InputError> {
 fn overview() -> Result<Vec<String>, InputError> {
     let mut lines = Vec::new();
     for name in catalog::built_in_targets() {
-        let target = catalog::target(name)?;
+        let target = catalog::target(name)?.configured_by(&[])?;
         let layers = target.layers.iter().map(|layer| layer.name.to_string()).collect();
         let variables = target.vars.keys().cloned().collect();
         let lists: [(_, Vec<_>); 3] = [
@@ -85,7 +85,8 @@ fn layer(layer: &Layer) -> ListRow {
         Observer::Poll { .. } => "polled".into(),
         Observer::Probe { .. } => "probed".into(),
     };
-    (layer.name.to_string(), vec![how])
+    let when = layer.when.as_ref().map(|when| format!("only if {}", when.source()));
+    (layer.name.to_string(), [how].into_iter().chain(when).collect())
 }
 
 fn variable(name: &str, variable: &Variable) -> ListRow {

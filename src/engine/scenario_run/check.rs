@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use futures_util::future::try_join_all;
+use indexmap::IndexMap;
 
 use super::ScenarioRun;
 use crate::action::backoff::{Backoff, LONGEST_PAUSE};
@@ -31,11 +32,16 @@ struct Watched<'a> {
 impl ScenarioRun<'_> {
     pub(super) async fn check(&self, step: &PlannedStep, check: &Check) -> Result<(), RunError> {
         let _suspension = self.turns.suspend();
-        let mut instances = Vec::new();
-        for (layer, _) in
+        let (mut instances, mut unavailable) = (Vec::new(), IndexMap::new());
+        for (layer, rules) in
             self.plan().layers.iter().enumerate().filter(|(_, rules)| check.covers(&rules.name))
         {
-            instances.push((layer, self.testbed.layer_instance(layer, &check.instances)?));
+            match self.testbed.unavailable(layer)? {
+                Some(why) => drop(unavailable.insert(rules.name.clone(), why.into())),
+                None => {
+                    instances.push((layer, self.testbed.layer_instance(layer, &check.instances)?))
+                }
+            }
         }
         self.testbed.read_logs().await;
         let named = |(layer, instance): &(usize, Option<Rc<Instance>>)| {
@@ -53,7 +59,7 @@ impl ScenarioRun<'_> {
             workers: step.only.clone(),
             throughout: check.throughout,
             after_fault: step.follows_fault,
-            unavailable: Default::default(),
+            unavailable,
         }));
 
         let watch = |(layer, instance): (usize, Option<Rc<Instance>>)| {

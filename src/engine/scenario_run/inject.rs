@@ -63,6 +63,7 @@ impl ScenarioRun<'_> {
         // Waiting for a layer that cannot answer would make the fault last longer.
         let (unasked, asked): (Vec<_>, Vec<_>) = (0..layers.len())
             .filter(can_be_asked)
+            .filter(|layer| self.testbed.unavailable(*layer) == Ok(None))
             .partition(|layer| self.testbed.is_behind_fault(*layer, terms.may_fail));
         self.recorder.record(Event::InjectionPrepared {
             changes: changes.to_vec(),

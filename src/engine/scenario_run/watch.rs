@@ -55,6 +55,7 @@ impl ScenarioRun<'_> {
         }
         let layers = self.plan().layers.iter().enumerate();
         let polled = layers.filter(|(_, it)| it.watch == Watch::Poll && it.shows.is_value());
+        let polled = polled.filter(|(layer, _)| self.testbed.unavailable(*layer) == Ok(None));
         let polls = async {
             join_all(polled.map(|(layer, _)| self.keep_polling(layer))).await;
             std::future::pending().await

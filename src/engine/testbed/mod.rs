@@ -106,6 +106,7 @@ impl Testbed {
         limit: Option<Duration>,
     ) -> Result<(), RunError> {
         settings.extend(launch.set.clone());
+        self.deployment.learn_version(component, &settings).await?;
         let readiness = self.deployment.start(component, settings)?;
         if let Some(alias) = &launch.alias {
             self.instances().add_alias(alias, readiness.instance.clone());
@@ -151,6 +152,11 @@ impl Testbed {
         own.map_or_else(|| instances.find(component), Ok)
             .map(Some)
             .map_err(|error| error.during(format!("{} check failed", target.layers[layer].name)))
+    }
+
+    /// Why this system cannot show `layer`, if its `when` has turned out false.
+    pub(super) fn unavailable(&self, layer: usize) -> Result<Option<String>, RunError> {
+        Ok(self.plan.target.layers[layer].unavailable(&self.deployment.scope())?)
     }
 
     pub(super) fn query(

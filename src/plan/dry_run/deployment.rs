@@ -2,7 +2,6 @@
 
 use super::runner::DryRunner;
 use crate::config::file::Files;
-use crate::config::target::Target;
 use crate::plan::call::{Program, header_pairs, pairs};
 use crate::plan::{ANY_PORT, Site};
 use crate::source::InputError;
@@ -31,6 +30,15 @@ impl DryRunner<'_> {
             }
             Ok(())
         })?;
+        self.section("versions", |this| {
+            for action in target.components.values().filter_map(|it| it.version.as_ref()) {
+                this.action(action, &before_setup, true)?;
+                for name in action.groups().filter(|name| *name != "version") {
+                    this.scope = this.scope.with_stand_in(name);
+                }
+            }
+            Ok(())
+        })?;
         self.section("setup", |this| {
             for action in target.setup.iter() {
                 let call = this.action(action, &this.scope.clone(), true)?;
@@ -45,6 +53,9 @@ impl DryRunner<'_> {
             self.write_line(format!("component {name}"));
             let scope = if component.run.is_some() { &self.scope } else { &before_setup };
             self.component(name, &scope.clone())?;
+        }
+        for when in target.layers.iter().filter_map(|layer| layer.when.as_ref()) {
+            when.check(&self.scope)?;
         }
         self.section("cleanup", |this| {
             target
@@ -95,16 +106,5 @@ impl DryRunner<'_> {
             self.write_block(&file.render(scope)?);
         }
         Ok(())
-    }
-}
-
-impl Target {
-    /// The names of the groups in the `ok` patterns of `setup`, whatever their `when` says.
-    pub(super) fn found_by_setup(&self) -> impl Iterator<Item = &str> {
-        let patterns = self.setup.iter().filter_map(|action| action.patterns.ok.as_ref());
-        let groups = patterns.flat_map(|ok| ok.source().split("(?").skip(1));
-        groups.filter_map(|group| {
-            Some(group.trim_start_matches('P').strip_prefix('<')?.split_once('>')?.0)
-        })
     }
 }

@@ -33,8 +33,8 @@ impl Plan {
         let site = Site::stand_in(&self.target);
         let result =
             DryRun { missing: self.target.missing_programs(&self.scope), ..DryRun::default() };
-        let why = "a `setup` action finds it, and this is filled in before or without that action";
-        let found = self.target.found_by_setup();
+        let why = "a `setup` or `version` action finds it, and this is filled in before or without that action";
+        let found = self.target.found_in_the_run();
         let scope =
             found.fold(self.scope_at(&site), |scope, name| scope.with_unavailable(name, why));
         let mut runner = DryRunner {

@@ -84,7 +84,8 @@ impl<'a> DryRunner<'a> {
             }
             StepKind::Pause(instance) | StepKind::Resume(instance) => self.pause(planned, instance),
             StepKind::Link { link, change } => {
-                target.link(link)?;
+                let ends = target.link(link)?;
+                target.component(&ends.from).and(target.component(&ends.to))?;
                 let is_fault = |kind: &StepKind| matches!(kind, StepKind::Link { link: other, .. } if other == link);
                 if *change == LinkChange::Heal && !self.follows(planned, is_fault) {
                     let error = link.place.error("no step before this has broken the link");
@@ -143,7 +144,7 @@ impl<'a> DryRunner<'a> {
         if let Some(name) =
             check.layers.iter().flatten().find(|name| !names().any(|known| **known == ***name))
         {
-            return Err(InputError::unknown("layer", name, names()).at(&name.place));
+            return Err(target.unknown("layer", name, names()));
         }
         let mut watched = Vec::new();
         for name in &check.instances {

@@ -119,7 +119,7 @@ impl DryRunner<'_> {
         let target = &*self.plan.target;
         let any = Text::from("any");
         let scope = target
-            .found_by_setup()
+            .found_in_the_run()
             .fold(self.scope.clone(), |scope, name| scope.with_stand_in(name));
         let scope = scope
             .with_worker(&any, &Holdings::default())

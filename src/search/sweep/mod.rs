@@ -42,7 +42,11 @@ impl Sweep {
         workers: Option<usize>,
         samples: Option<u16>,
     ) -> Result<Self, InputError> {
-        let target = Rc::new(catalog::target(&request.target)?);
+        let mut target = catalog::target(&request.target)?;
+        // A sum mixes the values of all workers, each of which tries another.
+        target.remove_layers(|layer| !layer.shows.is_value());
+        target.validate_remains()?;
+        let target = Rc::new(target);
         let command = command_line::without_values(&target, &request);
         let ordinary = ordinary_values(&target, names)?;
         let takes_many = target.layers.iter().all(|layer| layer.tells_workers_apart());

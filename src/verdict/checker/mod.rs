@@ -162,7 +162,7 @@ impl Checker {
             Event::StepEnded {} => self.end_step(at)?,
             Event::WatchStarted {} => self.throughout = Some(Throughout::default()),
 
-            Event::InstanceStarted { instance, component, pid } => {
+            Event::InstanceStarted { instance, component, pid, program } => {
                 if self.instance(&instance).is_ok() {
                     return Err("two instances have one name");
                 }
@@ -171,6 +171,7 @@ impl Checker {
                     instance,
                     component,
                     pid,
+                    program,
                     started_us: at,
                     ready_us: None,
                     exit: None,

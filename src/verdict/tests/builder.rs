@@ -169,8 +169,13 @@ impl Run {
     pub(super) fn start(&mut self, layer: &str, instance: &str) -> &mut Self {
         self.instances.insert(layer.into(), Some(instance.into()));
         let component = layer.into();
-        self.push(Event::InstanceStarted { instance: instance.into(), component, pid: Some(7) })
-            .push(Event::InstanceReady { instance: instance.into() })
+        self.push(Event::InstanceStarted {
+            instance: instance.into(),
+            component,
+            pid: Some(7),
+            program: None,
+        })
+        .push(Event::InstanceReady { instance: instance.into() })
     }
 
     pub(super) fn exit(&mut self, instance: &str) -> &mut Self {
