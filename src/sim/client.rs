@@ -2,11 +2,20 @@
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::net::TcpStream;
-use std::process::ExitCode;
+use std::process::{self, ExitCode};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use super::wire;
 
 const UNREACHABLE: &str = "enter_ctx: invalid\n";
+
+/// How long a change waits for a controller that is away, and the pause between its tries.
+const PATIENCE: Duration = Duration::from_secs(1);
+const RETRY_PAUSE: Duration = Duration::from_millis(10);
+
+/// How long `quit` waits for an answer. The controller also learns of it when the process ends.
+const QUIT_TIME: Duration = Duration::from_millis(250);
 
 /// Lines to print: `Ok` to go on after them, `Err` to exit with a failure.
 type CommandResult = Result<String, String>;
@@ -19,7 +28,12 @@ pub(super) fn run() -> ExitCode {
         let line = String::from_utf8_lossy(&line);
         let words: Vec<&str> = line.split_ascii_whitespace().collect();
         let is_last = matches!(*words, ["quit" | ".."]);
+        let tag = client.tag.take();
         let reply = if is_last { client.quit() } else { client.execute(&words) };
+        let reply = match tag {
+            Some(tag) => tagged(reply, &tag),
+            None => reply,
+        };
 
         let (Ok(text) | Err(text)) = &reply;
         let mut stdout = io::stdout().lock();
@@ -33,12 +47,22 @@ pub(super) fn run() -> ExitCode {
     }
 }
 
+/// A caller that tags a command can tell its answer from a late one, and goes on without any.
+fn tagged(reply: CommandResult, tag: &str) -> CommandResult {
+    let text = reply.or_else(|text| if text == UNREACHABLE { Ok(text) } else { Err(text) })?;
+    Ok(text.lines().map(|line| format!("{line} #{tag}\n")).collect())
+}
+
 #[derive(Default)]
 struct Client {
     masters: String,
     name: Option<String>,
     is_worker: bool,
     joined_as: Option<String>,
+    /// For the answer to the next command.
+    tag: Option<String>,
+    /// How long an answer may take, if not for ever.
+    answer_time: Option<Duration>,
     connection: Option<ControllerConnection>,
 }
 
@@ -48,11 +72,16 @@ impl Client {
             [] => {}
             ["set", "masters", masters] => self.masters = masters.into(),
             ["set", "myname", name] => self.name = Some(name.into()),
+            ["tag", tag] => self.tag = Some(tag.into()),
             ["worker"] => self.is_worker = true,
             ["client"] => self.connection = Some(self.connect()?),
             ["join"] => return self.join(),
             ["resupdate", ref rest @ ..] => return self.report("update", rest, &["-n", "-v"]),
             ["resremove", ref rest @ ..] => return self.report("remove", rest, &["-n"]),
+            ["jobplace", job, "-m", host, ref rest @ ..] => {
+                return self.report(&format!("place {job} {host}"), rest, &["-n", "-v"]);
+            }
+            ["jobfinish", job] => return self.ask_patiently(&format!("finish {job}")),
             ["resval", "-n", name, "-m", host] => return self.ask(&format!("value {name} {host}")),
             ["resall"] => return self.ask("all"),
             ["refresh"] => return self.ask("refresh"),
@@ -65,7 +94,7 @@ impl Client {
         let Some(name) = self.name.clone().filter(|_| self.is_worker) else {
             return Err("host join failed: give `set myname NAME` and `worker` first\n".into());
         };
-        let reply = self.ask(&format!("join {name}"))?;
+        let reply = self.ask_patiently(&format!("join {name} {}", process::id()))?;
         self.joined_as = Some(name);
         Ok(reply)
     }
@@ -75,13 +104,14 @@ impl Client {
         let pairs = words.as_chunks::<2>().0;
         let in_order = pairs.iter().zip(flags.iter().cycle()).all(|([flag, _], due)| flag == due);
         if words.is_empty() || !words.len().is_multiple_of(2 * flags.len()) || !in_order {
-            return Ok("usage: resupdate -n NAME -v VALUE ... | resremove -n NAME ...\n".into());
+            return Ok(format!("usage: repeat {}, each with its word\n", flags.join(" and ")));
         }
         let operands: Vec<&str> = pairs.iter().map(|[_, operand]| *operand).collect();
-        self.ask(&format!("{verb} {}", operands.join(" ")))
+        self.ask_patiently(&format!("{verb} {}", operands.join(" ")))
     }
 
     fn quit(&mut self) -> CommandResult {
+        self.answer_time = Some(QUIT_TIME);
         match self.joined_as {
             Some(_) => self.ask("leave"),
             None => Ok(String::new()),
@@ -91,7 +121,20 @@ impl Client {
     /// Sends a request once, and never again: a retry could hide the loss that a test looks for.
     fn ask(&mut self, request: &str) -> CommandResult {
         let connection = self.connect()?;
-        self.connection.insert(connection).ask(request)
+        self.connection.insert(connection).ask(request, self.answer_time)
+    }
+
+    /// As [`Client::ask`], but it tries for a while to connect.
+    fn ask_patiently(&mut self, request: &str) -> CommandResult {
+        let began = Instant::now();
+        loop {
+            match self.connect() {
+                Err(text) if text == UNREACHABLE && began.elapsed() < PATIENCE => {
+                    thread::sleep(RETRY_PAUSE);
+                }
+                connection => return self.connection.insert(connection?).ask(request, None),
+            }
+        }
     }
 
     /// The present connection, or a new one if the controller has closed that.
@@ -102,7 +145,7 @@ impl Client {
         let stream = self.masters.split(',').find_map(|master| wire::connect(master).ok());
         let mut connection = ControllerConnection(BufReader::new(stream.ok_or(UNREACHABLE)?));
         if let Some(host) = &self.joined_as {
-            connection.ask(&format!("resume {host}"))?;
+            connection.ask(&format!("resume {host} {}", process::id()), self.answer_time)?;
         }
         Ok(connection)
     }
@@ -120,12 +163,13 @@ impl ControllerConnection {
     }
 
     /// Gives a whole answer or none, so that half a list is never printed.
-    fn ask(&mut self, request: &str) -> CommandResult {
+    fn ask(&mut self, request: &str, limit: Option<Duration>) -> CommandResult {
+        self.0.get_ref().set_read_timeout(limit).map_err(|_| UNREACHABLE)?;
         let sent = self.0.get_mut().write_all(format!("{request}\n").as_bytes());
         sent.map_err(|_| UNREACHABLE)?;
         let mut text = String::new();
         loop {
-            match wire::read_line(&mut self.0).ok_or(UNREACHABLE)?.as_str() {
+            match wire::read_line(&mut self.0).map_err(|_| UNREACHABLE)?.as_str() {
                 wire::DONE => return Ok(text),
                 wire::FAILED => return Err(text),
                 line => text.extend([line, "\n"]),

@@ -5,6 +5,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::{self, ExitCode};
+use std::sync::OnceLock;
 use std::time::{Duration, SystemTime};
 use std::{fs, thread};
 
@@ -18,6 +19,8 @@ const CRASHED: i32 = 3;
 
 /// How long a daemon with `exit-late` lives on.
 const EXIT_LATE_DELAY: Duration = Duration::from_millis(20);
+
+static BEFORE_STOP: OnceLock<Box<dyn Fn() + Send + Sync>> = OnceLock::new();
 
 /// What every daemon is started with.
 pub(super) struct Setup {
@@ -76,10 +79,16 @@ fn stop_on_sigterm(layer: SimLayer) -> io::Result<()> {
     signals.thread_block()?;
     thread::Builder::new().spawn(move || {
         if signals.wait().is_ok() {
+            BEFORE_STOP.get().into_iter().for_each(|work| work());
             exit(0, format_args!("stopping {}", layer.name()));
         }
     })?;
     Ok(())
+}
+
+/// Gives the daemon its one last job, to do on SIGTERM.
+pub(super) fn before_stop(work: impl Fn() + Send + Sync + 'static) {
+    let _ = BEFORE_STOP.set(Box::new(work));
 }
 
 pub(super) fn log(line: impl Display) {

@@ -54,19 +54,49 @@ pub(super) enum Fault {
     Lenient,
     Terse,
     Stuck,
+    Deaf,
+    NoPing,
+    MissedLeave,
+    Rewind,
+    Torn,
+    StaleTotal,
+    ForgetJobs,
 }
 
 /// What follows a kind's name, and how that makes the fault.
 enum FaultSyntax {
     Bare(Fault),
-    /// Bare, and about queries, which only the controller answers.
-    Queried(Fault),
+    /// Bare, and about a job that only some layers have.
+    Only(Owner, Fault),
     Resource(fn(String) -> Fault),
     Time(fn(Duration) -> Fault),
     TimeOr(fn(Duration) -> Fault, Duration),
 }
 
-static KINDS: [(&str, FaultSyntax); 25] = [
+/// The layers that can have a kind of fault.
+#[derive(Clone, Copy)]
+enum Owner {
+    Controller,
+    Scheduler,
+    Subscribers,
+}
+
+impl Owner {
+    fn admit(self, layer: SimLayer) -> Result<(), &'static str> {
+        match (self, layer) {
+            (Self::Controller, SimLayer::Controller)
+            | (Self::Scheduler | Self::Subscribers, SimLayer::Scheduler)
+            | (Self::Subscribers, SimLayer::Apiserver) => Ok(()),
+            (Self::Controller, _) => Err("only the controller can have this kind"),
+            (Self::Scheduler, _) => Err("only the scheduler can have this kind"),
+            (Self::Subscribers, _) => {
+                Err("only the scheduler and the apiserver can have this kind")
+            }
+        }
+    }
+}
+
+static KINDS: [(&str, FaultSyntax); 32] = [
     ("corrupt", FaultSyntax::Resource(Fault::Corrupt)),
     ("drop", FaultSyntax::Resource(Fault::Drop)),
     ("scale", FaultSyntax::Resource(Fault::Scale)),
@@ -90,15 +120,24 @@ static KINDS: [(&str, FaultSyntax); 25] = [
     ("noisy", FaultSyntax::Bare(Fault::Noisy)),
     ("lenient", FaultSyntax::Bare(Fault::Lenient)),
     ("terse", FaultSyntax::Bare(Fault::Terse)),
-    ("hang", FaultSyntax::Queried(Fault::Hang)),
-    ("stuck", FaultSyntax::Queried(Fault::Stuck)),
+    ("hang", FaultSyntax::Only(Owner::Controller, Fault::Hang)),
+    ("stuck", FaultSyntax::Only(Owner::Controller, Fault::Stuck)),
+    ("torn", FaultSyntax::Only(Owner::Controller, Fault::Torn)),
+    ("deaf", FaultSyntax::Only(Owner::Subscribers, Fault::Deaf)),
+    ("no-ping", FaultSyntax::Only(Owner::Subscribers, Fault::NoPing)),
+    ("missed-leave", FaultSyntax::Only(Owner::Subscribers, Fault::MissedLeave)),
+    ("rewind", FaultSyntax::Only(Owner::Subscribers, Fault::Rewind)),
+    ("stale-total", FaultSyntax::Only(Owner::Scheduler, Fault::StaleTotal)),
+    ("forget-jobs", FaultSyntax::Only(Owner::Scheduler, Fault::ForgetJobs)),
 ];
 
 impl FaultSyntax {
     fn hint(&self) -> &'static str {
         match self {
             Self::Bare(_) => "",
-            Self::Queried(_) => " (controller only)",
+            Self::Only(Owner::Controller, _) => " (controller only)",
+            Self::Only(Owner::Scheduler, _) => " (scheduler only)",
+            Self::Only(Owner::Subscribers, _) => " (not the controller)",
             Self::Resource(_) => ":NAME",
             Self::Time(_) => ":MS",
             Self::TimeOr(..) => "[:MS]",
@@ -107,11 +146,9 @@ impl FaultSyntax {
 
     fn make(&self, layer: SimLayer, argument: Option<&str>) -> Result<Fault, &'static str> {
         match (self, argument) {
-            (Self::Queried(_), _) if layer != SimLayer::Controller => {
-                Err("only the controller can have this kind")
-            }
-            (Self::Bare(fault) | Self::Queried(fault), None) => Ok(fault.clone()),
-            (Self::Bare(_) | Self::Queried(_), Some(_)) => Err("this kind takes no argument"),
+            (Self::Only(owner, fault), None) => owner.admit(layer).map(|()| fault.clone()),
+            (Self::Bare(fault), None) => Ok(fault.clone()),
+            (Self::Bare(_) | Self::Only(..), Some(_)) => Err("this kind takes no argument"),
             (Self::Resource(make), Some(name)) if value::is_known(name) => Ok(make(name.into())),
             (Self::Resource(_), _) => Err("this kind needs a resource that sim knows, such as mem"),
             (Self::TimeOr(make, default), None) => Ok(make(*default)),
@@ -207,6 +244,8 @@ mod tests {
             ("scheduler:melt", "unknown kind"),
             ("scheduler:hang", "only the controller"),
             ("apiserver:stuck", "only the controller"),
+            ("apiserver:forget-jobs", "only the scheduler can"),
+            ("controller:deaf", "only the scheduler and the apiserver"),
             ("scheduler:wrap:mem", "no argument"),
             ("scheduler:drop", "needs a resource"),
             ("scheduler:drop:nosuch", "needs a resource"),

@@ -10,11 +10,13 @@
 //! | `client` | | a worker or a query client, driven through stdin |
 //! | `faults SPEC` | | only validates SPEC |
 //!
-//! The three daemons also take `--fault SPEC` and `--config FILE`, and log to stderr.
+//! The three daemons also take `--fault SPEC` and `--config FILE`, and log to stderr. With
+//! `--sums on`, the scheduler also traces what is used and the totals.
 //!
 //! The client's commands are `set masters HOST:PORT`, `set myname NAME`, `worker`, `join`,
 //! `resupdate -n NAME -v VALUE ...`, `resremove -n NAME ...`, `client`, `resval -n NAME -m HOST`,
-//! `resall`, `refresh` and `quit`.
+//! `resall`, `refresh`, `jobplace JOB -m HOST -n NAME -v VALUE ...`, `jobfinish JOB`, `tag WORD`
+//! and `quit`.
 
 mod change;
 mod client;
@@ -25,6 +27,8 @@ mod fault;
 mod options;
 mod store;
 mod subscriber;
+mod subscription;
+mod sums;
 mod trace;
 mod value;
 mod wire;
@@ -42,8 +46,8 @@ pub(crate) fn main(args: &[String]) -> ExitCode {
         Ok(SimRole::Controller { port, state, setup }) => {
             daemon::run(setup, |faults, config| controller::run(port, &state, faults, config.mode))
         }
-        Ok(SimRole::Subscriber { port, trace, setup }) => {
-            daemon::run(setup, |faults, _| subscriber::run(port, trace, faults))
+        Ok(SimRole::Subscriber { port, trace, traces_sums, setup }) => {
+            daemon::run(setup, |faults, _| subscriber::run(port, trace, traces_sums, faults))
         }
         Ok(SimRole::Client) => client::run(),
         Ok(SimRole::Faults) => ExitCode::SUCCESS,

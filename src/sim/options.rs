@@ -9,7 +9,8 @@ use super::trace::Trace;
 
 const USAGE: &str = "\
 usage: __sim controller --port PORT --state DIR [--fault SPEC] [--config FILE]
-       __sim scheduler|apiserver --controller PORT [--fault SPEC] [--config FILE]
+       __sim scheduler --controller PORT [--sums on|off] [--fault SPEC] [--config FILE]
+       __sim apiserver --controller PORT [--fault SPEC] [--config FILE]
        __sim client
        __sim faults SPEC";
 
@@ -23,6 +24,7 @@ pub(super) enum SimRole {
     Subscriber {
         port: u16,
         trace: Trace,
+        traces_sums: bool,
         setup: Setup,
     },
     Client,
@@ -43,10 +45,12 @@ impl SimRole {
                 })
             }
             ["scheduler", rest @ ..] => {
-                Self::subscriber(rest, SimLayer::Scheduler, Trace::Scheduler)
+                let options = Options::parse(rest, &["--controller", "--sums"])?;
+                Self::subscriber(&options, SimLayer::Scheduler, Trace::Scheduler)
             }
             ["apiserver", rest @ ..] => {
-                Self::subscriber(rest, SimLayer::Apiserver, Trace::Apiserver)
+                let options = Options::parse(rest, &["--controller"])?;
+                Self::subscriber(&options, SimLayer::Apiserver, Trace::Apiserver)
             }
             ["client"] => Ok(Self::Client),
             ["faults", spec] => Faults::parse(spec, SimLayer::Controller).map(|_| Self::Faults),
@@ -54,11 +58,11 @@ impl SimRole {
         }
     }
 
-    fn subscriber(args: &[&str], layer: SimLayer, trace: Trace) -> Result<Self, String> {
-        let options = Options::parse(args, &["--controller"])?;
+    fn subscriber(options: &Options<'_>, layer: SimLayer, trace: Trace) -> Result<Self, String> {
         Ok(Self::Subscriber {
             port: options.port("--controller")?,
             trace,
+            traces_sums: options.switch("--sums")?,
             setup: options.setup(layer)?,
         })
     }
@@ -88,6 +92,14 @@ impl<'a> Options<'a> {
         let text = self.required(name)?;
         let port = text.parse().ok().filter(|&port| port != 0);
         port.ok_or_else(|| format!("{name} takes a port from 1 to 65535, not `{text}`"))
+    }
+
+    fn switch(&self, name: &str) -> Result<bool, String> {
+        match self.0.get(name).copied() {
+            Some("on") => Ok(true),
+            Some("off") | None => Ok(false),
+            Some(text) => Err(format!("{name} takes `on` or `off`, not `{text}`")),
+        }
     }
 
     fn setup(&self, layer: SimLayer) -> Result<Setup, String> {

@@ -32,6 +32,8 @@ fn scheduler_line(event: &StoreEvent) -> String {
         }
         StoreEvent::Removed { host, name } => format!("resval removed host={host} resource={name}"),
         StoreEvent::HostRemoved { host } => format!("host removed host={host}"),
+        StoreEvent::JobPlaced { name, job } => format!("job placed host={} job={name}", job.host),
+        StoreEvent::JobFinished { name } => format!("job finished job={name}"),
     }
 }
 
@@ -52,6 +54,8 @@ fn apiserver_line(event: &StoreEvent) -> String {
             format!("resource-location deleted\t{{{}}}", location(host, name))
         }
         StoreEvent::HostRemoved { host } => format!("host deleted\t{{\"host\": {}}}", quoted(host)),
+        StoreEvent::JobPlaced { name, .. } => format!("job stored\t{{\"job\": {}}}", quoted(name)),
+        StoreEvent::JobFinished { name } => format!("job deleted\t{{\"job\": {}}}", quoted(name)),
     }
 }
 

@@ -88,7 +88,7 @@ impl ResourceValue {
         changed.map_or_else(|| self.clone(), Self::number)
     }
 
-    fn as_decimal(&self) -> Option<BigDecimal> {
+    pub(super) fn as_decimal(&self) -> Option<BigDecimal> {
         match self {
             Self::Number(text) => decimal(text),
             Self::Text(_) => None,

@@ -14,6 +14,7 @@ mod scenarios;
 mod secrets;
 mod several_runs;
 mod sim;
+mod sim_outages;
 mod slurm;
 mod stored;
 mod support;

@@ -5,15 +5,20 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
+
+use nix::errno::Errno;
+use nix::sys::signal::kill;
+use nix::unistd::Pid;
 
 use super::Response;
 use super::journal::Journal;
 use super::view::QueryView;
-use crate::sim::change::{State, StateChange};
+use crate::sim::change::{ProcessId, State, StateChange};
 use crate::sim::config::Mode;
 use crate::sim::fault::{Fault, Faults};
 use crate::sim::value::{self, Refusal, ResourceValue};
+use crate::sim::wire::Revision;
 use crate::sim::{daemon, wire};
 
 /// How long a crash waits for a subscriber that does not read.
@@ -42,7 +47,11 @@ impl Session {
 
 pub(super) struct Hub {
     state: State,
+    revision: Revision,
     journal: Journal,
+    /// The line of the latest change. Only with `torn` does it wait for the next, or for SIGTERM.
+    unwritten: Option<Arc<str>>,
+    is_torn: bool,
     view: QueryView,
     /// The session that owns each host. A host from the journal has none at first.
     owners: BTreeMap<String, u64>,
@@ -54,7 +63,11 @@ pub(super) struct Hub {
 impl Hub {
     pub(super) fn open(dir: &Path, faults: Faults, mode: Mode) -> io::Result<Self> {
         let (journal, state) = Journal::open(dir)?;
+        let start = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
         Ok(Self {
+            revision: Revision { start, counter: 0 },
+            unwritten: None,
+            is_torn: faults.has(&Fault::Torn),
             exits: faults.has(&Fault::Exit),
             view: QueryView::new(faults, mode, state.clone()),
             state,
@@ -68,17 +81,24 @@ impl Hub {
     pub(super) fn answer(&mut self, session: &mut Session, request: &str) -> Response {
         let words: Vec<&str> = request.split_ascii_whitespace().collect();
         match *words.as_slice() {
-            ["join", host] => {
-                self.join(session, host);
+            ["join", host, client] => {
+                self.join(session, host, client.parse().ok());
                 Response::Done("host join ok\n".into())
             }
-            ["resume", host] => self.resume(session, host),
+            ["resume", host, client] => self.resume(session, host, client.parse().ok()),
             ["update", ref pairs @ ..] => self.update(session, pairs),
             ["remove", ref names @ ..] => self.remove(session, names),
             ["leave"] => {
                 self.leave(session);
                 Response::Done(String::new())
             }
+            ["place" | "finish", ..] => match StateChange::parse(request) {
+                Some(change) => {
+                    self.commit(change);
+                    Response::Done("job ok\n".into())
+                }
+                None => Response::Failed("job rejected"),
+            },
             ["value", name, host] => self.view.value(host, name),
             ["all"] => self.view.all(),
             ["refresh"] => self.view.refresh(),
@@ -90,7 +110,7 @@ impl Hub {
     pub(super) fn subscribe(&mut self) -> Receiver<Feed> {
         let (sender, feed) = mpsc::channel();
         let lines = self.state.changes().map(|change| format!("{change}\n"));
-        let text = lines.collect::<String>() + wire::DONE + "\n";
+        let text = format!("{}\n{}{}\n", self.revision, lines.collect::<String>(), wire::DONE);
         if sender.send(Feed::Text(text.into())).is_ok() {
             self.subscribers.push(sender);
         }
@@ -104,6 +124,25 @@ impl Hub {
             self.commit(StateChange::Leave { host });
         }
         session.host = None;
+    }
+
+    /// Removes each host from the journal whose client has ended. True if others have yet to resume.
+    pub(super) fn drop_ended_clients(&mut self) -> bool {
+        let awaited =
+            self.state.clients.iter().filter(|(host, _)| !self.owners.contains_key(*host));
+        let (ended, alive): (Vec<_>, Vec<_>) = awaited
+            .map(|(host, client)| (host.clone(), Pid::from_raw(*client)))
+            .partition(|(_, client)| kill(*client, None) == Err(Errno::ESRCH));
+        for (host, _) in ended {
+            self.commit(StateChange::Leave { host });
+        }
+        !alive.is_empty()
+    }
+
+    pub(super) fn write_journal(&mut self) {
+        if let Some(Err(error)) = self.unwritten.take().map(|line| self.journal.append(&line)) {
+            daemon::exit(1, format_args!("cannot write the journal: {error}"));
+        }
     }
 
     /// Whether the time has come for the fault `exit`.
@@ -122,22 +161,22 @@ impl Hub {
     }
 
     /// The newest client of a name wins: the old one may be dead without our knowing yet.
-    fn join(&mut self, session: &mut Session, host: &str) {
+    fn join(&mut self, session: &mut Session, host: &str, client: Option<ProcessId>) {
         self.leave(session);
         if self.state.hosts.contains_key(host) {
             self.commit(StateChange::Leave { host: host.into() });
         }
-        self.commit(StateChange::Join { host: host.into() });
+        self.commit(StateChange::Join { host: host.into(), client });
         self.bind(session, host);
     }
 
     /// Takes back a client that joined an earlier controller.
-    fn resume(&mut self, session: &mut Session, host: &str) -> Response {
+    fn resume(&mut self, session: &mut Session, host: &str, client: Option<ProcessId>) -> Response {
         if self.owners.contains_key(host) {
             return NOT_JOINED;
         }
         if !self.state.hosts.contains_key(host) {
-            self.commit(StateChange::Join { host: host.into() });
+            self.commit(StateChange::Join { host: host.into(), client });
         }
         self.bind(session, host);
         Response::Done(String::new())
@@ -190,9 +229,12 @@ impl Hub {
 
     fn commit(&mut self, change: StateChange) {
         let line: Arc<str> = format!("{change}\n").into();
-        if let Err(error) = self.journal.append(&line) {
-            daemon::exit(1, format_args!("cannot write the journal: {error}"));
+        self.write_journal();
+        self.unwritten = Some(Arc::clone(&line));
+        if !self.is_torn {
+            self.write_journal();
         }
+        self.revision.counter += 1;
         let is_listening = |feed: &Sender<Feed>| feed.send(Feed::Text(Arc::clone(&line))).is_ok();
         self.subscribers.retain(is_listening);
         self.view.receive(change.clone());
@@ -219,12 +261,13 @@ mod tests {
         Hub::open(dir, faults, Mode::Eager).unwrap()
     }
 
+    /// Without the revision.
     fn sent(feed: &Receiver<Feed>) -> String {
         let texts = feed.try_iter().map(|item| match item {
             Feed::Text(text) => text.to_string(),
             Feed::Flush(_) => String::new(),
         });
-        texts.collect()
+        texts.collect::<String>().split_once('\n').unwrap().1.into()
     }
 
     #[test]
@@ -232,7 +275,7 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let mut hub = open(dir.path(), "controller:corrupt:mem");
         let (feed, worker) = (hub.subscribe(), &mut Session::new(1));
-        hub.answer(worker, "join a");
+        hub.answer(worker, "join a 7");
         assert_eq!(
             hub.answer(worker, "update mem 1e1 io x nosuch 1"),
             Response::Done(
@@ -240,7 +283,7 @@ mod tests {
                     .into()
             )
         );
-        assert_eq!(sent(&feed), ".\njoin a\nupdate a mem 10\n");
+        assert_eq!(sent(&feed), ".\njoin a 7\nupdate a mem 10\n");
         assert_eq!(
             hub.answer(worker, "value mem a"),
             Response::Done("resource mem@a:\n  value: 110.000000 (110.00 B)\n".into())
@@ -251,15 +294,31 @@ mod tests {
     fn a_host_resumes_with_its_values_after_a_restart() {
         let dir = tempfile::tempdir().unwrap();
         let (mut hub, worker) = (open(dir.path(), ""), &mut Session::new(1));
-        hub.answer(worker, "join a");
+        hub.answer(worker, "join a 7");
         hub.answer(worker, "update mem 1");
         drop(hub);
 
         let (mut hub, worker) = (open(dir.path(), ""), &mut Session::new(1));
         assert_eq!(hub.answer(worker, "update io 2"), NOT_JOINED);
-        hub.answer(worker, "resume a");
+        hub.answer(worker, "resume a 7");
         hub.answer(worker, "update io 2");
         assert_eq!(sent(&hub.subscribe()), "update a io 2 mem 1\n.\n");
+    }
+
+    #[test]
+    fn a_restart_keeps_the_jobs_and_drops_a_host_whose_client_has_ended() {
+        let dir = tempfile::tempdir().unwrap();
+        let mut hub = open(dir.path(), "");
+        hub.answer(&mut Session::new(1), &format!("join alive {}", std::process::id()));
+        hub.answer(&mut Session::new(2), &format!("join ended {}", ProcessId::MAX));
+        hub.answer(&mut Session::new(3), "place j ended mem 2");
+        drop(hub);
+
+        let mut hub = open(dir.path(), "");
+        assert!(hub.drop_ended_clients());
+        assert_eq!(sent(&hub.subscribe()), "update alive\nplace j ended mem 2\n.\n");
+        hub.answer(&mut Session::new(1), "resume alive 7");
+        assert!(!hub.drop_ended_clients());
     }
 
     #[test]
@@ -267,9 +326,9 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let mut hub = open(dir.path(), "");
         let (old, new) = (&mut Session::new(1), &mut Session::new(2));
-        hub.answer(old, "join a");
+        hub.answer(old, "join a 7");
         hub.answer(old, "update io 1");
-        hub.answer(new, "join a");
+        hub.answer(new, "join a 7");
         hub.answer(new, "update mem 2");
         hub.leave(old);
         assert_eq!(sent(&hub.subscribe()), "update a mem 2\n.\n");

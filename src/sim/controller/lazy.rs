@@ -32,7 +32,7 @@ impl Lazy {
                 }
             }
             StateChange::Leave { ref host } => self.waiting.retain(|update| update.host != *host),
-            StateChange::Join { .. } => {}
+            StateChange::Join { .. } | StateChange::Place { .. } | StateChange::Finish { .. } => {}
         }
         Some(change)
     }

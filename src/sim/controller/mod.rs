@@ -9,10 +9,10 @@ use std::convert::Infallible;
 use std::io::{self, BufReader, Write};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::path::Path;
-use std::sync::mpsc::Receiver;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::thread;
 use std::time::Duration;
+use std::{mem, thread};
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::socket::{Backlog, listen};
@@ -27,6 +27,9 @@ const STACK_BYTES: usize = 256 * 1024;
 
 /// How long to pause after a failed `accept`, as the lack of files or threads may last.
 const SHORTAGE_PAUSE: Duration = Duration::from_millis(50);
+
+/// How often to look for the clients that have not come back since a restart.
+const CLIENT_CHECK_INTERVAL: Duration = Duration::from_millis(100);
 
 /// The result of a request.
 #[derive(Debug, PartialEq, Eq)]
@@ -44,6 +47,14 @@ pub(super) fn run(port: u16, dir: &Path, faults: Faults, mode: Mode) -> Result<I
     let hub = Hub::open(dir, faults, mode)
         .map_err(|error| format!("cannot use the state in {}: {error}", dir.display()))?;
     let hub = Arc::new(Mutex::new(hub));
+    let stopping = Arc::clone(&hub);
+    daemon::before_stop(move || {
+        let mut hub = lock(&stopping);
+        hub.write_journal();
+        // The lock is kept to the end, so that no more is taken.
+        mem::forget(hub);
+    });
+    watch_clients(Arc::clone(&hub)).map_err(|error| format!("cannot start a thread: {error}"))?;
     daemon::log(format_args!("CTRL_PRIMARY port={port}"));
 
     let mut last_id = 0;
@@ -72,9 +83,21 @@ fn bind(port: u16) -> io::Result<TcpListener> {
     Ok(listener)
 }
 
+/// A client that ends before it has come back has no connection whose end would tell of that.
+fn watch_clients(hub: Arc<Mutex<Hub>>) -> io::Result<()> {
+    if lock(&hub).drop_ended_clients() {
+        thread::Builder::new().spawn(move || {
+            while lock(&hub).drop_ended_clients() {
+                thread::sleep(CLIENT_CHECK_INTERVAL);
+            }
+        })?;
+    }
+    Ok(())
+}
+
 fn serve(mut stream: &TcpStream, mut session: Session, hub: &Mutex<Hub>) {
     let mut reader = BufReader::with_capacity(1024, stream);
-    while let Some(request) = wire::read_line(&mut reader) {
+    while let Ok(request) = wire::read_line(&mut reader) {
         let mut hub = lock(hub);
         if request == wire::SUBSCRIBE {
             let feed = hub.subscribe();
@@ -103,11 +126,18 @@ fn serve(mut stream: &TcpStream, mut session: Session, hub: &Mutex<Hub>) {
 
 /// Writes from the subscriber's own thread, so that a paused one holds up nobody else.
 fn pass_on(feed: &Receiver<Feed>, mut stream: &TcpStream) {
-    for item in feed {
-        match item {
-            Feed::Text(text) if stream.write_all(text.as_bytes()).is_err() => return,
-            Feed::Text(_) => {}
-            Feed::Flush(waiter) => drop(waiter),
+    loop {
+        let text = match feed.recv_timeout(wire::PING_INTERVAL) {
+            Ok(Feed::Text(text)) => text,
+            Ok(Feed::Flush(waiter)) => {
+                drop(waiter);
+                continue;
+            }
+            Err(RecvTimeoutError::Timeout) => format!("{}\n", wire::PING).into(),
+            Err(RecvTimeoutError::Disconnected) => return,
+        };
+        if stream.write_all(text.as_bytes()).is_err() {
+            return;
         }
     }
 }

@@ -8,12 +8,9 @@ use std::mem;
 use std::ops::Bound;
 use std::time::Instant;
 
-use super::change::{HostValues, State, StateChange};
+use super::change::{HostValues, Job, State, StateChange};
 use super::fault::{Fault, Faults};
 use super::value::ResourceValue;
-
-/// The host attribute that goes back to 1 when its host leaves.
-const RESET_ON_LEAVE: &str = "cpuf";
 
 pub(super) enum StoreInput {
     /// The full state, at a start or a reconnection.
@@ -21,12 +18,14 @@ pub(super) enum StoreInput {
     Change(StateChange),
 }
 
-/// Something that happened to the layer's values.
+/// Something that happened to the layer's values or jobs.
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum StoreEvent {
     Stored { host: String, name: String, value: ResourceValue },
     Removed { host: String, name: String },
     HostRemoved { host: String },
+    JobPlaced { name: String, job: Job },
+    JobFinished { name: String },
 }
 
 /// A host and one of its resources.
@@ -38,7 +37,7 @@ struct Held {
     serial: u64,
 }
 
-enum ScheduledJob {
+enum Task {
     Apply(StoreInput),
     /// The second half of `blip` or `regress`, void if the cell was written meanwhile.
     Replace {
@@ -56,7 +55,8 @@ pub(super) struct Store {
     faults: Faults,
     members: BTreeSet<String>,
     held: BTreeMap<String, BTreeMap<String, Held>>,
-    jobs: BTreeMap<(Instant, u64), ScheduledJob>,
+    jobs: BTreeSet<String>,
+    tasks: BTreeMap<(Instant, u64), Task>,
     events: Vec<StoreEvent>,
     serial: u64,
     had_state: bool,
@@ -74,7 +74,8 @@ impl Store {
             faults,
             members: BTreeSet::new(),
             held: BTreeMap::new(),
-            jobs: BTreeMap::new(),
+            jobs: BTreeSet::new(),
+            tasks: BTreeMap::new(),
             events: Vec::new(),
             serial: 0,
             had_state: false,
@@ -87,21 +88,21 @@ impl Store {
     /// Takes `input` at `now`, and tells what happened up to then.
     pub(super) fn receive(&mut self, input: StoreInput, now: Instant) -> Vec<StoreEvent> {
         let delay = self.faults.time(Fault::Delay).unwrap_or_default();
-        self.schedule(now + delay, ScheduledJob::Apply(input));
+        self.schedule(now + delay, Task::Apply(input));
         self.advance(now)
     }
 
     /// Does what is due by `now`, and tells what happened.
     pub(super) fn advance(&mut self, now: Instant) -> Vec<StoreEvent> {
-        while let Some(next) = self.jobs.first_entry().filter(|next| next.key().0 <= now) {
-            let ((due, _), job) = next.remove_entry();
-            self.work(job, due);
+        while let Some(next) = self.tasks.first_entry().filter(|next| next.key().0 <= now) {
+            let ((due, _), task) = next.remove_entry();
+            self.work(task, due);
         }
         mem::take(&mut self.events)
     }
 
     pub(super) fn next_due(&self) -> Option<Instant> {
-        self.jobs.keys().next().map(|&(due, _)| due)
+        self.tasks.keys().next().map(|&(due, _)| due)
     }
 
     pub(super) fn get(&self, host: &str, name: &str) -> Option<&ResourceValue> {
@@ -126,26 +127,28 @@ impl Store {
         self.held.get(host)?.get(name)
     }
 
-    fn schedule(&mut self, due: Instant, job: ScheduledJob) {
+    fn schedule(&mut self, due: Instant, task: Task) {
         self.serial += 1;
-        self.jobs.insert((due, self.serial), job);
+        self.tasks.insert((due, self.serial), task);
     }
 
-    fn work(&mut self, job: ScheduledJob, now: Instant) {
-        match job {
-            ScheduledJob::Apply(StoreInput::State(state)) => self.replace_all(state, now),
-            ScheduledJob::Apply(StoreInput::Change(change)) => match change {
-                StateChange::Join { host } => self.join(host),
+    fn work(&mut self, task: Task, now: Instant) {
+        match task {
+            Task::Apply(StoreInput::State(state)) => self.replace_all(state, now),
+            Task::Apply(StoreInput::Change(change)) => match change {
+                StateChange::Join { host, .. } => self.join(host),
                 StateChange::Update { host, values } => self.update(&host, values, now),
                 StateChange::Remove { host, names } => self.remove(&host, names),
                 StateChange::Leave { host } => self.leave(host, now),
+                StateChange::Place { name, job } => self.place(name, job),
+                StateChange::Finish { name } => self.finish(name),
             },
-            ScheduledJob::Replace { cell: (host, name), serial, value } => {
+            Task::Replace { cell: (host, name), serial, value } => {
                 if self.cell(&host, &name).is_some_and(|held| held.serial == serial) {
                     self.hold(&host, &name, Held { value, serial });
                 }
             }
-            ScheduledJob::Revive { host, values } => self.write_all(&host, values),
+            Task::Revive { host, values } => self.write_all(&host, values),
         }
     }
 
@@ -155,7 +158,10 @@ impl Store {
         if is_first && self.faults.has(&Fault::Forget) {
             return;
         }
-        let before = mem::take(&mut self.held);
+        let (before, jobs_before) = match self.faults.has(&Fault::MissedLeave) {
+            true => Default::default(),
+            false => (mem::take(&mut self.held), mem::take(&mut self.jobs)),
+        };
         for (host, values) in state.hosts {
             let host = self.filed_under(&host);
             for (name, value) in values {
@@ -172,6 +178,22 @@ impl Store {
                 self.events.push(StoreEvent::HostRemoved { host });
             }
         }
+        for name in jobs_before.into_iter().filter(|name| !state.jobs.contains_key(name)) {
+            self.finish(name);
+        }
+        for (name, job) in state.jobs {
+            self.place(name, job);
+        }
+    }
+
+    fn place(&mut self, name: String, job: Job) {
+        self.jobs.insert(name.clone());
+        self.events.push(StoreEvent::JobPlaced { name, job });
+    }
+
+    fn finish(&mut self, name: String) {
+        self.jobs.remove(&name);
+        self.events.push(StoreEvent::JobFinished { name });
     }
 
     fn join(&mut self, host: String) {
@@ -232,12 +254,11 @@ impl Store {
     fn leave(&mut self, host: String, now: Instant) {
         if let Some(lateness) = self.faults.time(Fault::Revive) {
             let values = self.values_of(&host);
-            self.schedule(now + lateness, ScheduledJob::Revive { host: host.clone(), values });
+            self.schedule(now + lateness, Task::Revive { host: host.clone(), values });
         }
         if self.faults.has(&Fault::Inherit) {
             self.departed.insert(host.clone(), self.values_of(&host));
         }
-        self.put(&host, RESET_ON_LEAVE, ResourceValue::number(1.into()), now);
         for name in self.held.remove(&host).unwrap_or_default().into_keys() {
             let cell = (host.clone(), name);
             self.overtaken.remove(&cell);
@@ -279,8 +300,7 @@ impl Store {
         let right_from = now + blip.unwrap_or_default();
         let first = if blip.is_some() { value.corrupted() } else { value.clone() };
         let serial = self.write(host, name, first);
-        let replace =
-            |value| ScheduledJob::Replace { cell: (host.into(), name.into()), serial, value };
+        let replace = |value| Task::Replace { cell: (host.into(), name.into()), serial, value };
         if blip.is_some() {
             self.schedule(right_from, replace(value.clone()));
         }

@@ -141,13 +141,12 @@ fn a_blip_does_not_undo_a_later_change() {
 }
 
 #[test]
-fn a_leave_resets_cpuf_and_then_removes_everything() {
+fn a_leave_removes_every_value() {
     let mut bench = Bench::new("");
     bench.send("join a; update a cpuf 9.5 mem 2");
     assert_eq!(
         bench.send("leave a"),
         [
-            "resval applied host=a resource=cpuf value=1",
             "resval removed host=a resource=cpuf",
             "resval removed host=a resource=mem",
             "host removed host=a",
@@ -158,14 +157,16 @@ fn a_leave_resets_cpuf_and_then_removes_everything() {
 #[test]
 fn a_reconnection_traces_the_whole_state_and_what_went_meanwhile() {
     let mut bench = Bench::new("");
-    bench.sync("update a io 1 mem 2; update b mem 3");
+    bench.sync("update a io 1 mem 2; update b mem 3; place old a mem 1");
     assert_eq!(
-        bench.sync("update a mem 2"),
+        bench.sync("update a mem 2; place new a mem 1"),
         [
             "resval applied host=a resource=mem value=2",
             "resval removed host=a resource=io",
             "resval removed host=b resource=mem",
             "host removed host=b",
+            "job finished job=old",
+            "job placed host=a job=new",
         ]
     );
 }

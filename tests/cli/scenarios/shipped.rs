@@ -51,7 +51,21 @@ fn each_passes_and_says_what_it_leaves_out() {
     let names = shipped();
     assert_eq!(
         names,
-        ["bad-rollout", "converge", "reconfigure", "rejoin", "remove", "restart", "update"]
+        [
+            "bad-rollout",
+            "converge",
+            "crash",
+            "cut-link",
+            "dead-connection",
+            "leave-while-cut",
+            "reconfigure",
+            "rejoin",
+            "rejoin-with-jobs",
+            "remove",
+            "restart",
+            "shrink",
+            "update"
+        ]
     );
     side_by_side(names, |name| {
         let done = run(&format!("-s {name}"));
@@ -173,6 +187,48 @@ fn only_a_hold_finds_a_worker_that_comes_back_after_settle() {
         assert_eq!(done.exits(1).failures().len(), 1, "{done}");
         done.prints(&format!("layer={layer} status=MISMATCH injected=<none> observed=4"));
     });
+}
+
+/// Each fault that needs a link, a crash or a job: its scenario, and where and how that fails.
+const HIDDEN_FAULTS: [(&str, &str, &str, &str); 11] = [
+    ("scheduler:deaf", "cut-link", "scheduler", "injected=5 observed=<none> step=9"),
+    ("apiserver:deaf", "cut-link", "apiserver", "injected=5 observed=<none> step=9"),
+    ("scheduler:no-ping", "dead-connection", "scheduler", "injected=5 observed=<none> step=7"),
+    ("apiserver:no-ping", "dead-connection", "apiserver", "injected=5 observed=<none> step=7"),
+    ("scheduler:missed-leave", "leave-while-cut", "scheduler", "observed=<none> step=9"),
+    ("apiserver:missed-leave", "leave-while-cut", "apiserver", "observed=<none> step=9"),
+    ("scheduler:rewind", "restart", "scheduler", "injected=5 observed=<none> step=7"),
+    ("apiserver:rewind", "restart", "apiserver", "injected=5 observed=<none> step=7"),
+    ("controller:torn", "crash", "controller", "injected=5 observed=4.000000 step=6"),
+    ("scheduler:stale-total", "shrink", "total", "injected=4 observed=5 step=7"),
+    ("scheduler:forget-jobs", "rejoin-with-jobs", "used", "injected=3 observed=0 step=10"),
+];
+
+#[test]
+fn faults_in_links_crashes_and_jobs_pass_the_default_run() {
+    side_by_side(HIDDEN_FAULTS, |(fault, ..)| {
+        run(&format!("--set fault={fault} --set used=true --set total=true"))
+            .passes()
+            .prints("layers_checked=5 ");
+    });
+}
+
+#[test]
+fn faults_in_links_crashes_and_jobs_fail_their_scenarios() {
+    side_by_side(HIDDEN_FAULTS, |(fault, scenario, layer, ending)| {
+        let done = run(&format!("-s {scenario} --set fault={fault} --timeout 3s mem=4"));
+        assert!(done.exits(1).failures()[0].ends_with(ending), "{done}");
+        let verdict = done.verdict();
+        let cells = verdict["cells"].as_array().unwrap().iter();
+        let blamed: Vec<_> =
+            cells.filter(|cell| cell["lost_here"] == true).map(|cell| &cell["layer"]).collect();
+        assert_eq!(blamed, [layer], "{done}");
+    });
+}
+
+#[test]
+fn a_torn_journal_outlives_an_orderly_restart() {
+    run("-s restart --set fault=controller:torn mem=4").passes();
 }
 
 #[test]
