@@ -2,6 +2,7 @@
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, CommandFactory, Parser, Subcommand};
 
@@ -14,9 +15,12 @@ use crate::engine::Request;
 use crate::plan::RunOptions;
 use crate::plan::variables::Assignment;
 use crate::search::command_line::DEFAULT_TARGET;
+use crate::search::hunt::HuntOptions;
 use crate::search::several::{Axis, Variations};
 use crate::source::InputError;
 use crate::values::Given;
+
+const HUNT_TIME: Duration = Duration::from_secs(60);
 
 /// Checks that the values a worker reports arrive, unchanged, at every layer of a scheduler's
 /// control plane, and says where one was lost.
@@ -36,6 +40,8 @@ pub(super) struct Cli {
 pub(super) enum Command {
     /// Start a system, inject values, and check every layer
     Run(Box<RunArgs>),
+    /// Run random scenarios until a value is lost, and shrink that one
+    Hunt(Box<HuntArgs>),
     /// Judge a stored run again, with nothing started
     Check(CheckArgs),
     /// Find the numbers that each layer cannot hold
@@ -108,6 +114,42 @@ pub(super) struct SweepArgs {
     pub(super) output: OutputArgs,
 }
 
+#[derive(Args)]
+pub(super) struct HuntArgs {
+    /// The values that trials vary [default: the target's]
+    #[arg(value_name = "NAME=VALUE")]
+    pub(super) values: Vec<String>,
+    /// Start trials for this long [default: 1m, unless --trials is given]
+    #[arg(long = "for", value_name = "TIME")]
+    time: Option<Time>,
+    /// Make at most this many trials
+    #[arg(long, value_name = "N", value_parser = count)]
+    trials: Option<NonZeroUsize>,
+    /// The same seed gives the same trials [default: a random one]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// Make this many runs at one time [default: two for each core, and more while those wait]
+    #[arg(short = 'j', long, value_name = "N", value_parser = count)]
+    parallel: Option<NonZeroUsize>,
+    /// Use only these operations, beside inject
+    ///
+    /// They are inject, remove, leave, job, silence, restart, crash, pause, cut, stall, orphan,
+    /// lag, and the target's own faults. Narrow one to a resource, component or link as in
+    /// `crash:controller`.
+    #[arg(long, value_name = "OP,...", value_delimiter = ',')]
+    only: Vec<String>,
+    /// Leave these operations out
+    #[arg(long, value_name = "OP,...", value_delimiter = ',')]
+    without: Vec<String>,
+    /// Go on after a finding, and list each kind once
+    #[arg(long)]
+    keep_going: bool,
+    #[command(flatten)]
+    pub(super) system: SystemArgs,
+    #[command(flatten)]
+    pub(super) output: OutputArgs,
+}
+
 /// Which system to start, where, and how long to wait for it.
 #[derive(Args)]
 pub(super) struct SystemArgs {
@@ -134,10 +176,10 @@ pub(super) struct SystemArgs {
 
 #[derive(Args)]
 pub(super) struct CheckArgs {
-    /// A run directory, a history.jsonl or a verdict.json
+    /// A run directory, a history.jsonl or a verdict.json; or those of several hunts, to merge them
     #[arg(value_name = "DIR|FILE", required_unless_present = "records")]
     #[arg(conflicts_with_all = ["records", "target"])]
-    pub(super) path: Option<PathBuf>,
+    pub(super) paths: Vec<PathBuf>,
     /// Judge records by the rules of a target; `-` is standard input
     ///
     /// A record is a line of fields joined by the byte 0x1F: the name, the injected value,
@@ -189,6 +231,21 @@ impl RunArgs {
         };
         let error = InputError::new(format!("`{word}` is not NAME=VALUE"));
         Err(error.hint(format!("a subcommand comes first, as in `resverify {name} ...`")))
+    }
+}
+
+impl HuntArgs {
+    pub(super) fn options(&self) -> HuntOptions {
+        let usual_time = self.trials.is_none().then_some(HUNT_TIME);
+        HuntOptions {
+            seed: self.seed.unwrap_or_else(|| fastrand::u64(..1_000_000)),
+            time: self.time.map(|time| time.0).or(usual_time),
+            trials: self.trials.map(|count| count.get() as u64),
+            parallel: self.parallel,
+            only: self.only.clone(),
+            without: self.without.clone(),
+            keep_going: self.keep_going,
+        }
     }
 }
 

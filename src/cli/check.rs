@@ -1,6 +1,8 @@
 //! `resverify check`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
 
 use super::args::CheckArgs;
 use crate::config::catalog;
@@ -9,14 +11,16 @@ use crate::report::{HISTORY, stored};
 use crate::source::InputError;
 use crate::source::encoding;
 use crate::verdict::event::{About, LayerRules};
+use crate::verdict::findings::Findings;
 use crate::verdict::{Record, Verdict};
 
 const FIELD_SEPARATOR: char = '\u{1f}';
 
 pub(super) fn main(args: &CheckArgs) -> Result<u8, InputError> {
-    let verdict = match (&args.path, args.target.as_ref().zip(args.records.as_ref())) {
+    let verdict = match (&args.paths[..], args.target.as_ref().zip(args.records.as_ref())) {
         (_, Some((target, records))) => judge_records(target, records)?,
-        (path, None) => judge_stored(path.as_deref().unwrap_or(Path::new(".")))?,
+        ([path], None) => judge_stored(path)?,
+        (paths, None) => merge_hunts(paths)?,
     };
     let verdict = if args.strict { verdict.strict() } else { verdict };
     let code = args.output.conclude(&verdict);
@@ -30,6 +34,32 @@ fn judge_stored(path: &Path) -> Result<Verdict, InputError> {
     let is_verdict = file.extension().is_some_and(|extension| extension == "json");
     let verdict = if is_verdict { stored::verdict(&file) } else { stored::judge(&file) };
     verdict.map_err(|error| InputError::new(format!("cannot read {}: {error}", file.display())))
+}
+
+fn merge_hunts(paths: &[PathBuf]) -> Result<Verdict, InputError> {
+    let mut hunts = IndexMap::new();
+    for path in paths {
+        let verdict = judge_stored(path)?;
+        let Findings { about, hunt, errors, .. } = &verdict.findings;
+        // One that cannot be read at all may have been a hunt, and makes the result an ERROR.
+        if hunt.is_none() && (errors.is_empty() || !about.id.is_empty()) {
+            let error = InputError::new(format!("{} holds no hunt", path.display()));
+            return Err(error.hint("only hunts can be merged: check other runs one by one"));
+        }
+        let dir = if path.is_dir() { Some(&**path) } else { path.parent() };
+        let dir: PathBuf = Path::new(".").join(dir.unwrap_or(path)).components().collect();
+        // A hunt that is named twice counts once.
+        hunts.entry(about.id.clone()).or_insert((dir.to_string_lossy().into(), verdict));
+    }
+    let mut targets =
+        hunts.values().map(|(_, it)| &it.findings.about.target).filter(|it| !it.is_empty());
+    if let Some((first, other)) =
+        targets.next().and_then(|first| Some((first, targets.find(|it| *it != first)?)))
+    {
+        let error = InputError::new(format!("these are hunts of `{first}` and of `{other}`"));
+        return Err(error.hint("merge the hunts of each target on their own"));
+    }
+    Ok(Verdict::of_hunts(hunts.into_values().collect()))
 }
 
 fn judge_records(target: &str, file: &Path) -> Result<Verdict, InputError> {

@@ -26,6 +26,7 @@ pub(crate) fn main() -> ExitCode {
     };
     let done = match cli.command.unwrap_or_else(|| Command::Run(Box::new(cli.run))) {
         Command::Run(args) => args.check_for_subcommand().and_then(|()| run::run(&args)),
+        Command::Hunt(args) => run::hunt(&args),
         Command::Check(args) => check::main(&args),
         Command::Sweep(args) => run::sweep(&args),
         Command::Stop { dir } => stop::main(&dir),

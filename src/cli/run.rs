@@ -1,9 +1,9 @@
-//! `resverify run` and `resverify sweep`.
+//! `resverify run`, `resverify hunt` and `resverify sweep`.
 
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use super::args::{RunArgs, SweepArgs};
+use super::args::{HuntArgs, RunArgs, SweepArgs};
 use super::output::{OutputArgs, show_lines};
 use crate::config::catalog;
 use crate::config::target::Network;
@@ -11,6 +11,7 @@ use crate::deploy::directory::Directory;
 use crate::engine::orchestrator::{Finished, Orchestrator, orchestrate};
 use crate::engine::{KeptRun, PreparedRun, error_verdict};
 use crate::search::command_line::ValueArguments;
+use crate::search::hunt::PreparedHunt;
 use crate::search::several::Batch;
 use crate::search::sweep::Sweep;
 use crate::source::InputError;
@@ -30,6 +31,12 @@ pub(super) fn run(args: &RunArgs) -> Result<u8, InputError> {
     }
     let command = Supervised::new(batch.first(), batch.about(), &args.system.dir, &args.output)?;
     Ok(command.run(async |orchestrator, dir| batch.run(orchestrator, dir, &values).await))
+}
+
+pub(super) fn hunt(args: &HuntArgs) -> Result<u8, InputError> {
+    let hunt = PreparedHunt::new(args.system.request(), &args.values, args.options())?;
+    let command = Supervised::new(&hunt.plain, hunt.about(), &args.system.dir, &args.output)?;
+    Ok(command.run(async |orchestrator, dir| Ok((hunt.run(orchestrator, dir.path()).await, None))))
 }
 
 pub(super) fn sweep(args: &SweepArgs) -> Result<u8, InputError> {

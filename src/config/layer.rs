@@ -31,6 +31,7 @@ pub(crate) struct Layer {
     pub(crate) from: Option<At<String>>,
     pub(crate) shows: Quantity,
     pub(crate) when: Option<TextTemplate>,
+    pub(crate) ordered: bool,
     scale: Units,
     units: Option<Units>,
     only: Option<Names>,
@@ -98,6 +99,9 @@ struct LayerKeys {
     /// The layer takes an injection in one piece: once one value shows, the rest have only `grace`.
     #[schemars(default)]
     whole: bool,
+    /// The layer gets the values of all workers in the order sent. That speeds up a hunt.
+    #[schemars(default)]
+    ordered: bool,
     /// How long a right value must last.
     settle: Option<Time>,
     /// How long after the injection a wrong value is forgiven.
@@ -109,7 +113,7 @@ struct LayerKeys {
 from_table! {
     LayerKeys {
         name = required, from, shows, when, tail, poll, probe, read, removed, step, batch, rename,
-        scale, units, only, skip, whole, settle, grace, timeout,
+        scale, units, only, skip, whole, ordered, settle, grace, timeout,
     }
 }
 
@@ -208,6 +212,7 @@ impl TryFrom<LayerKeys> for Layer {
             from: keys.from,
             shows: keys.shows,
             when: keys.when,
+            ordered: keys.ordered,
             name: keys.name.into(),
             observer,
             rename: keys.rename,

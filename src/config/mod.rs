@@ -8,6 +8,7 @@ pub(crate) mod catalog;
 mod extends;
 pub(crate) mod extract;
 pub(crate) mod file;
+pub(crate) mod hunt;
 pub(crate) mod layer;
 pub(crate) mod link;
 pub(crate) mod names;

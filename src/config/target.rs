@@ -7,6 +7,7 @@ use serde_json::json;
 
 use crate::config::action::{Action, TemplateTable};
 use crate::config::file::{File, Files};
+use crate::config::hunt::HuntSettings;
 use crate::config::layer::{Layer, Observer, TimeFlags};
 use crate::config::link::Link;
 use crate::config::scalar::{Exact, Many, SignalName, Time, units};
@@ -112,13 +113,16 @@ pub(crate) struct Target {
     /// More files to write from the verdict. One that comes out empty is not written.
     #[schemars(default)]
     pub(crate) reports: Files,
+    /// Refines `resverify hunt`.
+    #[schemars(default)]
+    pub(crate) hunt: HuntSettings,
 }
 
 from_table! {
     Target {
         extends, description, label, values, vars, units, text, lists, tolerance, allow, dir, network, ports,
         env, unset, files, setup, components, links, terminals, worker = required, jobs,
-        layers = required, actions, cleanup, reports,
+        layers = required, actions, cleanup, reports, hunt,
     } and { name, place, document, bases, left_out }
 }
 

@@ -66,7 +66,7 @@ pub(super) fn path_of(file: &File) -> PathBuf {
 }
 
 /// Makes a folder with a new name inside `parent`, for its owner alone.
-pub(super) fn private_folder(prefix: &str, parent: &Path) -> io::Result<TempDir> {
+pub(crate) fn private_folder(prefix: &str, parent: &Path) -> io::Result<TempDir> {
     tempfile::Builder::new()
         .prefix(prefix)
         .permissions(Permissions::from_mode(0o700))

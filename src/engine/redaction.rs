@@ -49,6 +49,10 @@ impl Redactor {
             }
             Event::RunsPlanned { runs } => runs.iter_mut().for_each(|about| self.about(about)),
             Event::SweepStarted(terms) => self.strings(&mut terms.command),
+            Event::Hunted(hunt) => {
+                let reasons = hunt.unjudged.iter_mut().map(|it| &mut it.reason);
+                self.strings(hunt.unused.values_mut().chain(reasons));
+            }
             Event::InstanceExited { status, last_lines, .. } => {
                 self.strings(last_lines.iter_mut().chain([status]));
             }

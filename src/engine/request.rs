@@ -21,6 +21,8 @@ pub(crate) struct Request {
     pub(crate) scenario: String,
     pub(crate) options: RunOptions,
     pub(crate) keep_running: bool,
+    /// It is a trial of a hunt, which writes the reports of the few that it keeps.
+    pub(crate) is_trial: bool,
     /// What the reports call the run. Planning adds what follows from the files, and an id.
     pub(crate) about: About,
 }

@@ -1,6 +1,5 @@
 //! The life of one run: open its history, set up a testbed, take the steps, tear down, report.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
@@ -35,12 +34,6 @@ impl PreparedRun {
     pub(crate) fn default_dir(&self) -> Result<Option<PathBuf>, InputError> {
         let dir = self.plan.target.dir.as_ref().map(|dir| dir.render(&self.plan.scope));
         Ok(dir.transpose()?.filter(|dir| !dir.is_empty()).map(PathBuf::from))
-    }
-
-    /// Differs if the target or the scenario does.
-    pub(super) fn fingerprint(&self) -> u64 {
-        let texts = (self.plan.target.texts(), self.plan.scenario.to_toml());
-        BuildHasherDefault::<DefaultHasher>::default().hash_one(texts)
     }
 
     /// Takes the scenario's steps, and leaves the history and the reports in `dir`.
@@ -96,7 +89,13 @@ impl PreparedRun {
             testbed.iter().for_each(Testbed::remove_scratch);
         }
         let write_own = |verdict: &Verdict| target_reports::write(plan, path, verdict, &secrets);
-        let verdict = report::write_all_with(path, verdict, write_own);
+        let verdict = match self.request.is_trial {
+            true => {
+                let errors = write_own(&verdict);
+                verdict.with_errors(errors)
+            }
+            false => report::write_all_with(path, verdict, write_own),
+        };
         orchestrator.set_recovery(&RecoveryTask::Done);
         (verdict, testbed.filter(|_| is_kept).map(|testbed| KeptRun { testbed, dir }))
     }

@@ -1,11 +1,12 @@
 //! Makes a run in a resverify process of its own, so that several can go on side by side.
 //!
 //! That process has its own guardian and orchestrator, so it leaves nothing behind, just as a run
-//! that a user starts. It reads a [`ChildInput`] on stdin, and prints its verdict as JSON.
+//! that a user starts. It reads an [`Input`] on stdin, and prints its verdict as JSON.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io;
 use std::os::fd::OwnedFd;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use nix::sys::signal::Signal;
@@ -14,8 +15,10 @@ use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 
 use super::orchestrator::{Finished, Orchestrator, orchestrate};
-use super::{PreparedRun, Request, error_verdict};
+use super::{Request, error_verdict};
 use crate::action::command::memory_file;
+use crate::config::scenario::Scenario;
+use crate::config::target::Target;
 use crate::deploy::directory::Directory;
 use crate::process::children::Child;
 use crate::report::progress::Progress;
@@ -28,23 +31,27 @@ use crate::verdict::event::RunError;
 pub(crate) const ARGUMENT: &str = "__request";
 
 #[derive(Serialize, Deserialize)]
-struct ChildInput {
-    request: Request,
+pub(crate) struct Input {
+    pub(crate) request: Request,
     /// Of the target and the scenario as they were planned. The child reads them again.
-    fingerprint: u64,
-    dir: PathBuf,
-    verbosity: Verbosity,
+    pub(crate) fingerprint: u64,
+    pub(crate) dir: PathBuf,
+    pub(crate) verbosity: Verbosity,
 }
 
-/// Makes `run` in `dir`, and gives its verdict and what it printed on stderr.
+/// Differs if the target or the scenario does.
+pub(crate) fn fingerprint(target: &Target, scenario: &Scenario) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one((target.texts(), scenario.to_toml()))
+}
+
+/// Makes a run, and gives its verdict and what it printed on stderr. If `cancelled` ends first,
+/// the run is interrupted.
 pub(crate) async fn run(
     orchestrator: &Orchestrator,
-    run: &PreparedRun,
-    dir: &Path,
-    verbosity: Verbosity,
+    input: Input,
+    cancelled: impl Future<Output = ()>,
 ) -> (Verdict, String) {
-    let (request, fingerprint) = (&run.request, run.fingerprint());
-    let input = ChildInput { request: request.clone(), fingerprint, dir: dir.into(), verbosity };
+    let request = &input.request;
     let failed = |error| (error_verdict(&request.about, error), String::new());
     let (child, stdout, stderr) = match start(orchestrator, &input) {
         Ok(started) => started,
@@ -52,8 +59,14 @@ pub(crate) async fn run(
     };
     // If the child is killed, its orchestrator holds the pipes until it has cleaned up.
     let output = async { tokio::join!(read_all(stdout), read_all(stderr), child.ended()) };
+    let cancel = async {
+        cancelled.await;
+        child.identity().map(|process| process.signal(Signal::SIGTERM));
+        std::future::pending().await
+    };
     let (json, printed, how) = tokio::select! {
         output = output => output,
+        never = cancel => never,
         never = forward_interrupts(orchestrator, &child) => match never {},
     };
     let printed = String::from_utf8_lossy(&printed).into_owned();
@@ -72,7 +85,7 @@ pub(crate) async fn run(
 
 fn start(
     orchestrator: &Orchestrator,
-    input: &ChildInput,
+    input: &Input,
 ) -> io::Result<(Child, pipe::Receiver, pipe::Receiver)> {
     let ((stdout, stdout_writer), (stderr, stderr_writer)) = (io::pipe()?, io::pipe()?);
     let receiver = |reader| pipe::Receiver::from_owned_fd(OwnedFd::from(reader));
@@ -108,7 +121,7 @@ async fn forward_interrupts(
 /// The main function of the process that [`run`] starts. The verdict says all, so the exit code
 /// only tells whether there is one.
 pub(crate) fn main() -> u8 {
-    let Ok(ChildInput { request, fingerprint, dir, verbosity }) =
+    let Ok(Input { request, fingerprint, dir, verbosity }) =
         serde_json::from_reader(io::stdin().lock())
     else {
         return 1;
@@ -117,7 +130,7 @@ pub(crate) fn main() -> u8 {
     let print =
         |verdict: Verdict| stdio::write_all(io::stdout(), &verdict.to_json()).is_err().into();
     let done = request.load().map_err(RunError::from).and_then(|run| {
-        if run.fingerprint() != fingerprint {
+        if self::fingerprint(&run.plan.target, &run.plan.scenario) != fingerprint {
             return Err(RunError::new(
                 "the target or the scenario was edited after the command began",
             ));

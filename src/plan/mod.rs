@@ -338,7 +338,11 @@ impl Plan {
     }
 
     /// The resources that are not varied. What must be refused could become acceptable.
-    fn same(&self, values: &Values, rejected: &[At<String>]) -> Result<Names, InputError> {
+    pub(crate) fn same(
+        &self,
+        values: &Values,
+        rejected: &[At<String>],
+    ) -> Result<Names, InputError> {
         let mut names: Vec<_> = rejected.iter().map(|name| name.value.clone()).collect();
         for template in &self.target.worker.same {
             let values =

@@ -11,7 +11,7 @@ mod templates;
 pub(crate) mod terminal;
 #[cfg(test)]
 mod tests;
-mod words;
+pub(crate) mod words;
 
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;

@@ -4,7 +4,7 @@ use crate::verdict::Micros;
 pub(super) use crate::verdict::lines::{list, number};
 
 /// To about three digits.
-pub(super) fn duration(micros: Micros) -> String {
+pub(crate) fn duration(micros: Micros) -> String {
     let millis = micros as f64 / 1e3;
     match micros {
         0 => "0 ms".into(),
@@ -20,7 +20,7 @@ pub(super) fn duration(micros: Micros) -> String {
 }
 
 /// `noun` must take a plain `s`.
-pub(super) fn count(count: usize, noun: &str) -> String {
+pub(crate) fn count(count: usize, noun: &str) -> String {
     format!("{} {noun}{}", number(count), if count == 1 { "" } else { "s" })
 }
 

@@ -67,7 +67,7 @@ macro_rules! from_table {
                     }
                 }
                 Ok(Self {
-                    $($field: from_table!(@value node $field $($absent)?),)*
+                    $($field: from_table!(@value node $field (from_table!(@key $field $($key)?)) $($absent)?),)*
                     $($($other: Default::default(),)*)?
                 })
             }
@@ -75,11 +75,11 @@ macro_rules! from_table {
     };
     (@key $field:ident) => { stringify!($field) };
     (@key $field:ident $key:literal) => { $key };
-    (@value $node:ident $field:ident) => { $field.unwrap_or_default() };
-    (@value $node:ident $field:ident required) => {
-        $field.ok_or_else(|| $node.missing_key(stringify!($field)))?
+    (@value $node:ident $field:ident $key:tt) => { $field.unwrap_or_default() };
+    (@value $node:ident $field:ident $key:tt required) => {
+        $field.ok_or_else(|| $node.missing_key($key))?
     };
-    (@value $node:ident $field:ident $default:tt) => { $field.unwrap_or($default) };
+    (@value $node:ident $field:ident $key:tt $default:tt) => { $field.unwrap_or($default) };
     (@no_table $node:ident) => { $node.wrong_type("a table") };
     (@no_table $node:ident $what:literal $example:literal) => {
         $node.wrong_type($what).hint(concat!("write it like ", $example))

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::compare::Comparison;
 use super::condition::{Attempt, Condition};
+use super::hunt::Hunt;
 use super::names::Names;
 use super::sweep::SweepTerms;
 use super::{Micros, Text, wire};
@@ -45,6 +46,8 @@ pub(crate) enum Event {
     },
     /// The run is a sweep, so its verdict gets a map that is drawn from the cells.
     SweepStarted(SweepTerms),
+    /// The command is a hunt, and this is how it stands. It replaces the one before.
+    Hunted(Box<Hunt>),
     /// `step` counts from 1, on through the `finally` steps.
     StepStarted {
         step: usize,

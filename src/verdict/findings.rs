@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::event::{About, Evidence, Nearest, ProgramRecord, Quantity, RunError, StepDescription};
+use super::hunt::Hunt;
 use super::number::Number;
 use super::result::{Outcome, Verdict, stored_runs};
 use super::sweep::{Span, Unstable};
@@ -56,7 +57,9 @@ pub(crate) struct Findings {
     /// The values of a sweep that did not fare alike in all their tries.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) unstable: Vec<Unstable>,
-    /// The runs of a command that made several. It then has no cells of its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) hunt: Option<Hunt>,
+    /// The runs of a command that made several, or of a hunt's findings. It then has no cells of its own.
     #[serde(with = "stored_runs", skip_serializing_if = "Vec::is_empty")]
     pub(crate) runs: Vec<Verdict>,
 }

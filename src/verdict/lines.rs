@@ -214,7 +214,12 @@ impl Verdict {
         };
         let closing =
             format!("{result}: {resources} resource(s), {layers} layers checked, {counts}");
-        self.failures().map(|failure| format!("FAILURE: {failure}")).chain([verdict, closing])
+        let hunt = self.findings.hunt.as_ref().map(|hunt| {
+            let (trials, judged, findings) = (hunt.trials, hunt.judged, hunt.findings.len());
+            format!("HUNT trials={trials} judged={judged} findings={findings}")
+        });
+        let failures = self.failures().map(|failure| format!("FAILURE: {failure}"));
+        failures.chain(hunt).chain([verdict, closing])
     }
 }
 

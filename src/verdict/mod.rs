@@ -9,6 +9,7 @@ pub(crate) mod condition;
 pub(crate) mod event;
 pub(crate) mod findings;
 pub(crate) mod history;
+pub(crate) mod hunt;
 pub(crate) mod lines;
 pub(crate) mod names;
 pub(crate) mod number;

@@ -92,7 +92,8 @@ impl Verdict {
         let expected = |step: &StepRecord| &*step.kind == "expect" && step.ended_us.is_some();
         let judged = findings.cells.iter().any(|cell| cell.status != Status::NotChecked)
             || findings.steps.iter().any(expected)
-            || !findings.runs.is_empty();
+            || !findings.runs.is_empty()
+            || findings.hunt.as_ref().is_some_and(|hunt| hunt.judged > 0);
         if !judged && findings.errors.is_empty() && findings.problems.is_empty() {
             findings.problems.push(Problem::NothingChecked {});
         }
@@ -163,7 +164,10 @@ impl Findings {
         };
         Totals {
             result,
-            resources: total(self.resources(), Verdict::resources),
+            resources: match &self.hunt {
+                Some(hunt) => hunt.resources,
+                None => total(self.resources(), Verdict::resources),
+            },
             layers_checked: self
                 .runs
                 .iter()

@@ -13,7 +13,7 @@ impl Verdict {
         findings.about.strict = true;
         findings.runs = findings.runs.into_iter().map(Self::strict).collect();
         // A run that fails stops early, and what it never came to check would only distract.
-        if has_passed {
+        if has_passed && findings.hunt.is_none() {
             findings.problems = findings.lack_of_proof();
         }
         Self::new(findings)

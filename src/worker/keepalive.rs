@@ -12,7 +12,7 @@ use crate::verdict::Text;
 use crate::verdict::event::RunError;
 
 /// The time between two rounds of keep-alives, unless the target gives one.
-const KEEPALIVE_EVERY: Duration = Duration::from_secs(10);
+pub(crate) const KEEPALIVE_EVERY: Duration = Duration::from_secs(10);
 
 impl Workers {
     pub(crate) fn silence(self: &Rc<Self>, names: &[Text]) {

@@ -16,6 +16,7 @@ use indexmap::{IndexMap, IndexSet};
 use tokio::task::AbortHandle;
 
 pub(crate) use self::inject::Sending;
+pub(crate) use self::keepalive::KEEPALIVE_EVERY;
 use crate::action::ACTION_TIME;
 use crate::action::console::Console;
 use crate::config::action::ActionKind;

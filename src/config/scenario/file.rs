@@ -89,7 +89,6 @@ impl ToNode for Scenario {
 
 impl Scenario {
     /// A scenario with the defaults of a file. [`Self::validate`] is left to the caller.
-    #[cfg_attr(not(test), expect(dead_code))]
     pub(crate) fn new(name: &str, steps: impl IntoIterator<Item = impl Into<Step>>) -> Self {
         Self {
             name: name.into(),

@@ -2,6 +2,7 @@
 
 pub(super) mod cells;
 pub(super) mod diagnosis;
+pub(super) mod hunt;
 pub(super) mod parts;
 pub(super) mod runs;
 pub(super) mod sweep;
@@ -20,7 +21,9 @@ use crate::verdict::{Outcome, Verdict};
 pub(super) fn build(verdict: &Verdict, limits: SizeLimits) -> Vec<Element> {
     let findings = &verdict.findings;
     let mut elements = Vec::new();
-    if !findings.sweep.is_empty() {
+    if let Some(hunt) = &findings.hunt {
+        elements.extend(hunt::overview(hunt, &findings.runs, limits));
+    } else if !findings.sweep.is_empty() {
         elements.extend(sweep::map(&findings.sweep));
         elements.extend(sweep::unstable(&findings.unstable, limits));
     } else if !findings.runs.is_empty() {
@@ -41,13 +44,16 @@ pub(super) fn build(verdict: &Verdict, limits: SizeLimits) -> Vec<Element> {
 
 /// What was run, in a line.
 pub(super) fn subject(verdict: &Verdict) -> String {
-    let Findings { about, runs, duration_us, sweep, .. } = &verdict.findings;
+    let Findings { about, runs, duration_us, sweep, hunt, .. } = &verdict.findings;
     let scenario = about.scenario.as_ref().filter(|name| *name != "default" && runs.is_empty());
     let parts = [
         Some(about.target.clone()).filter(|target| !target.is_empty()),
         scenario.map(|name| format!("scenario {name}")),
         (!sweep.is_empty()).then(|| "sweep".into()),
-        (!runs.is_empty()).then(|| count(runs.len(), "run")),
+        match hunt {
+            Some(hunt) => Some(hunt::subject(hunt)),
+            None => (!runs.is_empty()).then(|| count(runs.len(), "run")),
+        },
         (about.workers > 1).then(|| count(about.workers, "worker")),
         (*duration_us > 0).then(|| duration(*duration_us)),
     ];
@@ -57,6 +63,9 @@ pub(super) fn subject(verdict: &Verdict) -> String {
 /// The verdict in a sentence. It holds no names or values from the run.
 pub(super) fn headline(verdict: &Verdict) -> String {
     let findings = &verdict.findings;
+    if let Some(headline) = findings.hunt.as_ref().and_then(|it| hunt::headline(it, findings)) {
+        return headline;
+    }
     let passed = findings.runs.iter().filter(|run| run.outcome() == Outcome::Pass).count();
     let rows = findings.rows().filter(|row| cells::has_failed(row));
     let failed: IndexSet<_> = rows.map(|row| (&row[0].worker, &row[0].resource)).collect();
@@ -241,7 +250,7 @@ pub(super) fn remarks<'a>(verdict: &'a Verdict, limits: SizeLimits) -> Vec<Eleme
 /// What a PASS of each run does not show: what its scenario says, and the layers that it left out.
 pub(super) fn not_covered(verdict: &Verdict) -> IndexSet<String> {
     let mut gaps = IndexSet::new();
-    for run in verdict.runs() {
+    for run in verdict.runs().iter().filter(|run| run.findings.hunt.is_none()) {
         let about = &run.findings.about;
         let said = about.not_covered.as_ref();
         let said = said.map(|gap| gap.split_whitespace().collect::<Vec<_>>().join(" "));

@@ -103,7 +103,13 @@ async fn run_one(
 ) -> (Verdict, String) {
     let before = entries(folder);
     let (verdict, printed) = if in_subprocess {
-        subprocess::run(orchestrator, run, folder, orchestrator.progress.verbosity()).await
+        let input = subprocess::Input {
+            request: run.request.clone(),
+            fingerprint: subprocess::fingerprint(&run.plan.target, &run.plan.scenario),
+            dir: folder.into(),
+            verbosity: orchestrator.progress.verbosity(),
+        };
+        subprocess::run(orchestrator, input, future::pending()).await
     } else {
         let verdict = match Directory::claim(Some(folder)) {
             Ok(folder) => run.run(orchestrator, folder).await.0,

@@ -32,7 +32,7 @@ impl Checker {
     fn end_history(
         &mut self,
         io_error: Option<RunError>,
-        judge: impl FnMut(&str) -> Option<Verdict>,
+        mut judge: impl FnMut(&str) -> Option<Verdict>,
     ) {
         let inside_step = self.open_step().is_some()
             || self.check.is_some()
@@ -45,7 +45,8 @@ impl Checker {
         let cut = (!self.ended).then(|| "the history is cut short: the run did not end".to_owned());
         let error = self.damage.take().map(RunError::new).or(io_error).or(cut.map(RunError::new));
         self.findings.errors.extend(error);
-        self.collect_runs(judge);
+        self.collect_runs(&mut judge);
+        self.findings.conclude_hunt(judge);
         if unfinished && self.findings.errors.is_empty() {
             self.findings.errors.push(RunError::new("the run ended before it could judge"));
         }

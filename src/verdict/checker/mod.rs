@@ -144,6 +144,7 @@ impl Checker {
             Event::RunsPlanned { runs } => self.planned.list(runs)?,
             Event::NextRun { name } => self.planned.begin(&name)?,
             Event::SweepStarted(terms) => self.sweep = Some(terms),
+            Event::Hunted(hunt) => self.findings.hunt = Some(*hunt),
             Event::StepStarted { step, kind, name, description } => {
                 if &*kind != "check" {
                     self.drop_backlogs();

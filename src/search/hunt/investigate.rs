@@ -1,0 +1,193 @@
+//! From a trial that has failed to a finding: tell it from the known ones, shrink it, and replay it.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use super::Hunter;
+use super::hand_over::FindingFolder;
+use super::operation::{Kind, Operation};
+use super::runner::{Run, Stopped};
+use super::shrink::Shrinker;
+use super::trial::{Patience, Trial};
+use crate::verdict::Micros;
+use crate::verdict::hunt::failure::Failure;
+use crate::verdict::hunt::{Finding, Replays};
+
+/// Replays are made for about this long, but there are never fewer or more than this.
+const REPLAY_TIME: Duration = Duration::from_secs(20);
+const REPLAYS: (usize, usize) = (3, 10);
+
+/// A trial that has failed although it had the whole time for recovery.
+pub(super) struct Suspect {
+    pub(super) number: u64,
+    pub(super) found_us: Micros,
+    pub(super) trial: Trial,
+    pub(super) run: Run,
+    pub(super) failure: Failure,
+}
+
+/// What is known to make a finding happen. One finding can have several.
+pub(super) struct Cause {
+    pub(super) finding: usize,
+    failure: Failure,
+    operations: BTreeSet<Operation>,
+}
+
+impl Cause {
+    fn of(finding: usize, failure: &Failure, trial: &Trial) -> Self {
+        Self { finding, failure: failure.clone(), operations: causal_operations(trial) }
+    }
+
+    /// Whether `trial` does all that it takes. A crash does all that a restart does.
+    pub(super) fn is_in(&self, trial: &Trial) -> bool {
+        let has = trial.operations();
+        self.operations.iter().all(|it| {
+            has.contains(it)
+                || (it.kind == Kind::Restart && has.contains(&Kind::Crash.on(&it.subject)))
+        })
+    }
+
+    fn needs_fault(&self) -> bool {
+        self.operations.iter().any(|operation| operation.kind.is_fault())
+    }
+
+    /// The same for causes that make one finding.
+    fn kind(&self) -> String {
+        format!("{}{}", self.failure, if self.needs_fault() { ":after-fault" } else { "" })
+    }
+}
+
+/// All but the injections, which every trial has.
+pub(super) fn causal_operations(trial: &Trial) -> BTreeSet<Operation> {
+    trial.operations().into_iter().filter(|it| it.kind != Kind::Inject).collect()
+}
+
+impl Hunter<'_> {
+    /// Counts the trial for the known finding that explains its failure, if there is one.
+    pub(super) fn count_as_known(&self, trial: &Trial, failure: &Failure) -> bool {
+        let target = &*self.capabilities.target;
+        let component = |failure: &Failure| {
+            let layer = target.layers.iter().find(|layer| layer.name == failure.place);
+            layer.and_then(|layer| layer.component(target)).unwrap_or(&failure.place).to_owned()
+        };
+        // A fault that cuts a component off shows as a stale value, a missing one or a wrong sum,
+        // by what was written meanwhile.
+        let has_same_fault = |cause: &Cause| {
+            let has = trial.operations();
+            let mut faults = cause.operations.iter().filter(|it| it.kind.is_fault());
+            cause.needs_fault()
+                && faults.all(|it| has.contains(it))
+                && component(&cause.failure) == component(failure)
+        };
+        let causes = self.causes.borrow();
+        let cause = causes
+            .iter()
+            .find(|it| (it.failure == *failure && it.is_in(trial)) || has_same_fault(it));
+        cause.inspect(|cause| self.tally.change_finding(cause.finding, |it| it.seen += 1)).is_some()
+    }
+
+    pub(super) async fn investigate(&self, suspect: Suspect) -> Result<(), Stopped> {
+        // One at a time, since the cause of one may explain the next.
+        let turn = self.shrinking.lock().await;
+        let Suspect { number: trial_number, found_us, trial, run, failure } = suspect;
+        if self.count_as_known(&trial, &failure) {
+            return Ok(());
+        }
+        let findings = &run.verdict.findings;
+        let cell = findings.cells.iter().find(|cell| cell.lost_here && cell.layer == failure.place);
+        let resources = &self.capabilities.resources;
+        let lost = cell.and_then(|cell| resources.iter().position(|it| it.name == cell.resource));
+        let number = self.tally.add_finding(Finding {
+            kind: Cause::of(0, &failure, &trial).kind(),
+            trial: trial_number,
+            found_us,
+            seen: 1,
+            trial_steps: trial.step_count(),
+            ..Finding::default()
+        });
+        let mut folder = FindingFolder::new(self, number, &trial, run)?;
+        self.tell(&format!(
+            "trial {trial_number} has failed ({failure}); shrinking its {} steps",
+            trial.step_count()
+        ));
+
+        let (full, mut turn) = (Patience::For(self.recovery), Some(turn));
+        let replayer = Shrinker::new(self, &failure, lost, full);
+        let made = self.replay_count();
+        for patience in self.patiences(&failure) {
+            let mut on_progress = |better: &Trial, run| folder.replace(better, run);
+            let shrinker = Shrinker::new(self, &failure, lost, patience);
+            let Some(short) = shrinker.shrink(&trial, &mut on_progress).await? else {
+                continue;
+            };
+            // The replays mostly wait, so the next failure need not wait for them.
+            if turn.take().is_some() && !self.add_cause(Cause::of(number, &failure, &short)) {
+                return folder.remove();
+            }
+            let mut runs = replayer.failing_runs(&short, made).await?;
+            let replays = Replays { made, failed: runs.len() };
+            if let Some(run) = runs.pop() {
+                folder.replace(&short, run)?;
+                return self.conclude(folder, Cause::of(number, &failure, &short), replays);
+            }
+            if patience == full {
+                return self.conclude(folder, Cause::of(number, &failure, &short), replays);
+            }
+            // It was only slow, so what is left of it is not what had failed.
+            self.causes.borrow_mut().retain(|cause| cause.finding != number);
+            folder.restore()?;
+        }
+        let failed = replayer.failing_runs(&trial, made).await?.len();
+        self.conclude(folder, Cause::of(number, &failure, &trial), Replays { made, failed })
+    }
+
+    /// The ways to run a candidate, the quickest first. Only the last is sure.
+    fn patiences(&self, failure: &Failure) -> Vec<Patience> {
+        let (quick, capabilities) = (self.quick_patience(), &self.capabilities);
+        let is_ordered = capabilities.most_workers > 1
+            && capabilities.target.layers.iter().any(|it| it.name == failure.place && it.ordered);
+        let times = std::iter::successors(Some(quick), |time| Some(*time * 4));
+        let times = times.take_while(|time| *time * 2 <= self.recovery).chain([self.recovery]);
+        let overtaken = is_ordered.then_some(Patience::UntilOvertaken(quick));
+        overtaken.into_iter().chain(times.map(Patience::For)).collect()
+    }
+
+    fn replay_count(&self) -> usize {
+        let waves = REPLAY_TIME.div_duration_f32(self.recovery);
+        ((waves * self.runner.parallelism.total as f32) as usize).clamp(REPLAYS.0, REPLAYS.1)
+    }
+
+    /// Says whether its kind is new. If not, it is added to the finding of that kind.
+    fn add_cause(&self, mut cause: Cause) -> bool {
+        let mut causes = self.causes.borrow_mut();
+        causes.retain(|known| known.finding != cause.finding);
+        let known = causes.iter().find(|known| known.kind() == cause.kind()).map(|it| it.finding);
+        if let Some(known) = known {
+            cause.finding = known;
+            let operations: Vec<_> = cause.operations.iter().map(ToString::to_string).collect();
+            self.tally.change_finding(known, |finding| {
+                finding.seen += 1;
+                if finding.operations != operations && !finding.also_after.contains(&operations) {
+                    finding.also_after.push(operations);
+                }
+            });
+        }
+        causes.push(cause);
+        known.is_none()
+    }
+
+    fn conclude(
+        &self,
+        folder: FindingFolder<'_>,
+        cause: Cause,
+        replays: Replays,
+    ) -> Result<(), Stopped> {
+        let (number, kind) = (cause.finding, cause.kind());
+        let is_listed = self.causes.borrow().iter().any(|known| known.finding == number);
+        if !is_listed && !self.add_cause(cause) {
+            return folder.remove();
+        }
+        self.tally.change_finding(number, |it| (it.kind, it.replays) = (kind, Some(replays)));
+        folder.finish()
+    }
+}

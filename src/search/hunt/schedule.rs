@@ -1,0 +1,111 @@
+//! A trial before it is a scenario. Any part of it can be dropped: what no longer makes sense is
+//! left out when the steps are made, so the generator and the shrinker need no rules of their own.
+
+use std::time::Duration;
+
+use super::operation::{Kind, Operation};
+
+/// An index into the hunt's resources.
+pub(super) type ResourceId = usize;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Schedule {
+    /// What a worker reports when it joins.
+    pub(super) resources: Vec<ResourceId>,
+    pub(super) moves: Vec<Move>,
+    /// An injection may fail during any fault, and not only during one that is known to be in its way.
+    pub(super) doubts_writes: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Move {
+    /// It stays the same while other moves are dropped.
+    pub(super) id: usize,
+    /// The wait before it.
+    pub(super) gap: Duration,
+    pub(super) what: What,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum What {
+    /// A worker that has not joined does so first, and then reports all resources.
+    Report {
+        worker: usize,
+        resources: Vec<ResourceId>,
+        variation: usize,
+        zero: bool,
+    },
+    Remove {
+        worker: usize,
+        resource: ResourceId,
+    },
+    Leave {
+        worker: usize,
+    },
+    Place {
+        worker: usize,
+        job: usize,
+        resource: ResourceId,
+        size: usize,
+    },
+    Finish {
+        job: usize,
+    },
+    /// `worker` is for `silence`, and `lag` for `lag`.
+    Begin {
+        fault: Operation,
+        worker: usize,
+        lag: Duration,
+    },
+    End {
+        fault: Operation,
+    },
+    /// Ends every fault first.
+    Check {
+        hold: Duration,
+    },
+}
+
+impl Schedule {
+    pub(super) fn new(resources: Vec<ResourceId>, moves: impl IntoIterator<Item = What>) -> Self {
+        let moves = (0..).zip(moves).map(|(id, what)| Move { id, gap: Duration::ZERO, what });
+        Self { resources, moves: moves.collect(), doubts_writes: false }
+    }
+}
+
+impl What {
+    pub(super) const CHECK: Self = Self::Check { hold: Duration::ZERO };
+
+    pub(super) fn report(worker: usize, resources: &[ResourceId], variation: usize) -> Self {
+        Self::Report { worker, resources: resources.into(), variation, zero: false }
+    }
+
+    pub(super) fn worker_mut(&mut self) -> Option<&mut usize> {
+        match self {
+            Self::Report { worker, .. }
+            | Self::Remove { worker, .. }
+            | Self::Leave { worker }
+            | Self::Place { worker, .. }
+            | Self::Begin { fault: Operation { kind: Kind::Silence, .. }, worker, .. } => {
+                Some(worker)
+            }
+            _ => None,
+        }
+    }
+
+    pub(super) fn worker(&self) -> Option<usize> {
+        self.clone().worker_mut().copied()
+    }
+
+    /// `None` for a check. A resource is not named, since most faults do not depend on it.
+    pub(super) fn operation(&self) -> Option<Operation> {
+        Some(match self {
+            Self::Report { .. } => Kind::Inject.on(""),
+            Self::Remove { .. } => Kind::Remove.on(""),
+            Self::Leave { .. } => Kind::Leave.on(""),
+            Self::Place { .. } | Self::Finish { .. } => Kind::Job.on(""),
+            Self::Begin { fault, .. } | Self::End { fault } => fault.clone(),
+            Self::Check { .. } => return None,
+        })
+    }
+}

@@ -1,0 +1,251 @@
+//! The loop of a hunt: makes trials until the time is up, and passes on those that fail.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{HashMap, VecDeque};
+use std::time::{Duration, Instant};
+
+use futures_util::stream::FuturesUnordered;
+use futures_util::{StreamExt, stream};
+use tokio::sync::watch;
+
+use super::calibrate::cause;
+use super::investigate::Suspect;
+use super::operation::{Kind, Operation};
+use super::runner::{Run, Slot, Stopped};
+use super::trial::{Patience, Trial};
+use super::{Hunter, generate};
+use crate::report::words::{count, duration};
+use crate::verdict::findings::Status;
+use crate::verdict::hunt::failure::Failure;
+use crate::verdict::{Micros, Outcome, Verdict};
+
+/// The hunt gives up after this many trials in a row that could not be judged or made.
+const MOST_UNJUDGED: u32 = 20;
+const MOST_SKIPPED: usize = 1000;
+
+/// An operation is given up if its step has erred this often, and has never worked.
+const MOST_ERRORS: u32 = 2;
+
+/// How many trials with one failure wait for their turn to be shrunk.
+const MOST_WAITING: usize = 3;
+
+/// The least time that a value gets in a run that only has to be quick.
+const LEAST_PATIENCE: Duration = Duration::from_millis(750);
+
+/// The state of the loop.
+pub(super) struct Search {
+    began: Instant,
+    drawn: Cell<u64>,
+    started: Cell<u64>,
+    unjudged_in_a_row: Cell<u32>,
+    /// How often each operation's step has erred, or `None` once it has worked.
+    errors: RefCell<HashMap<Operation, Option<u32>>>,
+    /// The slowest arrival in each of the latest trials that passed.
+    latencies: RefCell<VecDeque<Micros>>,
+    /// Set when no more trials are wanted, not even those that are under way.
+    is_over: watch::Sender<bool>,
+}
+
+impl Search {
+    pub(super) fn new(plain: &Verdict) -> Self {
+        Self {
+            began: Instant::now(),
+            drawn: Cell::new(0),
+            started: Cell::new(0),
+            unjudged_in_a_row: Cell::new(0),
+            errors: RefCell::default(),
+            latencies: RefCell::new([slowest_arrival(plain)].into()),
+            is_over: watch::Sender::new(false),
+        }
+    }
+}
+
+pub(super) fn slowest_arrival(verdict: &Verdict) -> Micros {
+    verdict.findings.cells.iter().filter_map(|cell| cell.latency_us).max().unwrap_or_default()
+}
+
+/// A time in which nearly all values arrive, if `usual` is one that a slow value has taken.
+pub(super) fn quick_patience(usual: Micros, recovery: Duration) -> Duration {
+    let usual = Duration::from_millis(usual.div_ceil(100_000) * 100);
+    (2 * usual).max(recovery / 12).max(LEAST_PATIENCE).min(recovery)
+}
+
+impl Hunter<'_> {
+    pub(super) async fn search(&self) -> Result<(), Stopped> {
+        let next = async |()| {
+            let slot = self.runner.slot().await;
+            self.next_trial().map(|(number, trial)| (self.try_one(slot, number, trial), ()))
+        };
+        // Some room is left for shrinking, even if all trials are waiting for lost values.
+        let at_once = self.runner.parallelism.total.min(2 * self.runner.parallelism.busy);
+        let mut trials = std::pin::pin!(stream::unfold((), next).buffer_unordered(at_once).fuse());
+        let mut investigations = FuturesUnordered::new();
+        let (mut waiting, mut first_stop) = (Vec::<Failure>::new(), None);
+        let mut redraw = tokio::time::interval(Duration::from_millis(250));
+        // After an error, all that is under way still runs to its end, so that it cleans up.
+        while !trials.is_done() || !investigations.is_empty() {
+            let done = tokio::select! {
+                tried = trials.next(), if !trials.is_done() => tried.transpose().map(|tried| {
+                    self.tally.change(|hunt| hunt.search_us = self.elapsed());
+                    let Some(suspect) = tried.flatten().filter(|_| !*self.state.is_over.borrow()) else {
+                        return;
+                    };
+                    self.state.is_over.send_replace(!self.options.keep_going);
+                    let failure = suspect.failure.clone();
+                    if waiting.iter().filter(|it| **it == failure).count() < MOST_WAITING {
+                        waiting.push(failure.clone());
+                        investigations.push(async { (failure, self.investigate(suspect).await) });
+                    }
+                }),
+                Some((failure, done)) = investigations.next() => {
+                    waiting.iter().position(|it| *it == failure).map(|index| waiting.remove(index));
+                    done
+                }
+                _ = redraw.tick() => Ok(()),
+            };
+            if let Err(stopped) = done {
+                self.state.is_over.send_replace(true);
+                first_stop.get_or_insert(stopped);
+            }
+            self.runner
+                .orchestrator
+                .progress
+                .set_status(self.status(trials.is_done(), waiting.len()));
+        }
+        first_stop.map_or(Ok(()), Err)
+    }
+
+    /// `None` once the search should end.
+    fn next_trial(&self) -> Option<(u64, Trial)> {
+        let Search { drawn, started, errors, .. } = &self.state;
+        let is_over = *self.state.is_over.borrow()
+            || self.state.unjudged_in_a_row.get() >= MOST_UNJUDGED
+            || self.options.trials.is_some_and(|most| started.get() >= most)
+            || (self.time_left() == Some(Duration::ZERO) && started.get() > 0);
+        let is_given_up =
+            |it: &Operation| errors.borrow().get(it).is_some_and(|it| *it >= Some(MOST_ERRORS));
+        // A trial stays a function of its number, so one that cannot work is skipped, not changed.
+        (0..if is_over { 0 } else { MOST_SKIPPED }).find_map(|_| {
+            drawn.update(|number| number + 1);
+            let trial = generate::trial(&self.capabilities, self.options.seed, drawn.get())?;
+            (!trial.operations().iter().any(is_given_up)).then(|| {
+                started.update(|count| count + 1);
+                (drawn.get(), trial)
+            })
+        })
+    }
+
+    async fn try_one(
+        &self,
+        slot: Slot<'_>,
+        number: u64,
+        trial: Trial,
+    ) -> Result<Option<Suspect>, Stopped> {
+        let run_for = async |slot, time| {
+            let mut is_over = self.state.is_over.subscribe();
+            let cancelled = async { drop(is_over.wait_for(|is_over| *is_over).await) };
+            self.runner
+                .run_in(slot, trial.scenario(&self.capabilities, Patience::For(time)), cancelled)
+                .await
+        };
+        let failure_of = |run: &Run| {
+            let failures = run.verdict.findings.failures(self.layers);
+            failures
+                .into_iter()
+                .filter(|_| run.verdict.outcome() == Outcome::Fail)
+                .collect::<Vec<_>>()
+        };
+        let new_failure = |run: &Run| {
+            let mut failures = failure_of(run);
+            failures.dedup();
+            failures.into_iter().find(|failure| !self.count_as_known(&trial, failure))
+        };
+        // One that will probably show a known finding again is not worth a long wait.
+        let is_suspected = self.causes.borrow().iter().any(|cause| cause.is_in(&trial));
+        let time = if is_suspected { self.quick_patience() } else { self.recovery };
+        let mut run = run_for(slot, time).await?;
+        let mut failure = new_failure(&run);
+        if failure.is_some() && time < self.recovery {
+            run = run_for(self.runner.slot().await, self.recovery).await?;
+            failure = new_failure(&run);
+        }
+        if *self.state.is_over.borrow() {
+            return Ok(None);
+        }
+
+        self.note_errors(&trial, &run.verdict);
+        let is_refused = run.verdict.findings.cells.iter().any(|it| it.status == Status::Rejected);
+        if failure_of(&run).is_empty() && (is_refused || run.verdict.outcome() == Outcome::Error) {
+            self.state.unjudged_in_a_row.update(|count| count + 1);
+            return Ok(self.tally.count_unjudged(run, self.dir).map(|()| None)?);
+        }
+        self.state.unjudged_in_a_row.set(0);
+        self.tally.count_judged(&trial, &run.verdict);
+        if run.verdict.outcome() == Outcome::Pass {
+            let mut latencies = self.state.latencies.borrow_mut();
+            latencies.push_front(slowest_arrival(&run.verdict));
+            latencies.truncate(64);
+        }
+        Ok(failure.map(|failure| Suspect { number, found_us: self.elapsed(), trial, run, failure }))
+    }
+
+    /// Gives up an operation that never works, such as the restart of what ignores SIGTERM.
+    fn note_errors(&self, trial: &Trial, verdict: &Verdict) {
+        let mut errors = self.state.errors.borrow_mut();
+        let steps = &verdict.findings.steps;
+        let erred = steps.iter().find(|step| step.result == Outcome::Error);
+        let operation = erred.and_then(|step| trial.move_at(step.step)?.what.operation());
+        if let Some(operation) = operation.filter(|it| it.kind != Kind::Inject)
+            && let Some(count) = errors.entry(operation.clone()).or_insert(Some(0))
+        {
+            *count += 1;
+            if *count == MOST_ERRORS {
+                self.tally
+                    .change(|hunt| drop(hunt.unused.insert(operation.to_string(), cause(verdict))));
+            }
+        } else if verdict.outcome() == Outcome::Pass {
+            for operation in trial.operations() {
+                self.tally.change(|hunt| drop(hunt.unused.shift_remove(&operation.to_string())));
+                errors.insert(operation, None);
+            }
+        }
+    }
+
+    pub(super) fn quick_patience(&self) -> Duration {
+        let mut latencies = Vec::from(self.state.latencies.borrow().clone());
+        latencies.sort_unstable();
+        quick_patience(latencies[latencies.len() * 9 / 10], self.recovery)
+    }
+
+    fn elapsed(&self) -> Micros {
+        self.state.began.elapsed().as_micros().try_into().unwrap_or(Micros::MAX)
+    }
+
+    fn time_left(&self) -> Option<Duration> {
+        Some(self.options.time?.saturating_sub(self.state.began.elapsed()))
+    }
+
+    fn status(&self, has_ended: bool, investigations: usize) -> String {
+        let hunt = self.tally.get();
+        let elapsed = if has_ended { hunt.search_us } else { self.elapsed() };
+        let rate = hunt.trials * 60_000_000 / elapsed.max(1);
+        let left = match (self.time_left(), self.options.trials) {
+            _ if has_ended || *self.state.is_over.borrow() => None,
+            (Some(Duration::ZERO), _) => Some("waiting for the last".into()),
+            (Some(left), _) => {
+                Some(format!("{} left", duration(left.as_secs() * 1_000_000).replace(".0", "")))
+            }
+            (None, most) => most.map(|most| format!("{} to go", most.saturating_sub(hunt.trials))),
+        };
+        let open = hunt.findings.iter().rfind(|finding| finding.replays.is_none());
+        let parts = [
+            Some(format!("{}, {rate} a minute", count(hunt.trials as usize, "trial"))),
+            left,
+            (!hunt.findings.is_empty()).then(|| count(hunt.findings.len(), "finding")),
+            open.filter(|_| investigations > 0).map(|it| {
+                format!("shrinking and replaying: {} of {} steps left", it.steps, it.trial_steps)
+            }),
+        ];
+        parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+    }
+}

@@ -1,0 +1,228 @@
+//! Makes a failing trial as short as it can be while it fails in the same way.
+
+use std::cell::Cell;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+
+use super::Hunter;
+use super::edits::Edit;
+use super::runner::{Run, Stopped};
+use super::schedule::ResourceId;
+use super::trial::{Patience, Trial};
+use crate::verdict::Outcome;
+use crate::verdict::hunt::failure::Failure;
+
+/// A trial is reliable if it fails in this many runs of as many.
+const RELIABLE: usize = 3;
+
+/// The result of shrinking is held to more, since it is the closest to not failing.
+const FINAL_RUNS: usize = 6;
+
+/// How many runs a candidate gets if the failure comes only now and then.
+const TRIES: usize = 5;
+
+/// The most runs for one finding.
+const BUDGET: usize = 400;
+
+/// A gap in which a value usually arrives everywhere. It takes a race out of a schedule.
+const SETTLING_GAP: Duration = Duration::from_millis(150);
+
+pub(super) struct Shrinker<'a> {
+    hunter: &'a Hunter<'a>,
+    failure: &'a Failure,
+    /// The resource that has failed.
+    lost: Option<ResourceId>,
+    patience: Patience,
+    runs: Cell<usize>,
+}
+
+/// Is told of each better trial, with a run in which it has failed.
+pub(super) type OnProgress<'a> = &'a mut dyn FnMut(&Trial, Run) -> Result<(), Stopped>;
+
+impl<'a> Shrinker<'a> {
+    pub(super) fn new(
+        hunter: &'a Hunter<'a>,
+        failure: &'a Failure,
+        lost: Option<ResourceId>,
+        patience: Patience,
+    ) -> Self {
+        Self { hunter, failure, lost, patience, runs: Cell::new(0) }
+    }
+
+    /// `None` if `trial` does not fail again with this patience.
+    pub(super) async fn shrink(
+        &self,
+        trial: &Trial,
+        on_progress: OnProgress<'_>,
+    ) -> Result<Option<Trial>, Stopped> {
+        let failed = self.failing_runs(trial, RELIABLE).await?.len();
+        let mut best = trial.clone();
+        if failed < RELIABLE {
+            match self.first_reliable(self.steadier(trial, false), RELIABLE).await? {
+                Some((steady, _)) => best = steady,
+                None if failed > 0 || self.fails_once(trial, TRIES).await?.is_some() => {
+                    return self.descend(best, false, on_progress).await.map(Some);
+                }
+                None => return Ok(None),
+            }
+        }
+        best = self.descend(best, true, on_progress).await?;
+        if self.failing_runs(&best, FINAL_RUNS).await?.len() < FINAL_RUNS
+            && let Some((steady, run)) =
+                self.first_reliable(self.steadier(&best, true), FINAL_RUNS).await?
+        {
+            on_progress(&steady, run)?;
+            best = steady;
+        }
+        Ok(Some(best))
+    }
+
+    /// Tries edits in waves, until a whole round of them has brought nothing. A reliable trial is
+    /// only given up for a reliable one.
+    async fn descend(
+        &self,
+        mut best: Trial,
+        is_reliable: bool,
+        on_progress: OnProgress<'_>,
+    ) -> Result<Trial, Stopped> {
+        // Each with the steps that the best trial had when it was tried.
+        let mut useless = Vec::<(Edit, usize)>::new();
+        while self.runs.get() < BUDGET {
+            let wave = self.next_wave(&best, &useless);
+            if wave.is_empty() {
+                // What was needed in a longer trial may not be needed now.
+                let before = useless.len();
+                useless.retain(|(_, steps)| *steps == best.step_count());
+                if useless.len() == before {
+                    break;
+                }
+                continue;
+            }
+            let tries = if is_reliable { 1 } else { TRIES };
+            let runs = join_all(wave.iter().map(|(_, trial)| self.fails_once(trial, tries))).await;
+            let mut winners = Vec::new();
+            for ((edit, trial), run) in wave.into_iter().zip(runs) {
+                match run? {
+                    Some(run) => winners.push((edit, trial, run)),
+                    None => useless.push((edit, best.step_count())),
+                }
+            }
+            winners.sort_by_key(|(_, trial, _)| trial.step_count());
+            let together = self.edited(&best, winners.iter().map(|(edit, ..)| edit));
+            let together = together.filter(|_| is_reliable && winners.len() > 1);
+            let mut better = self.first_reliable(Vec::from_iter(together), RELIABLE).await?;
+            if let Some((edit, trial, run)) =
+                winners.into_iter().next().filter(|_| better.is_none())
+            {
+                let more = if is_reliable { RELIABLE - 1 } else { 0 };
+                match self.failing_runs(&trial, more).await?.len() == more {
+                    true => better = Some((trial, run)),
+                    false => useless.push((edit, best.step_count())),
+                }
+            }
+            if let Some((trial, run)) = better {
+                on_progress(&trial, run)?;
+                best = trial;
+            }
+        }
+        Ok(best)
+    }
+
+    /// As many edits as can run at one time, each of which makes another scenario.
+    fn next_wave(&self, best: &Trial, useless: &[(Edit, usize)]) -> Vec<(Edit, Trial)> {
+        let scenario = |trial: &Trial| trial.scenario(&self.hunter.capabilities, self.patience);
+        let is_useless =
+            |edit: &Edit| useless.iter().any(|(it, _)| it == edit || edit.includes(it));
+        let mut seen = vec![scenario(best)];
+        let mut wave = Vec::new();
+        for edit in Edit::all(&best.schedule, self.lost) {
+            let Some(trial) = self.edited(best, [&edit]).filter(|it| !seen.contains(&scenario(it)))
+            else {
+                continue;
+            };
+            seen.push(scenario(&trial));
+            if !is_useless(&edit) {
+                wave.push((edit, trial));
+            }
+            if wave.len() == self.hunter.runner.parallelism.busy {
+                break;
+            }
+        }
+        wave
+    }
+
+    /// `None` if the edits leave no trial, a longer one, or an operation that the hunt may not use.
+    fn edited<'e>(
+        &self,
+        trial: &Trial,
+        edits: impl IntoIterator<Item = &'e Edit>,
+    ) -> Option<Trial> {
+        let capabilities = &self.hunter.capabilities;
+        let mut schedule = trial.schedule.clone();
+        edits.into_iter().for_each(|edit| edit.apply(&mut schedule));
+        let edited = Trial::of(capabilities, &schedule)?;
+        let mut faults = edited.operations().into_iter().filter(|it| it.kind.is_fault());
+        let is_allowed = faults.all(|fault| capabilities.operations.contains(&fault));
+        (is_allowed && edited.step_count() <= trial.step_count()).then_some(edited)
+    }
+
+    /// `trial` with a gap before each move in turn, if `singly`, and then before all.
+    fn steadier(&self, trial: &Trial, singly: bool) -> Vec<Trial> {
+        let moves = 1..trial.schedule.moves.len();
+        let singles = moves.clone().filter(|_| singly).map(|index| index..index + 1);
+        let with_gaps = |some: std::ops::Range<usize>| {
+            let mut schedule = trial.schedule.clone();
+            schedule.moves[some].iter_mut().for_each(|it| it.gap = it.gap.max(SETTLING_GAP));
+            Trial::of(&self.hunter.capabilities, &schedule)
+        };
+        singles.chain([moves]).filter_map(with_gaps).collect()
+    }
+
+    /// The first of `trials` that fails in each of `count` runs.
+    async fn first_reliable(
+        &self,
+        trials: Vec<Trial>,
+        count: usize,
+    ) -> Result<Option<(Trial, Run)>, Stopped> {
+        for trial in trials {
+            // One run tells most, so more are made with it only where they cost no time.
+            let first = count.min(self.hunter.runner.parallelism.busy).min(RELIABLE);
+            let mut runs = self.failing_runs(&trial, first).await?;
+            if runs.len() == first
+                && self.failing_runs(&trial, count - first).await?.len() == count - first
+            {
+                return Ok(runs.pop().map(|run| (trial, run)));
+            }
+        }
+        Ok(None)
+    }
+
+    async fn fails_once(&self, trial: &Trial, tries: usize) -> Result<Option<Run>, Stopped> {
+        for _ in 0..tries {
+            if let Some(run) = self.failing_runs(trial, 1).await?.pop() {
+                return Ok(Some(run));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Makes `count` runs, and gives those that fail in the same way.
+    pub(super) async fn failing_runs(
+        &self,
+        trial: &Trial,
+        count: usize,
+    ) -> Result<Vec<Run>, Stopped> {
+        let Hunter { runner, capabilities, layers, .. } = self.hunter;
+        self.runs.update(|runs| runs + count);
+        let runs = (0..count).map(|_| runner.run(trial.scenario(capabilities, self.patience)));
+        let mut runs = join_all(runs).await.into_iter().collect::<Result<Vec<_>, _>>()?;
+        runs.retain(|Run { verdict, .. }| {
+            let last = verdict.findings.steps.last();
+            verdict.outcome() == Outcome::Fail
+                && last.is_none_or(|step| step.name.as_deref() != Some(super::trial::SPARE))
+                && verdict.findings.failures(layers).contains(self.failure)
+        });
+        Ok(runs)
+    }
+}
