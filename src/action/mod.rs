@@ -86,7 +86,13 @@ impl Executor {
     /// Carries `prepared` out, within its own `timeout` or else `usual`.
     pub(crate) async fn perform(&self, prepared: &PreparedAction, usual: Duration) -> Reply {
         let patterns = &prepared.call.patterns;
+        let mut logged = String::new();
         self.perform_until(prepared, usual, &mut |lines| {
+            // A pattern may span lines that the component logs one by one.
+            if matches!(prepared.call.work, Work::Signal(_)) {
+                logged.push_str(lines);
+                return patterns.all().any(|pattern| reply::has_match(&logged, pattern));
+            }
             patterns.all().any(|pattern| reply::has_match(lines, pattern))
         })
         .await
