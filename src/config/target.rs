@@ -250,6 +250,18 @@ from_table! {
     }
 }
 
+impl Component {
+    /// Whether it needs the variable `name` to start and get ready.
+    pub(crate) fn reads(&self, name: &str) -> bool {
+        let tables = self.env.values().chain(self.headers.values());
+        let texts = tables.chain(&self.logs).chain(&self.url).chain(&self.ca).map(|text| &**text);
+        let command = self.run.iter().flat_map(Argv::templates).chain(self.adopt.as_deref());
+        let ready = self.ready.iter().flat_map(Action::templates);
+        texts.chain(command).chain(ready).any(|template| template.uses(&[name]))
+            || self.files.values().any(|file| file.reads(name))
+    }
+}
+
 #[derive(Clone, Debug, JsonSchema)]
 #[schemars(deny_unknown_fields)]
 pub(crate) struct Worker {

@@ -24,7 +24,8 @@ impl Deployment {
         };
         let (target, deploys) = (&self.plan.target, self.plan.scenario.deploy);
         let none = Settings::new();
-        try_join_all(target.components.keys().map(|name| self.learn_version(name, &none))).await?;
+        let early = target.components.keys().filter(|name| self.needs_version_first(name));
+        try_join_all(early.map(|name| self.learn_version(name, &none))).await?;
         // The logs of what a set-up action starts must be marked before it does.
         let mut launched = HashMap::new();
         for (name, _) in target.components.iter().filter(|(_, it)| it.run.is_none()) {
@@ -50,6 +51,19 @@ impl Deployment {
         try_join_all(starts).await.map(|_| save_files())
     }
 
+    /// Any other version is learnt while the components that `name` depends on are starting.
+    fn needs_version_first(&self, name: &str) -> bool {
+        let target = &self.plan.target;
+        let own = &target.components[name];
+        let is_read_by_others = |group: &str| {
+            target.components.iter().any(|(other, it)| other != name && it.reads(group))
+        };
+        !self.plan.scenario.deploy
+            || !target.setup.is_empty()
+            || own.run.is_none()
+            || own.version.iter().flat_map(Action::groups).any(is_read_by_others)
+    }
+
     async fn set_up(&self, action: &Action) -> Result<(), RunError> {
         let Some(prepared) = self.prepare(action, &self.scope())? else {
             return Ok(());
@@ -72,6 +86,7 @@ impl Deployment {
         launched: Option<Readiness>,
         ready: &watch::Sender<Vec<&'a str>>,
     ) -> Result<(), RunError> {
+        self.learn_version(name, &Settings::new()).await?;
         let _ = ready.subscribe().wait_for(|ready| needs.iter().all(|it| ready.contains(it))).await;
         let readiness = launched.map_or_else(|| self.start(name, Settings::new()), Ok);
         self.await_ready(readiness.map_err(failed_at(name))?, None)

@@ -16,6 +16,7 @@ mod processes;
 mod reach;
 mod reconnect;
 mod signals;
+mod slow_answers;
 mod standstill;
 mod unwritable_reports;
 mod values_files;
