@@ -202,21 +202,55 @@ fn a_scheduler_that_is_still_starting_survives_the_first_look() {
 }
 
 #[test]
-#[ignore = "needs Kubernetes 1.30"]
-fn values_and_the_schedulers_scenarios_work_on_an_older_version() {
-    let folder =
-        std::env::var("RESVERIFY_TEST_OLD_KUBERNETES").expect("RESVERIFY_TEST_OLD_KUBERNETES");
-    let programs = [
-        ("apiserver", "kube-apiserver"),
-        ("scheduler", "kube-scheduler"),
-        ("controller_manager", "kube-controller-manager"),
-    ];
-    let set = programs.map(|(name, program)| format!("--set={name}={folder}/{program}"));
-    for name in ["rejoin", "reconfigure", "bad-rollout"] {
+#[ignore = "needs Kubernetes"]
+fn jobs_and_workers_come_back_under_their_names() {
+    let sandbox = Sandbox::new();
+    let steps = "workers = 2
+        set = { used = true, watch_cache = true }
+        steps = [
+            { worker = 'join' }, { inject = 'given' },
+            { place = 'Big_job', takes = ['cpu=500m', 'memory=1Gi', 'example.com/gpu=2'] },
+            { place = 'small', takes = ['memory=1'], only = [1] }, { check = true },
+            { worker = 'leave', only = [2] }, { finish = 'Big_job' }, { check = true },
+            { worker = 'join', only = [2] }, { inject = 'next' },
+            { place = 'Big_job', takes = ['memory=2Ki'] }, { check = true, only = [1] },
+        ]";
+    sandbox.write("jobs.toml", steps);
+    let done = sandbox.run(["-t", "kubernetes", "-s", "jobs.toml"]);
+    done.passes().prints("layers_checked=6");
+    assert_eq!(done.cell("memory", "used")["observed"], "2049");
+}
+
+#[test]
+#[ignore = "needs Kubernetes"]
+fn a_stalled_link_keeps_values_from_its_own_layer_alone() {
+    for (link, behind) in
+        [("scheduler-apiserver", "scheduler"), ("manager-apiserver", "controller-manager")]
+    {
         let sandbox = Sandbox::new();
-        let done = sandbox.run(
-            ["-t", "kubernetes", "-s", name].into_iter().chain(set.iter().map(String::as_str)),
+        let steps = format!(
+            "steps = [{{ worker = 'join' }}, {{ inject = ['cpu=1'] }}, {{ check = true }},
+                {{ stall = '{link}' }}, {{ inject = ['cpu=2'] }}, {{ heal = '{link}' }},
+                {{ check = true }}, {{ stall = '{link}' }}, {{ inject = ['cpu=3'] }},
+                {{ check = true, timeout = '3s' }}]"
         );
-        assert!(done.passes().read("logs/scheduler.log").contains("version=\"v1.30."));
+        sandbox.write("stall.toml", steps);
+        let done = sandbox.run(["-t", "kubernetes", "-s", "stall.toml"]);
+        let is_behind =
+            |line: &str| line.contains(&format!("layer={behind} ")) && line.ends_with("step=10");
+        assert!(matches!(done.exits(1).failures()[..], [line] if is_behind(line)), "{done}");
     }
+}
+
+#[test]
+#[ignore = "needs Kubernetes"]
+fn with_no_manager_a_worker_joins_during_faults() {
+    let sandbox = Sandbox::new();
+    let steps = "steps = [{ lag = 'apiserver-etcd', by = '1ms' }, { pause = 'scheduler' },
+        { worker = 'join' }, { inject = 'given' }, { resume = 'scheduler' },
+        { check = true, throughout = true }]";
+    sandbox.write("paused.toml", steps);
+    let done = sandbox.run(["-t", "kubernetes", "-s", "paused.toml", "--set=manager=false"]);
+    done.passes().prints("layers_checked=3");
+    assert!(!done.dir.join("logs/controller-manager.log").exists());
 }

@@ -214,7 +214,7 @@ fn the_command_of_a_run_repeats_values_that_came_through_a_pipe() {
 #[test]
 #[ignore = "needs Kubernetes 1.30"]
 fn two_versions_of_the_kubernetes_scheduler_run_side_by_side() {
-    let old = std::env::var("RESVERIFY_TEST_OLD_KUBERNETES").unwrap();
+    let old = crate::kubernetes_versions::programs_of("1.30").display().to_string();
     let old = std::path::Path::new(&old).join("kube-scheduler");
     let matrix = format!("scheduler={},kube-scheduler", old.display());
     let sandbox = Sandbox::new();
