@@ -87,19 +87,19 @@ impl<'a> Builder<'a> {
         let subject = || fault.subject.as_str().into();
         match fault.kind {
             Kind::Silence => {
-                drop(self.add_for(self.silent_worker, StepKind::Worker(WorkerAction::Resume)))
+                _ = self.add_for(self.silent_worker, StepKind::Worker(WorkerAction::Resume))
             }
             Kind::Restart | Kind::Crash
                 if !self.impaired(Some(fault)).contains(&*fault.subject) =>
             {
                 self.start(&fault.subject);
             }
-            Kind::Pause => drop(self.add(StepKind::Resume(subject()))),
+            Kind::Pause => _ = self.add(StepKind::Resume(subject())),
             Kind::Cut | Kind::Stall | Kind::Lag => {
                 self.add(StepKind::Link { link: subject(), change: LinkChange::Heal });
             }
             Kind::Own => match self.own(fault).and_then(|own| own.undo.as_ref()) {
-                Some(undo) if self.faults.len() == 1 => drop(self.add(StepKind::Do(undo.clone()))),
+                Some(undo) if self.faults.len() == 1 => _ = self.add(StepKind::Do(undo.clone())),
                 _ => return false,
             },
             _ => return false,
@@ -130,7 +130,7 @@ impl<'a> Builder<'a> {
             {
                 *kind = StepKind::Restart { instance: component.into(), signal, launch };
             }
-            _ => drop(self.add(StepKind::Start { component: component.into(), launch })),
+            _ => _ = self.add(StepKind::Start { component: component.into(), launch }),
         }
     }
 
