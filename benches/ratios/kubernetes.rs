@@ -153,12 +153,18 @@ impl Bare {
                 json!({"metadata": {"name": name}, "status": {"conditions": ready(1)}}),
             )
         })?;
-        self.for_all(Method::POST, |name, _| {
+        self.for_all(Method::PATCH, |name, _| {
             let time = "2026-01-01T00:00:00.000000Z";
             let spec =
                 json!({"holderIdentity": name, "leaseDurationSeconds": 40, "renewTime": time});
             let path = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases";
-            (path.into(), json!({"metadata": {"name": name}, "spec": spec}))
+            let lease = json!({
+                "apiVersion": "coordination.k8s.io/v1",
+                "kind": "Lease",
+                "metadata": {"name": name},
+                "spec": spec,
+            });
+            (format!("{path}/{name}?fieldManager=resverify&force=true"), lease)
         })?;
         Log::new(logs.join("controller-manager"), "Missing timestamp for Node")
             .await_more(WORKERS)?;
@@ -232,7 +238,9 @@ impl Bare {
             "etcd" => flag(argv, "--listen-client-urls=")?.into(),
             _ => format!("https://127.0.0.1:{}", flag(argv, "--secure-port=")?),
         };
-        let kind = if method == Method::PATCH {
+        let kind = if path.contains("fieldManager") {
+            "application/apply-patch+yaml"
+        } else if method == Method::PATCH {
             "application/merge-patch+json"
         } else {
             "application/json"
