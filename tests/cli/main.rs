@@ -2,8 +2,10 @@
 
 mod docs;
 mod evidence;
+mod extends;
 mod faults;
 mod http;
+mod hunt;
 mod kubernetes;
 mod kubernetes_ha;
 mod kubernetes_live;

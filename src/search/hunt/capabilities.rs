@@ -190,7 +190,8 @@ impl Capabilities {
     /// Whether [`Self::addressees`] is a guess for an injection.
     pub(super) fn guesses_write_path(&self) -> bool {
         let target = &self.target;
-        target.worker.inject.iter().any(|action| target.addressee(action, None).is_none())
+        target.worker.on.is_none()
+            && target.worker.inject.iter().any(|action| target.addressee(action, None).is_none())
     }
 }
 

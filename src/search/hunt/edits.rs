@@ -20,12 +20,15 @@ pub(super) enum Edit {
     NoWait(BTreeSet<usize>),
     /// A wait that is longer than this becomes a quarter as long.
     Shorten(Duration),
+    /// As `Drop`, with a gap in their place. They may have done nothing but make a fault last.
+    WaitFor(BTreeSet<usize>),
     NoZero,
-    RestartForCrash,
+    /// Replaces a fault by a milder one, or by one that does not depend on time.
+    Replace(Kind, Kind),
     TrustWrites,
 }
 
-/// A wait up to this long is not shortened further.
+/// A wait up to this long is not shortened further. It also stands in for dropped moves.
 const SHORT: Duration = Duration::from_millis(400);
 
 impl Edit {
@@ -68,7 +71,17 @@ impl Edit {
                 .filter(|it| *it > SHORT)
                 .map(|it| Self::Shorten(it / 2)),
         );
-        edits.extend([Self::NoZero, Self::RestartForCrash, Self::TrustWrites]);
+        edits.extend([Self::NoZero, Self::TrustWrites]);
+        edits.extend([
+            Self::Replace(Kind::Crash, Kind::Restart),
+            Self::Replace(Kind::Stall, Kind::Cut),
+        ]);
+        let is_begin = |it: &Move| matches!(it.what, What::Begin { .. });
+        let is_write = |it: &Move| it.what.operation().is_some_and(|it| !it.kind.is_fault());
+        let after_fault = &moves[moves.iter().position(is_begin).unwrap_or(moves.len())..];
+        let writes = after_fault.windows(2).chain(after_fault.windows(1));
+        let writes = writes.filter(|some| some.iter().all(is_write));
+        edits.extend(writes.map(|some| Self::WaitFor(some.iter().map(|it| it.id).collect())));
         edits
     }
 
@@ -76,6 +89,13 @@ impl Edit {
         let first_worker = schedule.moves.iter().find_map(|it| it.what.worker());
         match self {
             Self::Drop(ids) => schedule.moves.retain(|it| !ids.contains(&it.id)),
+            Self::WaitFor(ids) => {
+                let first = schedule.moves.iter().position(|it| ids.contains(&it.id));
+                schedule.moves.retain(|it| !ids.contains(&it.id));
+                if let Some(next) = first.and_then(|index| schedule.moves.get_mut(index)) {
+                    next.gap += SHORT;
+                }
+            }
             Self::KeepResource(id) => schedule.resources = vec![*id],
             Self::DropResource(id) if schedule.resources.len() > 1 => {
                 schedule.resources.retain(|other| other != id);
@@ -98,10 +118,10 @@ impl Edit {
                 false => wait,
             }),
             (Self::NoZero, What::Report { zero, .. }) => *zero = false,
-            (Self::RestartForCrash, What::Begin { fault, .. } | What::End { fault })
-                if fault.kind == Kind::Crash =>
+            (Self::Replace(old, new), What::Begin { fault, .. } | What::End { fault })
+                if fault.kind == *old =>
             {
-                fault.kind = Kind::Restart;
+                fault.kind = *new;
             }
             _ => {}
         }

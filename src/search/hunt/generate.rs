@@ -22,7 +22,7 @@ const FIRST_WITH_LONG_GAPS: u64 = 16;
 pub(super) fn trial(capabilities: &Capabilities, seed: u64, number: u64) -> Option<Trial> {
     // The seed is scrambled first, so that neighbouring seeds share no trials.
     let mut rng = Rng::with_seed(Rng::with_seed(seed).u64(..).wrapping_add(number)).fork();
-    let length = rng.usize(3..=LONGEST.min(5 + number.min(100) as usize / 2));
+    let length = rng.usize(3..=LONGEST.min(4 + number.min(100) as usize / 2));
     let mut resources: Vec<_> = (0..capabilities.resources.len()).collect();
     if capabilities.reports_in_part && rng.f32() < 0.4 {
         let count = rng.usize(1..=3);
@@ -68,7 +68,11 @@ fn draw_operations(rng: &mut Rng, capabilities: &Capabilities) -> (Vec<Kind>, Ve
         drawn.extend(rng.choice(writes));
     }
     let count = [0, 1, 1, 2, 2, 2, 3, 3][rng.usize(..8)];
-    (drawn, rng.choose_multiple(faults, count))
+    // Whoever wrote a fault into the target had a reason, so it gets more turns.
+    let own = faults.iter().filter(|all| all[0].kind == Kind::Own && rng.f32() < 0.3);
+    let mut chosen: Vec<_> = own.cloned().collect();
+    chosen.extend(rng.choose_multiple(faults, count));
+    (drawn, chosen)
 }
 
 struct Generator<'a> {

@@ -1,0 +1,128 @@
+//! Hunts on targets that were not written for it, and the target's `[hunt]`.
+
+use std::fs;
+
+use serde_json::json;
+
+use super::{findings, hunt, kinds, replay_arguments};
+use crate::support::{Done, Sandbox, repository};
+
+/// A sandbox with the small store of testdata/hunt, and `more` at the end of its target.
+pub(super) fn store(more: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    let read = |name| fs::read_to_string(repository("testdata/hunt").join(name)).unwrap();
+    sandbox.write("store/store.sh", read("store.sh"));
+    sandbox.write("store/target.toml", read("target.toml") + more);
+    sandbox
+}
+
+/// A value is there once its injection has been answered, so no time is too short.
+fn hunt_store(sandbox: &Sandbox, args: &str) -> Done {
+    hunt(sandbox, &format!("-t ./store --seed 1 --timeout 200ms {args}"))
+}
+
+#[test]
+fn a_target_of_release_0_1_is_hunted_with_what_it_has() {
+    let target = repository("testdata/release-0.1/user");
+    let done = hunt(&Sandbox::new(), &format!("--seed 1 --trials 12 -t {}", target.display()));
+    let record = &done.passes().verdict()["hunt"];
+    assert!(record["operations"]["leave"].as_u64() > Some(0), "{done}");
+    assert_eq!(record["unused"]["job"], "it needs `[jobs]`");
+    assert_eq!(record["unused"]["cut"], "it needs `[links]`");
+    assert!(!done.read("history.jsonl").contains("swordfish"));
+}
+
+#[test]
+fn a_removal_that_the_target_cannot_send_is_left_out() {
+    let done = hunt_store(&store(""), "--trials 4");
+    done.passes().prints("remove:cpu and remove:mem: `inject` must handle a `value` that is none");
+}
+
+#[test]
+fn a_system_that_takes_only_whole_reports_gets_only_those() {
+    let done = hunt_store(&store(""), "--trials 20 --set flaw=replaces-all");
+    done.passes().prints("a report replaces all that the worker held");
+}
+
+#[test]
+fn a_default_for_zero_is_no_loss_but_an_ignored_zero_is() {
+    let done = hunt_store(&store(""), "--trials 30 --set flaw=zero-is-default");
+    done.passes().prints("cpu=0 and mem=0: even with no fault, store then shows another value");
+
+    let done = hunt_store(&store(""), "--trials 100 --set flaw=ignores-zero");
+    assert_eq!(kinds(done.exits(1)), ["store:stale"]);
+    assert!(done.failures()[0].contains(" injected=0 "), "{done}");
+}
+
+#[test]
+fn runs_that_share_their_state_go_one_at_a_time() {
+    let sandbox = store("");
+    let shared = sandbox.write("shared/.keep", "").with_file_name("");
+    let done = hunt_store(&sandbox, &format!("--trials 3 -j 4 --set store={}", shared.display()));
+    done.says("trials run one at a time, since two runs side by side failed");
+}
+
+#[test]
+fn a_loss_that_never_comes_back_is_kept_and_marked() {
+    let sandbox = store("");
+    let done = hunt_store(&sandbox, "--trials 100 -j 1 --without inject:mem --set flaw=once");
+    assert_eq!(findings(done.exits(1))[0]["replays"], json!({ "made": 10, "failed": 0 }), "{done}");
+    done.prints("it never came back");
+    assert_eq!(
+        done.read("findings/1/scenario.toml").matches("[[steps]]").count(),
+        done.read("findings/1/trial.toml").matches("[[steps]]").count()
+    );
+}
+
+#[test]
+fn too_few_judged_trials_are_an_error() {
+    let done = hunt_store(&store(""), "--trials 10 -j 1 --set flaw=errs");
+    done.errs_with(" of 10 trials could be judged").says("injection did not produce a result");
+    assert!(done.read("unjudged/1/scenario.toml").contains("[[steps]]"));
+}
+
+#[test]
+fn a_fault_of_the_targets_own_is_used_and_undone() {
+    let fault = r#"
+        [[hunt.faults]]
+        name = "freeze"
+        do.write = "{{ scratch }}/frozen"
+        do.text = ""
+        undo.run = ["rm", "{{ scratch }}/frozen"]"#;
+    let sandbox = store(fault);
+    let done = hunt_store(&sandbox, "--trials 100");
+    assert_eq!(findings(done.exits(1))[0]["operations"], json!(["freeze"]), "{done}");
+    assert!(done.read("findings/1/scenario.toml").contains("do.run = [\"rm\""), "{done}");
+    sandbox.resverify(replay_arguments(&done)).prints(" result=FAIL\n");
+    hunt_store(&sandbox, "--trials 10 --without freeze").passes();
+
+    let sandbox = store(&format!("[hunt]\nwithout = ['freeze']\n{fault}"));
+    hunt_store(&sandbox, "--trials 10")
+        .passes()
+        .prints("freeze: it is in the target's `hunt.without`");
+    hunt_store(&sandbox, "--trials 100 --only freeze").exits(1);
+}
+
+#[test]
+fn mistakes_in_the_targets_hunt_are_shown_at_their_place() {
+    let refused = |table: &str, cause: &str| {
+        hunt_store(&store(&format!("[hunt]\n{table}")), "")
+            .is_refused(cause)
+            .says("store/target.toml:");
+    };
+    refused("without = ['crash:store']", "unknown component `store`");
+    refused("faults = [{ do = 'compact' }]", "unknown action `compact`");
+    refused("faults = [{ undo = 'compact' }]", "missing key `do`");
+    refused("faults = [{ name = 'cut', do.run = ['true'] }]", "`cut` cannot name this fault");
+    refused("faults = [{ do.run = ['{{ nope }}'] }]", "unknown variable `nope`");
+    refused("set.flow = 'once'", "did you mean `flaw`?");
+}
+
+#[test]
+fn an_ordered_layer_gives_the_same_finding_with_no_spare_worker_in_it() {
+    let done = hunt_store(&store("ordered = true"), "--trials 100 --set flaw=ignores-zero");
+    assert_eq!(findings(done.exits(1))[0]["steps"], 4, "{done}");
+    for file in ["scenario.toml", "history.jsonl"] {
+        assert!(!done.read(&format!("findings/1/{file}")).contains("spare"), "{file}");
+    }
+}
