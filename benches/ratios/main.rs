@@ -1,9 +1,10 @@
 //! Measures what resverify costs beyond the system under test.
 //!
-//! Each figure stands beside a floor that is taken in the same run. `cargo bench` runs all,
-//! and `cargo bench -- NAME...` the named ones.
+//! Each figure stands beside a floor that is taken in the same run. `cargo bench` runs all but
+//! the hunts, and `cargo bench -- NAME...` the named ones.
 
 mod history;
+mod hunt;
 mod kubernetes;
 mod logs;
 mod measure;
@@ -27,6 +28,17 @@ const ALL: [(&str, Benchmark); 8] = [
     ("workers", kubernetes::many_workers),
 ];
 
+/// They take hours together, so they run only by name.
+const HUNTS: [(&str, Benchmark); 7] = [
+    ("hunt-rate", hunt::rate),
+    ("hunt-sim", hunt::sim),
+    ("hunt-healthy", hunt::healthy),
+    ("hunt-kubernetes", hunt::kubernetes),
+    ("hunt-kubernetes-1.18", hunt::old_kubernetes),
+    ("hunt-kubernetes-ha", hunt::kubernetes_ha),
+    ("hunt-slurm", hunt::slurm),
+];
+
 fn main() -> ExitCode {
     let args: Vec<_> = std::env::args().skip(1).filter(|arg| arg != "--bench").collect();
     let done = match &args[..] {
@@ -43,13 +55,12 @@ fn main() -> ExitCode {
 }
 
 fn run(names: &[String]) -> Result<()> {
-    let known = ALL.map(|(name, _)| name);
+    let known = Vec::from_iter(ALL.iter().chain(&HUNTS).map(|(name, _)| *name));
     if let Some(name) = names.iter().find(|name| !known.contains(&name.as_str())) {
         return Err(format!("unknown benchmark `{name}`: use one of {}", known.join(", ")).into());
     }
-    let mut chosen = ALL
-        .iter()
-        .filter(|(name, _)| names.is_empty() || names.iter().any(|wanted| wanted == name));
+    let named = ALL.iter().chain(&HUNTS).filter(|(name, _)| names.iter().any(|it| it == name));
+    let mut chosen = named.chain(ALL.iter().filter(|_| names.is_empty()));
     chosen.try_for_each(|(name, benchmark)| {
         benchmark().map_err(|error| format!("{name}: {error}").into())
     })

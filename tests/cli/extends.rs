@@ -69,7 +69,7 @@ fn the_example_in_the_docs_adds_a_layer() {
     sandbox.write("mine/target.toml", example.split("```").next().unwrap());
     assert_eq!(
         layers(run(&sandbox, "").passes()),
-        ["controller", "scheduler", "apiserver", "audit"]
+        ["controller", "scheduler", "apiserver", "journal"]
     );
     run(&sandbox, "-s update").passes();
 }

@@ -139,15 +139,8 @@ impl Hunter<'_> {
         &self,
         slot: Slot<'_>,
         number: u64,
-        trial: Trial,
+        mut trial: Trial,
     ) -> Result<Option<Suspect>, Stopped> {
-        let run_for = async |slot, time| {
-            let mut is_over = self.state.is_over.subscribe();
-            let cancelled = async { drop(is_over.wait_for(|is_over| *is_over).await) };
-            self.runner
-                .run_in(slot, trial.scenario(&self.capabilities, Patience::For(time)), cancelled)
-                .await
-        };
         let failure_of = |run: &Run| {
             let failures = run.verdict.findings.failures(self.layers);
             failures
@@ -155,19 +148,27 @@ impl Hunter<'_> {
                 .filter(|_| run.verdict.outcome() == Outcome::Fail)
                 .collect::<Vec<_>>()
         };
-        let new_failure = |run: &Run| {
+        let new_failure = |trial: &Trial, run: &Run| {
             let mut failures = failure_of(run);
             failures.dedup();
-            failures.into_iter().find(|failure| !self.count_as_known(&trial, failure))
+            failures.into_iter().find(|failure| !self.count_as_known(trial, failure))
         };
         // One that will probably show a known finding again is not worth a long wait.
         let is_suspected = self.causes.borrow().iter().any(|cause| cause.is_in(&trial));
         let time = if is_suspected { self.quick_patience() } else { self.recovery };
-        let mut run = run_for(slot, time).await?;
-        let mut failure = new_failure(&run);
+        let mut run = self.run_trial(slot, &trial, time).await?;
+        let mut failure = new_failure(&trial, &run);
         if failure.is_some() && time < self.recovery {
-            run = run_for(self.runner.slot().await, self.recovery).await?;
-            failure = new_failure(&run);
+            run = self.run_trial(self.runner.slot().await, &trial, self.recovery).await?;
+            failure = new_failure(&trial, &run);
+        }
+        // A step may have erred because of a loss before it, which a check in its place would show.
+        if let Some(start) = self.before_error(&trial, &run.verdict) {
+            let slot = self.runner.slot().await;
+            let again = self.run_trial(slot, &start, self.recovery).await?;
+            if !failure_of(&again).is_empty() {
+                (failure, run, trial) = (new_failure(&start, &again), again, start);
+            }
         }
         if *self.state.is_over.borrow() {
             return Ok(None);
@@ -189,12 +190,32 @@ impl Hunter<'_> {
         Ok(failure.map(|failure| Suspect { number, found_us: self.elapsed(), trial, run, failure }))
     }
 
+    /// The run is interrupted if the search ends meanwhile.
+    async fn run_trial(
+        &self,
+        slot: Slot<'_>,
+        trial: &Trial,
+        patience: Duration,
+    ) -> Result<Run, Stopped> {
+        let mut is_over = self.state.is_over.subscribe();
+        let cancelled = async { drop(is_over.wait_for(|is_over| *is_over).await) };
+        let scenario = trial.scenario(&self.capabilities, Patience::For(patience));
+        self.runner.run_in(slot, scenario, cancelled).await
+    }
+
+    /// The part of `trial` before the move that has erred, if there is a fault in it.
+    fn before_error(&self, trial: &Trial, verdict: &Verdict) -> Option<Trial> {
+        let erred = trial.erred_move(verdict).filter(|_| verdict.findings.interrupted.is_none())?;
+        let mut schedule = trial.schedule.clone();
+        schedule.moves.retain(|it| it.id < erred.id);
+        let start = Trial::of(&self.capabilities, &schedule)?;
+        start.operations().iter().any(|it| it.kind.is_fault()).then_some(start)
+    }
+
     /// Gives up an operation that never works, such as the restart of what ignores SIGTERM.
     fn note_errors(&self, trial: &Trial, verdict: &Verdict) {
         let mut errors = self.state.errors.borrow_mut();
-        let steps = &verdict.findings.steps;
-        let erred = steps.iter().find(|step| step.result == Outcome::Error);
-        let operation = erred.and_then(|step| trial.move_at(step.step)?.what.operation());
+        let operation = trial.erred_move(verdict).and_then(|it| it.what.operation());
         if let Some(operation) = operation.filter(|it| it.kind != Kind::Inject)
             && let Some(count) = errors.entry(operation.clone()).or_insert(Some(0))
         {

@@ -47,6 +47,7 @@ fn the_workflow_is_sound() {
         sandbox.finish(actionlint)
     };
     lint(repository(WORKFLOW)).exits(0);
+    lint(repository("docs/examples/hunt.yml")).exits(0);
     lint(sandbox.write("bad.yml", read(WORKFLOW).replace("steps.cache.", "steps.cash."))).exits(1);
 }
 

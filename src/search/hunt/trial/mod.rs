@@ -16,7 +16,7 @@ use super::operation::Operation;
 use super::schedule::{Move, ResourceId, Schedule, What};
 use crate::config::scalar::Time;
 use crate::config::scenario::{Check, Step, StepKind, WorkerChoice};
-use crate::verdict::Text;
+use crate::verdict::{Outcome, Text, Verdict};
 
 #[derive(Clone)]
 pub(super) struct Trial {
@@ -73,9 +73,10 @@ impl Trial {
         self.schedule.moves.iter().filter_map(|it| it.what.operation()).collect()
     }
 
-    /// The move behind the step of this number.
-    pub(super) fn move_at(&self, step: usize) -> Option<&Move> {
-        self.schedule.moves.get(self.steps.get(step.checked_sub(1)?)?.1)
+    /// The move whose step has erred in a run of this trial.
+    pub(super) fn erred_move(&self, verdict: &Verdict) -> Option<&Move> {
+        let index = verdict.findings.steps.iter().position(|step| step.result == Outcome::Error)?;
+        self.schedule.moves.get(self.steps.get(index)?.1)
     }
 }
 
