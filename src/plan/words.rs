@@ -29,6 +29,7 @@ impl Plan {
         StepDescription {
             text: Some(teller.text().into()),
             subject: step.spec.kind.subject().map(Into::into),
+            instance: None,
             workers: match on_some {
                 true => step.jobs.iter().map(|job| job.worker.clone()).collect(),
                 false => step.only.clone(),

@@ -199,6 +199,9 @@ pub(crate) struct StepDescription {
     /// The link, instance or job that it is about, or what the workers do.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) subject: Option<Text>,
+    /// For a `pause` or `resume`: the instance that the subject stands for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) instance: Option<Text>,
     /// The workers that it is for, if not all.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) workers: Vec<Text>,

@@ -47,6 +47,8 @@ pub(crate) struct Findings {
     pub(crate) steps: Vec<StepRecord>,
     pub(crate) instances: Vec<InstanceRecord>,
     pub(crate) injections: Vec<Injection>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) jobs: Vec<JobRecord>,
     /// By check, then worker, resource and layer.
     pub(crate) cells: Vec<Cell>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -85,6 +87,9 @@ pub(crate) struct Cell {
     /// It failed by what the layer showed on the way, which only `throughout` judges.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) on_the_way: bool,
+    /// When it showed that, counted from the start of the run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) shown_us: Option<Micros>,
     /// The evidence for the match is weak. `detail` says why.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) unproven: bool,
@@ -208,6 +213,17 @@ pub(crate) struct ExitRecord {
     pub(crate) at_us: Micros,
     pub(crate) status: String,
     pub(crate) last_lines: Vec<String>,
+}
+
+/// One job on one worker.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct JobRecord {
+    pub(crate) job: Text,
+    pub(crate) worker: Text,
+    pub(crate) takes: IndexMap<Text, Text>,
+    /// The step that placed it.
+    pub(crate) step: usize,
+    pub(crate) finished_step: Option<usize>,
 }
 
 /// One value that was sent, and the system's answer.

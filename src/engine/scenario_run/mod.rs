@@ -14,6 +14,7 @@ use std::cell::Ref;
 use self::watch::Turns;
 use super::recorder::Recorder;
 use super::testbed::Testbed;
+use crate::config::scenario::StepKind;
 use crate::deploy::EventSink;
 use crate::plan::Plan;
 use crate::plan::step::PlannedStep;
@@ -63,8 +64,13 @@ impl<'a> ScenarioRun<'a> {
     pub(crate) async fn take(&self, step: &PlannedStep) -> Outcome {
         let deployment = &self.testbed.deployment;
         let redact = |text: &str| deployment.secrets().redact(text);
+        let mut description = self.plan().describe(step, &deployment.scope(), &redact);
+        if let StepKind::Pause(name) | StepKind::Resume(name) = &step.spec.kind {
+            description.instance =
+                self.testbed.instances().find(name).ok().map(|it| it.name.clone());
+        }
         self.recorder.record(Event::StepStarted {
-            description: self.plan().describe(step, &deployment.scope(), &redact),
+            description,
             step: step.number,
             kind: step.spec.kind.name().into(),
             name: step.spec.title().map(Into::into),

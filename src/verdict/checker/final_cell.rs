@@ -47,6 +47,7 @@ impl FinishedLayer<'_> {
                 evidence: Some(sample.evidence.clone()),
                 detail: Some(why.as_str().into()),
                 on_the_way: true,
+                shown_us: Some(sample.at),
                 step,
                 worker: cell.worker,
                 resource: cell.resource,

@@ -47,7 +47,7 @@ use self::view::LayerView;
 #[cfg(feature = "cli")]
 pub(crate) use self::{layer_check::Pending, open_check::Question};
 use super::event::{Entry, Event, LayerRules, RunError};
-use super::findings::{Cell, ExitRecord, Findings, InstanceRecord, Problem, StepRecord};
+use super::findings::{Cell, ExitRecord, Findings, InstanceRecord, JobRecord, Problem, StepRecord};
 use super::result::Outcome;
 use super::sweep::SweepTerms;
 use super::{Micros, Text};
@@ -202,8 +202,24 @@ impl Checker {
             Event::JobPlaced { .. } | Event::JobFinished { .. } if self.check.is_some() => {
                 return Err("a job is placed or ended inside a check");
             }
-            Event::JobPlaced { job, worker, takes } => self.sums.place(job, worker, takes)?,
-            Event::JobFinished { job } => self.sums.finish(&job)?,
+            Event::JobPlaced { job, worker, takes } => {
+                self.sums.place(job.clone(), worker.clone(), takes.clone())?;
+                let step = self.step_number();
+                self.findings.jobs.push(JobRecord {
+                    job,
+                    worker,
+                    takes,
+                    step,
+                    finished_step: None,
+                });
+            }
+            Event::JobFinished { job } => {
+                self.sums.finish(&job)?;
+                let step = self.step_number();
+                if let Some(record) = self.findings.jobs.iter_mut().rfind(|it| it.job == job) {
+                    record.finished_step = Some(step);
+                }
+            }
 
             Event::CheckStarted(terms) => self.start_check(at, terms)?,
             Event::Looked(observation) => self.observe(at, observation)?,
