@@ -134,7 +134,8 @@ impl Teller<'_> {
         ];
         let workers = Vec::from_iter(changes.iter().map(|change| change.worker.clone()));
         let done = Vec::from_iter(parts.into_iter().flatten()).join(", and ");
-        format!("{} {done}", self.workers(&workers))
+        let each = if is_shared || reported.is_empty() { "" } else { ", with values that differ" };
+        format!("{} {done}{each}", self.workers(&workers))
     }
 
     fn link(&self, name: &str, change: LinkChange) -> String {

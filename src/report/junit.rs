@@ -9,7 +9,7 @@ use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 use super::document::cells::ValueRow;
 use super::document::diagnosis::Diagnoser;
 use super::document::parts::{Element, SizeLimits};
-use super::document::{self, sweep};
+use super::document::{self, story, sweep};
 use super::markup::is_forbidden;
 use super::terminal::plain;
 use super::words::{count, number};
@@ -63,7 +63,8 @@ fn suite(run: &Verdict) -> TestSuite {
     for (name, value) in properties.iter().filter(|(_, value)| !value.is_empty()) {
         suite.add_property((*name, text(value).as_str()));
     }
-    let remarks = document::remarks(run, SizeLimits::PAGE);
+    let mut remarks = Vec::from_iter(story::of_scenario(findings, SizeLimits::PAGE));
+    remarks.extend(document::remarks(run, SizeLimits::PAGE));
     if !remarks.is_empty() {
         suite.set_system_out(text(&plain(&remarks)));
     }
@@ -88,13 +89,22 @@ impl<'a> Cases<'a> {
         self.suite.add_test_case(self.case(group, name, status));
     }
 
-    /// A failure or an error, described by `elements` and the command that repeats the run.
+    /// A CI follows a case by its name, so that leaves out the step's words, which may hold a port.
+    fn step_name(&self, number: usize) -> String {
+        match story::find(&self.run.findings, number) {
+            Some(step) => format!("step {number} ({})", step.name.as_ref().unwrap_or(&step.kind)),
+            None => format!("step {number}"),
+        }
+    }
+
+    /// A failure or an error, described by `elements`, the steps, and the command that repeats the run.
     fn non_success(
         &self,
         (kind, ty): (NonSuccessKind, &str),
         message: &str,
         mut elements: Vec<Element>,
     ) -> TestCaseStatus {
+        elements.extend(story::of_scenario(&self.run.findings, SizeLimits::SCREEN));
         elements.extend(document::repeat(&self.run.findings));
         let mut status = TestCaseStatus::non_success(kind);
         status.set_type(ty).set_message(text(message)).set_description(text(&plain(&elements)));
@@ -119,7 +129,7 @@ impl<'a> Cases<'a> {
                 Problem::Exited { instance, .. } => {
                     ("run", format!("{instance} stays up"), "EXITED")
                 }
-                Problem::Unmet { step, .. } => ("expect", self.diagnoser.step_name(*step), "UNMET"),
+                Problem::Unmet { step, .. } => ("expect", self.step_name(*step), "UNMET"),
                 Problem::Unproven { resource, .. } => {
                     ("run", format!("{resource} is proven"), "UNPROVEN")
                 }
@@ -148,7 +158,7 @@ impl<'a> Cases<'a> {
                 Outcome::Error => skipped("the run ended first"),
                 Outcome::Fail => continue,
             };
-            self.add("expect", &self.diagnoser.step_name(step.step), status);
+            self.add("expect", &self.step_name(step.step), status);
         }
     }
 
@@ -166,7 +176,7 @@ impl<'a> Cases<'a> {
         }
         for ((step, resource, layer), cells) in cases {
             let name = match document::is_scenario(findings) {
-                true => format!("{resource}, {}", self.diagnoser.step_name(step)),
+                true => format!("{resource}, {}", self.step_name(step)),
                 false => resource.to_string(),
             };
             let mut case = self.case(layer, &name, self.status(&cells));
@@ -191,7 +201,10 @@ impl<'a> Cases<'a> {
             }
             None if has(Status::Unfinished) => skipped("the run ended first"),
             None if has(Status::Match) || has(Status::Refused) => TestCaseStatus::success(),
-            None => skipped("the layer cannot show this resource"),
+            None => {
+                let why = cells.iter().find_map(|(_, cell)| cell.detail.as_deref());
+                skipped(&text(why.unwrap_or("the layer cannot show this resource")))
+            }
         }
     }
 

@@ -12,11 +12,12 @@ use tokio::task::AbortHandle;
 use unicode_width::UnicodeWidthStr;
 
 use super::Verbosity;
+use super::document::story;
 use super::terminal::style::{Emphasis, Style, columns, fitting, safe};
 use super::words::{count, duration, list};
 use crate::verdict::checker::Checker;
 use crate::verdict::event::Event;
-use crate::verdict::findings::{Findings, StepRecord};
+use crate::verdict::findings::Findings;
 
 /// Takes the cursor to the start of its line, and empties that.
 pub(crate) const ERASE: &str = "\r\x1b[K";
@@ -161,9 +162,9 @@ impl Progress {
             _ => starting(findings),
         };
         let doing = match (step, what) {
-            (Some(StepRecord { step, kind, name, .. }), what) => {
+            (Some(step), what) => {
                 let what = what.map(|what| format!(": {what}")).unwrap_or_default();
-                title(*step, kind, name.as_deref()) + &what
+                story::title(step) + &what
             }
             (None, _) if !findings.steps.is_empty() || !findings.errors.is_empty() => {
                 "cleaning up".into()
@@ -175,10 +176,6 @@ impl Progress {
             None => doing,
         }
     }
-}
-
-fn title(step: usize, kind: &str, name: Option<&str>) -> String {
-    format!("step {step} ({kind}{})", name.map(|name| format!(" {name}")).unwrap_or_default())
 }
 
 fn starting(findings: &Findings) -> Option<String> {
@@ -205,7 +202,9 @@ fn awaited(checker: &Checker) -> Option<String> {
 /// What `-v` adds.
 fn narrate(event: &Event) -> Option<String> {
     Some(match event {
-        Event::StepStarted { step, kind, name, .. } => title(*step, kind, name.as_deref()),
+        Event::StepStarted { step, kind, name, description } => {
+            format!("step {step}: {}", story::told(kind, name.as_deref(), description))
+        }
         Event::InstanceStarted { instance, pid: Some(pid), .. } => {
             format!("started {instance}, pid {pid}")
         }

@@ -3,15 +3,19 @@
 use indexmap::{IndexMap, IndexSet};
 
 use super::parts::{Mark, MarkedText, Table};
+use super::{sums, tree};
 use crate::report::words::{self, duration, number};
+use crate::verdict::event::Quantity;
 use crate::verdict::findings::{Cell, Findings, INJECTION, Status};
 use crate::verdict::{Micros, Text};
 
-/// One worker's resource at each layer, or the answer to its injection alone. Never empty.
+/// One worker's resource at each layer, the answer to its injection alone, or a resource's totals.
+/// Never empty.
 pub(crate) type ValueRow<'a> = &'a [Cell];
 
 /// One check, with the answers to the injections before it.
 pub(crate) struct CheckResults<'a> {
+    pub(crate) findings: &'a Findings,
     pub(crate) step: usize,
     pub(crate) layers: IndexSet<&'a Text>,
     pub(crate) rows: Vec<ValueRow<'a>>,
@@ -25,12 +29,16 @@ pub(crate) fn checks(findings: &Findings) -> Vec<CheckResults<'_>> {
             let later = &findings.steps[findings.steps.partition_point(|past| past.step <= step)..];
             step = later.iter().find(|next| &*next.kind == "check").map_or(step, |next| next.step);
         }
-        let new = || CheckResults { step, layers: IndexSet::new(), rows: Vec::new() };
+        let new = || CheckResults { findings, step, layers: IndexSet::new(), rows: Vec::new() };
         let check = checks.entry(step).or_insert_with(new);
-        if !is_answer(row) && row.len() > check.layers.len() {
+        // The workers' rows have one set of layers, and the totals another.
+        if !is_answer(row) && !check.layers.contains(&row[0].layer) {
             check.layers.extend(row.iter().map(|cell| &cell.layer));
         }
         check.rows.push(row);
+    }
+    for check in checks.values_mut() {
+        check.layers.sort_by_cached_key(|layer| findings.layers.iter().position(|it| it == *layer));
     }
     checks.into_values().collect()
 }
@@ -45,6 +53,12 @@ pub(crate) fn has_failed(row: ValueRow) -> bool {
 
 pub(crate) fn injected(cell: &Cell) -> String {
     cell.injected.as_deref().map_or_else(|| "(none)".into(), words::value)
+}
+
+/// What the worker of `row` injected, or what the total should be. Empty if the row has neither.
+pub(crate) fn source(findings: &Findings, row: ValueRow) -> String {
+    let total = row.first().filter(|cell| sums::is_total(findings, cell));
+    total.or_else(|| sums::reported(findings, row)).map(injected).unwrap_or_default()
 }
 
 pub(crate) fn mark(cell: &Cell) -> Mark {
@@ -66,6 +80,7 @@ pub(crate) fn entry(cell: &Cell) -> MarkedText {
         Status::Match if cell.inexact => format!("{shown} (inexact)"),
         Status::Match if !cell.wrong_values.is_empty() => format!("{shown} (wrong at first)"),
         Status::Match if cell.gap_us > 0 => format!("{shown} (gap of {})", duration(cell.gap_us)),
+        Status::Mismatch if cell.on_the_way => format!("{shown} (on the way)"),
         Status::Match | Status::Mismatch => shown,
         Status::Unreachable => "(unreachable)".into(),
         Status::Rejected => "(rejected)".into(),
@@ -99,28 +114,49 @@ impl<'a> CheckResults<'a> {
         self.rows.iter().any(|row| has_failed(row))
     }
 
-    pub(crate) fn cells_at(&self, layer: &str) -> impl Iterator<Item = &'a Cell> {
-        // Every row except an injection's answer has the check's layers, in their order.
-        let place = self.layers.iter().position(|name| &***name == layer);
-        self.rows.iter().filter(|row| !is_answer(row)).filter_map(move |row| row.get(place?))
+    fn cells_at(&self, layer: &Text) -> impl Iterator<Item = &'a Cell> {
+        let rows = self.rows.iter().filter(|row| !is_answer(row));
+        rows.filter_map(move |row| row.iter().find(|cell| cell.layer == *layer))
+    }
+
+    /// Tells the row of a total from those of the workers.
+    pub(crate) fn resource_name(&self, row: ValueRow) -> String {
+        let total = if sums::is_total(self.findings, &row[0]) { "total " } else { "" };
+        format!("{total}{}", row[0].resource)
+    }
+
+    pub(crate) fn worker_name(&self, row: ValueRow<'a>) -> &'a str {
+        if sums::is_total(self.findings, &row[0]) { "(all)" } else { &row[0].worker }
+    }
+
+    /// The column of injected values does not say what is used or free, so a wrong entry must.
+    fn entry(&self, cell: &Cell) -> MarkedText {
+        let mut entry = entry(cell);
+        let shows = sums::quantity(self.findings, &cell.layer);
+        if cell.failed() && matches!(shows, Quantity::Used | Quantity::Free) {
+            entry.text += &format!(" (should be {})", injected(cell));
+        }
+        entry
     }
 
     pub(crate) fn table(&self, rows: impl Iterator<Item = ValueRow<'a>>, workers: bool) -> Table {
         let names = ["worker", "resource", "injected"].into_iter().skip(usize::from(!workers));
-        let mut table = Table::new(names.chain(self.layers.iter().map(|layer| &***layer)));
+        let layers = self.layers.iter().map(|layer| sums::layer_title(self.findings, layer));
+        let mut table = Table::new(names.map(String::from).chain(layers));
         if self.layers.is_empty() {
             table.head.push("answer".into());
         }
         for row in rows {
             let first = &row[0];
             let mut entries: Vec<MarkedText> =
-                workers.then(|| (*first.worker).into()).into_iter().collect();
-            entries.extend([(*first.resource).into(), injected(first).into()]);
+                workers.then(|| self.worker_name(row).into()).into_iter().collect();
+            entries.extend([self.resource_name(row).into(), source(self.findings, row).into()]);
             if is_answer(row) {
                 entries.push(entry(first));
             } else {
-                let at = |layer: &&Text| row.iter().find(|cell| cell.layer == **layer).map(entry);
-                entries.extend(self.layers.iter().map(|layer| at(layer).unwrap_or_default()));
+                let at = |layer: &&Text| row.iter().find(|cell| cell.layer == **layer);
+                let entry = |layer| at(layer).map(|cell| self.entry(cell)).unwrap_or_default();
+                entries.extend(self.layers.iter().map(entry));
             }
             table.rows.push(entries);
         }
@@ -148,8 +184,9 @@ impl<'a> CheckResults<'a> {
             ("unfinished", Mark::Open, |cell| cell.status == Status::Unfinished),
         ];
         let counted = COUNTED.iter().map(|(name, ..)| *name);
-        let mut table =
-            Table::new(["layer"].into_iter().chain(counted).chain(["p50", "p90", "p99", "max"]));
+        let names = ["layer", "fed by"].into_iter().chain(counted);
+        let mut table = Table::new(names.chain(["p50", "p90", "p99", "max"]));
+        let forks = tree::forks(self.findings);
         for layer in &self.layers {
             let mut counts = [0; COUNTED.len()];
             for cell in self.cells_at(layer) {
@@ -165,7 +202,10 @@ impl<'a> CheckResults<'a> {
             let times = [50, 90, 99, 100].map(|percent| {
                 latencies.percentile(percent).map(duration).unwrap_or_default().into()
             });
-            table.rows.push([(***layer).into()].into_iter().chain(counts).chain(times).collect());
+            let feeder = self.findings.feeders.get(*layer).filter(|_| forks);
+            let names =
+                [sums::layer_title(self.findings, layer).into(), feeder.map_or("", |it| it).into()];
+            table.rows.push(names.into_iter().chain(counts).chain(times).collect());
         }
         table.trimmed()
     }
@@ -174,25 +214,28 @@ impl<'a> CheckResults<'a> {
     pub(crate) fn by_resource(&self) -> Table {
         let mut resources = IndexMap::<_, Vec<ValueRow>>::new();
         for row in &self.rows {
-            resources.entry(&row[0].resource).or_default().push(row);
+            let is_total = sums::is_total(self.findings, &row[0]);
+            resources.entry((&row[0].resource, is_total)).or_default().push(row);
         }
         let mut table = Table::new(["resource", "first worker", "last worker", "workers"]);
-        for (resource, rows) in resources {
-            let value =
-                |row: Option<&ValueRow>| row.map(|row| injected(&row[0])).unwrap_or_default();
+        for ((_, is_total), rows) in resources {
+            let value = |row: Option<&ValueRow>| {
+                row.map(|row| source(self.findings, row)).unwrap_or_default()
+            };
             let with = |wanted| {
                 rows.iter().filter(|row| row.iter().any(|cell| mark(cell) == wanted)).count()
             };
             let all = number(rows.len());
             let result = match (with(Mark::Wrong), with(Mark::Open)) {
+                (0, 0) if is_total => Mark::Right.with("all together"),
                 (0, 0) => Mark::Right.with(all),
+                (1.., _) if is_total => Mark::Wrong.with("all together"),
                 (0, open) => Mark::Open.with(format!("{} of {all} unfinished", number(open))),
                 (failed, _) => Mark::Wrong.with(format!("{} of {all} failed", number(failed))),
             };
-            let values = [value(rows.first()).into(), value(rows.last()).into()];
-            table
-                .rows
-                .push([(**resource).into()].into_iter().chain(values).chain([result]).collect());
+            let ends = [rows.first(), rows.last()].map(|row| value(row.filter(|_| !is_total)));
+            let names = [self.resource_name(rows[0])].into_iter().chain(ends);
+            table.rows.push(names.map(MarkedText::from).chain([result]).collect());
         }
         table
     }

@@ -5,11 +5,12 @@ use std::collections::{HashMap, HashSet};
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::cells::{ValueRow, entry, has_failed, injected};
+use super::cells::{ValueRow, entry, has_failed, source};
 use super::parts::{Diagnosis, Hop, Quote, SizeLimits};
+use super::{blame, story, sums, tree};
 use crate::report::words::{self, count, list};
 use crate::verdict::event::RunError;
-use crate::verdict::findings::{Cell, Findings, Injection, Problem, Status};
+use crate::verdict::findings::{Answer, Cell, Findings, Injection, Problem, Status};
 
 /// Makes the diagnoses of one run.
 pub(crate) struct Diagnoser<'a> {
@@ -55,7 +56,7 @@ impl<'a> Diagnoser<'a> {
         for row in self.findings.rows().filter(|row| has_failed(row)) {
             let symptom = |cell: &'a Cell| {
                 let changed = cell.observed.as_ref().map(|_| &cell.resource);
-                (&cell.layer, cell.status, changed, cell.detail.as_ref())
+                (&cell.layer, cell.status, changed, cell.detail.as_ref(), cell.lost_here)
             };
             let symptoms: Vec<_> = row.iter().filter(|cell| cell.failed()).map(symptom).collect();
             groups.entry((row[0].step, symptoms)).or_default().push(row);
@@ -68,32 +69,38 @@ impl<'a> Diagnoser<'a> {
         let Some((row, others)) = rows.split_first() else {
             return Diagnosis::default();
         };
-        let at = row.iter().position(Cell::failed).unwrap_or_default();
-        let (lost, name) = (&row[at], self.value_name(&row[0].resource, &row[0].worker));
-        let before = row[..at].iter().rfind(|cell| cell.status == Status::Match);
-        let symptom = match lost.status {
-            Status::Mismatch if lost.observed.is_none() => "missing",
-            Status::Mismatch if lost.injected.is_none() => "present",
-            Status::Mismatch => "wrong",
-            _ => "unreachable",
+        let is_total = sums::is_total(self.findings, &row[0]);
+        let injected = Hop {
+            place: if is_total { "all workers" } else { "injected" }.into(),
+            entry: source(self.findings, row).into(),
+            remarks: self.doubt(row).into_iter().collect(),
+            ..Hop::default()
         };
-        let title = match (lost.status, before) {
-            (Status::Rejected, _) => format!("{name} was rejected, so it reached no layer"),
-            (Status::Accepted, _) => format!("{name} was accepted, but must be refused"),
-            (_, Some(before)) => {
-                format!("{name} is right at {} and {symptom} at {}", before.layer, lost.layer)
-            }
-            (_, None) => format!("{name} is {symptom} at {}, the first layer checked", lost.layer),
-        };
-        let source =
-            Hop { place: "injected".into(), entry: injected(lost).into(), ..Hop::default() };
-        let hops = row.iter().map(|cell| self.hop(cell, cell.failed()));
+        let layers = Vec::from_iter(row.iter().map(|cell| &cell.layer));
+        let hops = tree::arrange(self.findings, &layers)
+            .into_iter()
+            .map(|(index, depth)| Hop { depth, ..self.hop(row, &row[index], row[index].failed()) });
         Diagnosis {
-            title: title + &self.step_suffix(lost.step),
-            hops: [source].into_iter().chain(hops).collect(),
+            title: blame::sentence(self.findings, row) + &self.step_suffix(row[0].step),
+            hops: [injected].into_iter().chain(hops).collect(),
             remarks: self.same_failure_remark(others).into_iter().collect(),
             ..Diagnosis::default()
         }
+    }
+
+    /// Says so if the row's latest injection got no answer, so that either value could be right.
+    fn doubt(&self, row: ValueRow) -> Option<String> {
+        let Cell { worker, resource, step, .. } = &row[0];
+        let is_own =
+            |it: &&Injection| it.step < *step && it.worker == *worker && it.resource == *resource;
+        let latest = self.findings.injections.iter().rfind(is_own)?;
+        let what = latest.value.as_deref().map_or_else(|| "its removal".into(), words::value);
+        (latest.answer == Answer::Unanswered).then(|| {
+            format!(
+                "step {} sent {what} and got no answer, so the first layer decides what all must show",
+                latest.step
+            )
+        })
     }
 
     fn same_failure_remark(&self, rows: &[ValueRow]) -> Option<String> {
@@ -103,6 +110,9 @@ impl<'a> Diagnoser<'a> {
         let resources = list(resources, 12);
         (!rows.is_empty()).then(|| match self.findings.about.workers {
             0 | 1 => format!("The same goes for {resources}."),
+            _ if sums::is_total(self.findings, &rows[0][0]) => {
+                format!("The same goes for the total of {resources}.")
+            }
             _ if is_one => format!("The same goes for {resources} of {}.", list(workers, 2)),
             _ => format!(
                 "The same goes for {} of {}: {resources}.",
@@ -112,12 +122,31 @@ impl<'a> Diagnoser<'a> {
         })
     }
 
-    /// What one layer showed. With `evidence`, it also quotes the log or reply.
-    pub(crate) fn hop(&self, cell: &'a Cell, evidence: bool) -> Hop {
-        let mut remarks: Vec<String> = cell.detail.iter().map(ToString::to_string).collect();
-        remarks.extend(cell.ratio.iter().map(|ratio| {
-            format!("that is {ratio} times the injected value, as a wrong unit would make it")
-        }));
+    /// What one layer of `row` showed. With `evidence`, it also quotes the log or reply.
+    pub(crate) fn hop(&self, row: ValueRow, cell: &'a Cell, evidence: bool) -> Hop {
+        let sum = evidence.then(|| sums::explain(self.findings, row, cell)).flatten();
+        let mut remarks = Vec::from_iter(sum);
+        // A remark of the run says once why a layer was not checked.
+        let is_told = !evidence && cell.status == Status::NotChecked;
+        remarks.extend(cell.detail.iter().filter(|_| !is_told).map(ToString::to_string));
+        if cell.on_the_way {
+            let when = cell.shown_us.and_then(|moment| {
+                self.findings.steps.iter().rfind(|step| step.began_us <= moment)
+            });
+            let when = when.map(|step| format!("seen during step {}, and ", step.step));
+            remarks.push(
+                when.unwrap_or_default() + "with `throughout` no later value makes up for it",
+            );
+        }
+        let right = match sums::noun(self.findings, &cell.layer) {
+            Some(_) => "the right amount",
+            None => "the injected value",
+        };
+        remarks.extend(
+            cell.ratio.iter().map(|ratio| {
+                format!("that is {ratio} times {right}, as a wrong unit would make it")
+            }),
+        );
         remarks.extend(self.origin(cell));
         if !cell.wrong_values.is_empty() {
             let earlier = list(cell.wrong_values.iter().map(|value| words::value(value)), 8);
@@ -142,13 +171,23 @@ impl<'a> Diagnoser<'a> {
             ..Quote::of(seen, &focus, dir, self.limits)
         };
         let quotes = seen.into_iter().filter(|_| evidence).map(quote).collect();
-        let place = cell.layer.to_string();
-        Hop { place, entry: entry(cell), latency: cell.latency_us, remarks, quotes }
+        let place = sums::layer_title(self.findings, &cell.layer);
+        Hop {
+            place,
+            depth: 0,
+            is_blamed: cell.lost_here,
+            entry: entry(cell),
+            latency: cell.latency_us,
+            remarks,
+            quotes,
+        }
     }
 
     /// Names the step or worker that injected the wrong value, if this run did.
     fn origin(&self, cell: &'a Cell) -> Option<String> {
-        let observed = cell.observed.as_deref().filter(|_| cell.status == Status::Mismatch)?;
+        let is_value = sums::quantity(self.findings, &cell.layer).is_value();
+        let observed =
+            cell.observed.as_deref().filter(|_| is_value && cell.status == Status::Mismatch)?;
         let sent = self.sent.get_or_init(|| {
             let mut sent = HashMap::<_, Vec<_>>::new();
             for injection in &self.findings.injections {
@@ -190,7 +229,7 @@ impl<'a> Diagnoser<'a> {
             Problem::Unproven { worker, resource, step, .. } => (
                 format!(
                     "{} is proven at no layer{}",
-                    self.value_name(resource, worker),
+                    blame::value_name(self.findings, resource, worker),
                     self.step_suffix(*step)
                 ),
                 None,
@@ -199,7 +238,7 @@ impl<'a> Diagnoser<'a> {
             Problem::UnprovenCell { worker, resource, layer, step, detail, .. } => (
                 format!(
                     "{} is unproven at {layer}{}: {}",
-                    self.value_name(resource, worker),
+                    blame::value_name(self.findings, resource, worker),
                     self.step_suffix(*step),
                     detail.as_deref().unwrap_or_default(),
                 ),
@@ -260,13 +299,6 @@ impl<'a> Diagnoser<'a> {
         }
     }
 
-    fn value_name(&self, resource: &str, worker: &str) -> String {
-        match self.findings.about.workers {
-            0 | 1 => resource.into(),
-            _ => format!("{resource} of {worker}"),
-        }
-    }
-
     fn step_suffix(&self, step: usize) -> String {
         match self.findings.about.judging_steps {
             0 | 1 => String::new(),
@@ -275,11 +307,7 @@ impl<'a> Diagnoser<'a> {
     }
 
     pub(crate) fn step_name(&self, number: usize) -> String {
-        let step = self.findings.steps.iter().find(|step| step.step == number);
-        match step.map(|step| step.name.as_ref().unwrap_or(&step.kind)) {
-            Some(name) => format!("step {number} ({name})"),
-            None => format!("step {number}"),
-        }
+        story::title_of(self.findings, number)
     }
 }
 

@@ -31,7 +31,7 @@ pub(crate) fn title(hunt: &Hunt, index: usize) -> String {
 
 /// The steps, what was lost, and how to see it again.
 pub(crate) fn story(finding: &Finding, run: &Findings, limits: SizeLimits) -> Vec<Element> {
-    let mut elements = Vec::from_iter(super::steps(run, limits).map(Element::Table));
+    let mut elements = Vec::from_iter(super::story::steps(run, limits).map(Element::Table));
     let diagnoses = if limits.everything { limits.diagnoses } else { 1 };
     elements.extend(super::failures(run, SizeLimits { diagnoses, ..limits }));
     let mut found =

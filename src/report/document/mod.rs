@@ -1,17 +1,22 @@
 //! A verdict as a document of tables, diagnoses and remarks, which each format then renders.
 
+pub(super) mod blame;
 pub(super) mod cells;
 pub(super) mod diagnosis;
 pub(super) mod hunt;
 pub(super) mod parts;
 pub(super) mod runs;
+pub(super) mod story;
+pub(super) mod sums;
 pub(super) mod sweep;
+pub(super) mod tree;
 
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 
 use self::cells::{CheckResults, checks};
 use self::diagnosis::Diagnoser;
-use self::parts::{Element, Mark, MarkedText, SizeLimits, Table};
+use self::parts::{Element, Mark, SizeLimits};
+pub(super) use self::story::is_scenario;
 use super::words::{self, count, duration, list};
 use crate::verdict::findings::{Cell, Findings, NO_BASELINE, Problem, Status, UNVOUCHED};
 use crate::verdict::lines::shell_words;
@@ -30,7 +35,7 @@ pub(super) fn build(verdict: &Verdict, limits: SizeLimits) -> Vec<Element> {
         elements.extend(runs::overview(verdict, limits));
     } else {
         if limits.everything || is_scenario(findings) {
-            elements.extend(steps(findings, limits).map(Element::Table));
+            elements.extend(story::steps(findings, limits).map(Element::Table));
         }
         elements.extend(tables(findings, limits));
     }
@@ -68,7 +73,8 @@ pub(super) fn headline(verdict: &Verdict) -> String {
     }
     let passed = findings.runs.iter().filter(|run| run.outcome() == Outcome::Pass).count();
     let rows = findings.rows().filter(|row| cells::has_failed(row));
-    let failed: IndexSet<_> = rows.map(|row| (&row[0].worker, &row[0].resource)).collect();
+    let (totals, rows): (Vec<_>, Vec<_>) = rows.partition(|row| sums::is_total(findings, &row[0]));
+    let failed: IndexSet<_> = rows.iter().map(|row| (&row[0].worker, &row[0].resource)).collect();
     let (values, layers) = (verdict.resources(), verdict.layers_checked());
     let has = |wanted: fn(&Problem) -> bool| findings.problems.iter().any(wanted);
     let is_qualified = |cell: &Cell| cell.inexact || cell.status != Status::Match;
@@ -100,39 +106,12 @@ pub(super) fn headline(verdict: &Verdict) -> String {
         Outcome::Fail if !failed.is_empty() => {
             format!("{} of {} failed", words::number(failed.len()), count(values, "value"))
         }
+        Outcome::Fail if !totals.is_empty() => format!("{} failed", count(totals.len(), "total")),
         _ if has(|problem| matches!(problem, Problem::Unmet { .. })) => {
             "An expectation was not met".into()
         }
         Outcome::Fail => "The run does not prove that the values arrived".into(),
     }
-}
-
-/// Whether the steps are other than join, inject and check.
-pub(super) fn is_scenario(findings: &Findings) -> bool {
-    let kinds = findings.steps.iter().map(|step| &*step.kind);
-    findings.steps.len() > 3 || kinds.zip(["worker", "inject", "check"]).any(|(a, b)| a != b)
-}
-
-/// The table of steps. If there are too many, it keeps the last: a run stops at the one that fails.
-pub(super) fn steps(findings: &Findings, limits: SizeLimits) -> Option<Table> {
-    let mut table = Table::new(["step", "does", "name", "took", "failed tries"]);
-    let skipped = findings.steps.len().saturating_sub(limits.rows.saturating_mul(2));
-    if skipped > 0 {
-        let gap = ["...".into(), count(skipped, "step")].map(MarkedText::from);
-        table.rows.push(gap.into_iter().chain(vec![MarkedText::default(); 3]).collect());
-    }
-    table.rows.extend(findings.steps[skipped..].iter().map(|step| {
-        let ended = step.ended_us.unwrap_or(findings.duration_us);
-        let tries = (step.failed_tries > 0).then(|| step.failed_tries.to_string());
-        vec![
-            Mark::of(step.result).with(step.step.to_string()),
-            (*step.kind).into(),
-            step.name.as_deref().unwrap_or_default().into(),
-            duration(ended.saturating_sub(step.began_us)).into(),
-            tries.unwrap_or_default().into(),
-        ]
-    }));
-    (!table.rows.is_empty()).then(|| table.trimmed())
 }
 
 /// The checks that failed, or else the last.
@@ -232,8 +211,17 @@ pub(super) fn remarks<'a>(verdict: &'a Verdict, limits: SizeLimits) -> Vec<Eleme
         (cell.gap_us > 0).then(|| format!(" ({})", duration(cell.gap_us)))
     });
     add_caveat("not checked", "the layer cannot show it", |cell| {
-        (cell.status == Status::NotChecked).then(String::new)
+        (cell.status == Status::NotChecked && cell.detail.is_none()).then(String::new)
     });
+    let workers = runs().map(|run| run.about.workers).max().unwrap_or_default();
+    elements.extend(unchecked_for_a_reason(&marked, workers, limits));
+    let doubts: IndexSet<_> = runs().flat_map(story::doubts).collect();
+    let doubts = doubts.into_iter().take(limits.rows / 4);
+    elements.extend(doubts.map(|doubt| Element::Remark("no answer", doubt)));
+
+    let versions: IndexSet<_> = runs().filter_map(versions).collect();
+    let versions = versions.into_iter().take(limits.rows / 4);
+    elements.extend(versions.map(|versions| Element::Remark("versions", versions)));
 
     let notes: IndexSet<_> = runs().flat_map(|run| &run.notes).collect();
     let shown = notes.len().min(limits.rows / 4);
@@ -245,6 +233,38 @@ pub(super) fn remarks<'a>(verdict: &'a Verdict, limits: SizeLimits) -> Vec<Eleme
     elements
         .extend(not_covered(verdict).into_iter().map(|gap| Element::Remark("not covered", gap)));
     elements
+}
+
+/// The components that tell their versions. Those that have the same are named together.
+fn versions(findings: &Findings) -> Option<String> {
+    let mut components = IndexMap::<_, IndexSet<_>>::new();
+    for instance in &findings.instances {
+        if let Some(version) = instance.program.as_ref().and_then(|it| it.version.as_deref()) {
+            components.entry(version).or_default().insert(&instance.component);
+        }
+    }
+    let parts =
+        components.into_iter().map(|(version, names)| format!("{} {version}", list(names, 8)));
+    Some(Vec::from_iter(parts).join("; ")).filter(|text| !text.is_empty())
+}
+
+/// A remark for each layer and reason, such as a version that is too old.
+fn unchecked_for_a_reason(cells: &[&Cell], all_workers: usize, limits: SizeLimits) -> Vec<Element> {
+    let mut reasons = IndexMap::<_, [IndexSet<_>; 2]>::new();
+    for cell in cells.iter().filter(|cell| cell.status == Status::NotChecked) {
+        if let Some(why) = &cell.detail {
+            let [resources, workers] = reasons.entry((&cell.layer, why)).or_default();
+            resources.insert(&cell.resource);
+            workers.insert(&cell.worker);
+        }
+    }
+    let remarks = reasons.into_iter().map(|((layer, why), [resources, workers])| {
+        let resources = list(resources, limits.rows / 5);
+        let is_some = workers.len() < all_workers && !workers.iter().any(|name| name.is_empty());
+        let whose = if is_some { format!(", for {}", list(workers, 1)) } else { String::new() };
+        Element::Remark("not checked", format!("{resources} at {layer}{whose}: {why}"))
+    });
+    remarks.collect()
 }
 
 /// What a PASS of each run does not show: what its scenario says, and the layers that it left out.

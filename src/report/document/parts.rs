@@ -22,6 +22,8 @@ pub(crate) struct Table {
     pub(crate) head: Vec<String>,
     /// A row may be shorter than the head. Its last entry then takes the remaining columns.
     pub(crate) rows: Vec<Vec<MarkedText>>,
+    /// The last column holds sentences, which are wrapped and never shortened.
+    pub(crate) ends_in_prose: bool,
 }
 
 /// An entry of a table: text, and perhaps a symbol before it.
@@ -46,7 +48,7 @@ pub(crate) enum Mark {
 #[derive(Default, Serialize)]
 pub(crate) struct Diagnosis {
     pub(crate) title: String,
-    /// The value's path: the injection, then each layer.
+    /// The value's path: the injection, then each layer before those that it feeds.
     pub(crate) hops: Vec<Hop>,
     pub(crate) quotes: Vec<Quote>,
     pub(crate) remarks: Vec<String>,
@@ -56,7 +58,11 @@ pub(crate) struct Diagnosis {
 #[derive(Default, Serialize)]
 pub(crate) struct Hop {
     pub(crate) place: String,
+    /// How far it lies behind the first fork of the layers. In a chain, that is 0.
+    pub(crate) depth: usize,
     pub(crate) entry: MarkedText,
+    /// The value was lost here, and not at a layer before.
+    pub(crate) is_blamed: bool,
     pub(crate) latency: Option<Micros>,
     pub(crate) remarks: Vec<String>,
     pub(crate) quotes: Vec<Quote>,
@@ -145,7 +151,7 @@ impl<S: Into<String>> From<S> for MarkedText {
 
 impl Table {
     pub(crate) fn new<S: Into<String>>(head: impl IntoIterator<Item = S>) -> Self {
-        Self { head: head.into_iter().map(Into::into).collect(), rows: Vec::new() }
+        Self { head: head.into_iter().map(Into::into).collect(), ..Self::default() }
     }
 
     /// Without the columns in which no row has anything.

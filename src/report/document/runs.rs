@@ -5,7 +5,7 @@ use indexmap::{IndexMap, IndexSet};
 use super::cells::{entry, mark};
 use super::diagnosis::Diagnoser;
 use super::parts::{Element, Mark, MarkedText, SizeLimits, Table};
-use super::repeat;
+use super::{repeat, story};
 use crate::report::words::{count, duration, number};
 use crate::verdict::event::About;
 use crate::verdict::findings::Cell;
@@ -18,6 +18,7 @@ pub(super) fn overview(verdict: &Verdict, limits: SizeLimits) -> Vec<Element> {
     for run in failed.take(limits.diagnoses) {
         let share = if limits.everything { limits } else { SizeLimits { diagnoses: 2, ..limits } };
         elements.push(Element::Heading(format!("run {}", name(run))));
+        elements.extend(story::of_scenario(&run.findings, limits));
         elements.extend(super::failures(&run.findings, share));
         elements.push(Element::Literal("folder".into(), run.findings.about.dir.clone()));
         elements.extend(repeat(&run.findings));

@@ -1,9 +1,8 @@
-//! The markup that the plots write. They pass all text through [`Escaped`], as the templates do.
+//! The markup that the latency plot writes. It passes all text through [`Escaped`], as the templates do.
 
 use std::fmt::{self, Write};
 
 use crate::report::markup::Escaped;
-pub(super) use crate::report::templates::class;
 
 #[derive(Default)]
 pub(super) struct Html {

@@ -21,7 +21,9 @@ pub(super) fn elements(elements: &[Element]) -> Value {
 fn element(element: &Element) -> Value {
     match element {
         Element::Heading(heading) => context! { heading },
-        Element::Table(it) => context! { table => table(&it.head, &it.rows) },
+        Element::Table(it) => {
+            context! { table => table(&it.head, &it.rows), is_prose => it.ends_in_prose }
+        }
         Element::Diagnosis(diagnosis) => context! { diagnosis => Serde(diagnosis) },
         Element::Remark(label, text) => context! { label => *label, text, is_literal => false },
         Element::Literal(label, text) => context! { label, text, is_literal => true },

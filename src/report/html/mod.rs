@@ -5,10 +5,12 @@
 mod buffer;
 mod context;
 mod plots;
+pub(super) mod timeline;
 mod values;
 
 use std::io;
 
+use indexmap::IndexSet;
 use minijinja::value::Serde;
 use minijinja::{Value, context};
 
@@ -16,7 +18,7 @@ use self::buffer::Html;
 use self::context::{ENTRY_BYTES, elements};
 use super::document::diagnosis::Diagnoser;
 use super::document::parts::{Element, Mark, SizeLimits};
-use super::document::{self, headline, is_scenario, runs, subject, sweep};
+use super::document::{self, headline, runs, story, subject, sweep};
 use super::{HISTORY, JUNIT, PAGE, VERDICT, templates};
 use crate::verdict::Verdict;
 use crate::verdict::findings::Findings;
@@ -40,8 +42,11 @@ pub(super) fn render(verdict: &Verdict) -> io::Result<String> {
         failures => failures(findings),
         sections => sections(findings),
         checks => if findings.sweep.is_empty() { values::checks(findings) } else { Vec::new() },
-        plots => plots(findings)?,
+        latency => latency(findings)?,
+        timeline => timeline::render(findings)?,
+        steps => elements(story::of_scenario(findings, LIMITS).as_slice()),
         runs => Value::from_iter(runs),
+        programs => programs(findings),
         dir => &about.dir,
         files => vec![VERDICT, JUNIT, HISTORY],
         started => &about.started,
@@ -71,6 +76,7 @@ fn failures(findings: &Findings) -> Vec<Value> {
     let others = runs::to_explain(&findings.runs).take(LIMITS.diagnoses).map(|run| {
         let mut diagnoses =
             document::failures(&run.findings, SizeLimits { diagnoses: 3, ..LIMITS });
+        diagnoses.extend(story::of_scenario(&run.findings, SizeLimits::SCREEN));
         diagnoses.extend(document::repeat(&run.findings));
         of_run(Some(runs::name(run)), &run.findings, &diagnoses)
     });
@@ -90,18 +96,24 @@ fn sections(findings: &Findings) -> Vec<Value> {
         tables.extend(sweep::map(&findings.sweep));
         tables.extend(sweep::unstable(&findings.unstable, LIMITS));
         add("What each layer holds", &tables);
-    } else if let Some(steps) = document::steps(findings, LIMITS).filter(|_| is_scenario(findings))
-    {
-        add("Steps", &[Element::Table(steps)]);
     }
     sections
 }
 
-fn plots(findings: &Findings) -> io::Result<Value> {
+/// The file of each component that has a `version`.
+fn programs(findings: &Findings) -> Vec<Value> {
+    let programs = findings.instances.iter().filter_map(|instance| {
+        let program = instance.program.as_ref()?;
+        Some((&*instance.component, program.path.as_deref()?, program.size))
+    });
+    let programs = IndexSet::<_>::from_iter(programs).into_iter();
+    programs.map(|(component, path, size)| context! { component, path, size }).collect()
+}
+
+fn latency(findings: &Findings) -> io::Result<Value> {
     let mut html = Html::default();
     if findings.sweep.is_empty() {
         plots::latency(&mut html, findings).map_err(io::Error::other)?;
     }
-    plots::timeline(&mut html, findings).map_err(io::Error::other)?;
     Ok(Value::from_safe_string(html.text))
 }

@@ -1,4 +1,4 @@
-//! The timeline and the latency plot.
+//! The latency plot.
 //!
 //! Positions are percentages, so a plot fits any window and its text keeps its size. Marks that
 //! would overlap are drawn once, which keeps the page small.
@@ -6,15 +6,13 @@
 use std::collections::BTreeMap;
 use std::fmt::{self, Write};
 
-use super::buffer::{Html, class};
+use super::buffer::Html;
 use crate::report::document::cells::Latencies;
-use crate::report::document::parts::{Mark, SizeLimits};
 use crate::report::markup::Escaped;
 use crate::report::words::{count, duration};
 use crate::verdict::Micros;
-use crate::verdict::findings::{Findings, InstanceRecord, StepRecord};
+use crate::verdict::findings::Findings;
 
-const LANE: u32 = 18;
 const HISTOGRAM: u32 = 36;
 
 /// A time axis from zero, with round ticks.
@@ -56,20 +54,6 @@ impl TimeAxis {
         self.ticks().map(|tick| self.at(tick)).try_for_each(|x| {
             write!(html, "<line class=rule x1={x:.2}% x2={x:.2}% y1=-3 y2={} />", height + 3)
         })
-    }
-
-    fn bar(&self, html: &mut Html, class: &str, span: [Micros; 2], title: &str) -> fmt::Result {
-        let [x, end] = span.map(|moment| self.at(moment));
-        let (width, title) = ((end - x).max(0.15), Escaped(title));
-        write!(
-            html,
-            "<rect class=\"{class}\" x={x:.2}% width={width:.2}% y=1 height=16 rx=2>\
-             <title>{title}</title></rect>"
-        )
-    }
-
-    fn sign(&self, html: &mut Html, class: &str, moment: Micros, text: &str) -> fmt::Result {
-        write!(html, "<text class=\"sign {class}\" x={:.2}% y=13.5>{text}</text>", self.at(moment))
     }
 
     /// Ends the plot with its scale.
@@ -121,100 +105,4 @@ pub(super) fn latency(html: &mut Html, findings: &Findings) -> fmt::Result {
         html.text += "</svg>\n";
     }
     axis.scale(html)
-}
-
-pub(super) fn timeline(html: &mut Html, findings: &Findings) -> fmt::Result {
-    if findings.instances.is_empty() && findings.steps.is_empty() {
-        return Ok(());
-    }
-    html.section("Timeline")?;
-    html.aside(
-        "A component's bar is dashed until it is ready, and ends in ■ if a step stopped it, \
-         or in ✗ if none did.",
-    )?;
-    let axis = TimeAxis::up_to(findings.duration_us);
-    html.text += "<div class=\"card plot\">";
-    let shown = findings.instances.len().min(SizeLimits::PAGE.rows);
-    for instance in &findings.instances[..shown] {
-        life(html, &axis, instance, findings.duration_us)?;
-    }
-    if !findings.steps.is_empty() {
-        axis.lane(html, ("steps", ""), LANE)?;
-        let recent = &findings.steps[findings.steps.len().saturating_sub(SizeLimits::PAGE.rows)..];
-        recent.iter().try_for_each(|step| step_bar(html, &axis, step, findings.duration_us))?;
-        html.text += "</svg>\n";
-    }
-    // A sweep keeps only a few of its values.
-    if findings.sweep.is_empty() {
-        moments(html, &axis, "injected", findings.injections.iter().map(|sent| sent.at_us))?;
-        for layer in &findings.layers {
-            let cells = findings.cells.iter().filter(|cell| cell.layer == *layer);
-            moments(
-                html,
-                &axis,
-                &format!("seen at {layer}"),
-                cells.filter_map(|cell| cell.arrived_us),
-            )?;
-        }
-    }
-    axis.scale(html)?;
-    match findings.instances.len() - shown {
-        0 => Ok(()),
-        more => html.aside(&format!("verdict.json has {}.", count(more, "more instance"))),
-    }
-}
-
-fn life(
-    html: &mut Html,
-    axis: &TimeAxis,
-    instance: &InstanceRecord,
-    run_end: Micros,
-) -> fmt::Result {
-    let status = instance.exit.as_ref().map_or("", |exit| &exit.status);
-    axis.lane(html, (&instance.instance, status), LANE)?;
-    let (started, end) =
-        (instance.started_us, instance.exit.as_ref().map_or(run_end, |exit| exit.at_us));
-    let ready = instance.ready_us.unwrap_or(end);
-    axis.bar(html, "starting", [started, ready], &format!("started at {}", duration(started)))?;
-    if instance.ready_us.is_some() {
-        axis.bar(html, "running", [ready, end], &format!("ready at {}", duration(ready)))?;
-    }
-    match (&instance.exit, instance.exit_expected) {
-        (Some(_), true) => axis.sign(html, "plain", end, "■")?,
-        (Some(_), false) => axis.sign(html, "wrong", end, Mark::Wrong.symbol())?,
-        (None, _) => {}
-    }
-    writeln!(html, "</svg>")
-}
-
-fn step_bar(html: &mut Html, axis: &TimeAxis, step: &StepRecord, run_end: Micros) -> fmt::Result {
-    let (began, end) = (step.began_us, step.ended_us.unwrap_or(run_end));
-    let (mark, name) = (Mark::of(step.result), step.name.as_deref().unwrap_or_default());
-    let title = format!("step {} {} {name}: {}", step.step, step.kind, step.result);
-    let class = class(Some(mark));
-    axis.bar(html, &format!("step {class}"), [began, end], &title)?;
-    let label = match axis.at(end) - axis.at(began) {
-        20.0.. => format!("{} {} {}", mark.symbol(), step.step, Escaped(&step.kind)),
-        4.0.. => step.step.to_string(),
-        _ => return Ok(()),
-    };
-    axis.sign(html, class, began.midpoint(end), &label)
-}
-
-fn moments(
-    html: &mut Html,
-    axis: &TimeAxis,
-    name: &str,
-    moments: impl Iterator<Item = Micros>,
-) -> fmt::Result {
-    let bins = axis.bins(moments, 250);
-    if bins.is_empty() {
-        return Ok(());
-    }
-    axis.lane(html, (name, ""), LANE)?;
-    for (x, values) in bins {
-        let title = count(values, "value");
-        write!(html, "<rect x={x:.1}% width=3 y=1 height=16><title>{title}</title></rect>")?;
-    }
-    writeln!(html, "</svg>")
 }

@@ -6,7 +6,7 @@ use minijinja::value::Serde;
 use minijinja::{Value, context};
 
 use super::context::{elements, table};
-use crate::report::document::cells::{self, CheckResults, ValueRow, has_failed, injected, mark};
+use crate::report::document::cells::{self, CheckResults, ValueRow, has_failed, mark, source};
 use crate::report::document::diagnosis::Diagnoser;
 use crate::report::document::is_scenario;
 use crate::report::document::parts::{Element, Mark, MarkedText, SizeLimits, Table};
@@ -72,7 +72,7 @@ pub(super) fn checks(findings: &Findings) -> Vec<Value> {
 
 fn grid_row<'a>(diagnoser: &Diagnoser<'a>, row: ValueRow<'a>, entries: &[MarkedText]) -> Value {
     let hops = row.iter().map(|cell| {
-        let mut hop = diagnoser.hop(cell, true);
+        let mut hop = diagnoser.hop(row, cell, true);
         if hop.remarks.is_empty() && hop.quotes.is_empty() {
             hop.remarks.push(hop.entry.text.clone());
         }
@@ -86,25 +86,23 @@ fn by_worker(check: &CheckResults, listed: usize) -> (Table, usize) {
     let resources: IndexSet<_> = check.rows.iter().map(|row| &row[0].resource).collect();
     let mut workers = IndexMap::<_, Vec<ValueRow>>::new();
     for row in &check.rows {
-        workers.entry(&row[0].worker).or_default().push(row);
+        workers.entry(check.worker_name(row)).or_default().push(row);
     }
     workers.sort_by_cached_key(|_, rows| !rows.iter().any(|row| has_failed(row)));
     let mut table = Table::new(["worker"].into_iter().chain(resources.iter().map(|name| &***name)));
     for (worker, rows) in workers.iter().take(listed / resources.len().max(1)) {
         let mut entries = vec![MarkedText::default(); table.head.len()];
-        entries[0] = (***worker).into();
+        entries[0] = (*worker).into();
         for row in rows {
             let column = resources.get_index_of(&row[0].resource).unwrap_or_default() + 1;
             let marked = |wanted| row.iter().find(|cell| mark(cell) == wanted);
             let trouble = [Mark::Wrong, Mark::Open].into_iter().find_map(marked);
+            let injected = source(check.findings, row);
             match trouble {
                 Some(cell) => {
-                    entries[column] =
-                        mark(cell).with(format!("{} at {}", injected(cell), cell.layer));
+                    entries[column] = mark(cell).with(format!("{injected} at {}", cell.layer));
                 }
-                None if entries[column].mark.is_none() => {
-                    entries[column] = injected(&row[0]).into()
-                }
+                None if entries[column].mark.is_none() => entries[column] = injected.into(),
                 None => {}
             }
         }
@@ -114,7 +112,7 @@ fn by_worker(check: &CheckResults, listed: usize) -> (Table, usize) {
 }
 
 /// A long table in folded parts. It has the first of `total` rows, each about one `noun`.
-fn listing(Table { head, rows }: &Table, total: usize, noun: &str) -> Value {
+fn listing(Table { head, rows, .. }: &Table, total: usize, noun: &str) -> Value {
     let is_wrong = |entry: &MarkedText| entry.mark == Some(Mark::Wrong);
     let parts = rows.chunks(ROWS_PER_PART).enumerate().map(|(index, part)| {
         context! {

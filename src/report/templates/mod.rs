@@ -47,6 +47,7 @@ fn source(name: &str) -> Option<&'static str> {
         "page.html" => include_str!("page.html"),
         "macros.html" => include_str!("macros.html"),
         "values.html" => include_str!("values.html"),
+        "timeline.html" => include_str!("timeline.html"),
         "style.css" => include_str!("style.css"),
         "summary_head.html" => include_str!("summary_head.html"),
         "summary_element.html" => include_str!("summary_element.html"),

@@ -10,7 +10,7 @@ use unicode_width::UnicodeWidthStr;
 use self::style::{Emphasis, Style, safe, wrap};
 use super::document::diagnosis::Diagnoser;
 use super::document::parts::{Diagnosis, Element, Mark, Quote, SizeLimits};
-use super::document::{self, not_covered, repeat, subject};
+use super::document::{self, not_covered, repeat, subject, tree};
 use super::words::{duration, number};
 use super::{PAGE, Verbosity};
 use crate::verdict::findings::Problem;
@@ -29,7 +29,7 @@ pub(crate) fn has_report(verdict: &Verdict, verbosity: Verbosity) -> bool {
 
 /// All that goes to stdout: the report, and last the lines that programs parse.
 pub(crate) fn results(verdict: &Verdict, style: &Style, verbosity: Verbosity) -> String {
-    let mut writer = TextWriter { style, text: String::new() };
+    let mut writer = TextWriter::new(style);
     let about = &verdict.findings.about;
     if has_report(verdict, verbosity) {
         let limits = if verbosity == Verbosity::Verbose {
@@ -76,7 +76,7 @@ pub(crate) enum Reported {
 
 /// What stderr must show even if stdout is never read.
 pub(crate) fn warnings(verdict: &Verdict, style: &Style, reported: Reported) -> String {
-    let mut writer = TextWriter { style, text: String::new() };
+    let mut writer = TextWriter::new(style);
     for run in verdict.runs() {
         let diagnoser = Diagnoser::new(&run.findings, SizeLimits::SCREEN);
         let is_exit = |problem: &&Problem| matches!(problem, Problem::Exited { .. });
@@ -101,7 +101,8 @@ pub(crate) fn warnings(verdict: &Verdict, style: &Style, reported: Reported) -> 
 
 /// Plain text with no prefix, for a report that has no layout of its own.
 pub(super) fn plain(elements: &[Element]) -> String {
-    let mut writer = TextWriter { style: &Style::default(), text: String::new() };
+    let style = Style::default();
+    let mut writer = TextWriter::new(&style);
     writer.elements(elements);
     writer.text
 }
@@ -109,9 +110,20 @@ pub(super) fn plain(elements: &[Element]) -> String {
 struct TextWriter<'a> {
     style: &'a Style,
     text: String,
+    /// Stands before the indent of each line: the branches that pass by a hop's evidence.
+    rail: (String, usize),
 }
 
-impl TextWriter<'_> {
+impl<'a> TextWriter<'a> {
+    fn new(style: &'a Style) -> Self {
+        Self { style, text: String::new(), rail: Default::default() }
+    }
+
+    /// The columns that are left after the rail and `indent`.
+    fn room(&self, indent: usize) -> usize {
+        self.style.usable_width().saturating_sub(self.rail.1 + indent)
+    }
+
     fn elements(&mut self, elements: &[Element]) {
         for (index, group) in Element::groups(elements).enumerate() {
             if index > 0 {
@@ -150,22 +162,33 @@ impl TextWriter<'_> {
         self.prose(MARGIN, Emphasis::Of(Mark::Wrong), &diagnosis.title);
         let indent = 2 * MARGIN;
         let marks = style.symbol(Mark::Wrong).width() + 1;
-        let place = |name: &str| style.clip(&safe(name), style.usable_width() / 3);
-        let places = diagnosis.hops.iter().map(|hop| place(&hop.place).width()).max();
-        let head = marks + places.unwrap_or_default() + 2;
-        for hop in &diagnosis.hops {
-            let (mark, place) = (hop.entry.mark, place(&hop.place));
+        let depths = Vec::from_iter(diagnosis.hops.iter().map(|hop| hop.depth));
+        let widest = style.usable_width() / 3;
+        let place = |index: usize| {
+            let name = style.clip(&safe(&diagnosis.hops[index].place), widest);
+            (branches(style, &depths, index, true), name)
+        };
+        let places: Vec<_> = (0..depths.len()).map(place).collect();
+        let width = |(branches, name): &(String, String)| branches.width() + name.width();
+        let head = marks + places.iter().map(width).max().unwrap_or_default() + 2;
+        for (index, (hop, place)) in diagnosis.hops.iter().zip(&places).enumerate() {
+            let mark = hop.entry.mark;
             let symbol = mark.map(|mark| style.paint(Emphasis::Of(mark), style.symbol(mark)) + " ");
-            let padding = " ".repeat(head - marks - place.width());
-            let label = [symbol.unwrap_or_else(|| " ".repeat(marks)), place, padding].concat();
+            let symbol = symbol.unwrap_or_else(|| " ".repeat(marks));
+            let padding = " ".repeat(head - marks - width(place));
+            let label =
+                [symbol, style.paint(Emphasis::Faint, &place.0), place.1.clone(), padding].concat();
             let emphasis =
                 mark.filter(|mark| *mark != Mark::Right).map_or(Emphasis::Normal, Emphasis::Of);
             let time = hop.latency.map(|time| format!("  (after {})", duration(time)));
             let shown = hop.entry.text.clone() + &time.unwrap_or_default();
             self.hanging(indent, (&label, head), emphasis, &shown);
-            let under = indent + marks + 2;
-            hop.remarks.iter().for_each(|remark| self.prose(under, Emphasis::Normal, remark));
-            hop.quotes.iter().for_each(|quote| self.quote(under, quote));
+            let passing = branches(style, &depths, index, false);
+            let rail = " ".repeat(indent + marks) + &style.paint(Emphasis::Faint, &passing);
+            self.rail = (rail, indent + marks + passing.width());
+            hop.remarks.iter().for_each(|remark| self.prose(2, Emphasis::Normal, remark));
+            hop.quotes.iter().for_each(|quote| self.quote(2, quote));
+            self.rail = Default::default();
         }
         diagnosis.quotes.iter().for_each(|quote| self.quote(indent, quote));
         diagnosis.remarks.iter().for_each(|remark| self.prose(indent, Emphasis::Normal, remark));
@@ -182,7 +205,7 @@ impl TextWriter<'_> {
         let bar = self.style.paint(Emphasis::Faint, if self.style.unicode { "│ " } else { "| " });
         for line in lines {
             let line = safe(&line.replace('\t', " "));
-            for piece in wrap(&line, self.style.usable_width().saturating_sub(indent + 2)) {
+            for piece in wrap(&line, self.room(indent + 2)) {
                 self.line(indent, &format!("{bar}{piece}"));
             }
         }
@@ -201,7 +224,7 @@ impl TextWriter<'_> {
         text: &str,
     ) {
         let text = safe(text);
-        let available = self.style.usable_width().saturating_sub(indent + width);
+        let available = self.room(indent + width);
         for (index, piece) in wrap(&text, available).into_iter().enumerate() {
             let piece = self.style.paint(emphasis, &piece);
             match index {
@@ -216,6 +239,22 @@ impl TextWriter<'_> {
     }
 
     fn line(&mut self, indent: usize, text: &str) {
-        self.text.extend([&self.style.prefix, &" ".repeat(indent), text, "\n"]);
+        self.text.extend([&self.style.prefix, &self.rail.0, &" ".repeat(indent), text, "\n"]);
     }
+}
+
+/// The lines of the tree to the left of hop `index`: on its own line, or on those below that.
+fn branches(style: &Style, depths: &[usize], index: usize, is_own_line: bool) -> String {
+    let [fork, last, passing] =
+        if style.unicode { ["├─ ", "└─ ", "│  "] } else { ["|- ", "`- ", "|  "] };
+    let own = depths[index];
+    let feeds = !is_own_line && depths.get(index + 1).is_some_and(|next| *next > own);
+    let branch = |depth| match (is_own_line && depth == own, tree::continues(depths, index, depth))
+    {
+        (true, true) => fork,
+        (true, false) => last,
+        (false, true) => passing,
+        (false, false) => "   ",
+    };
+    (1..=own + usize::from(feeds)).map(branch).collect()
 }

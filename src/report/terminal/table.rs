@@ -2,7 +2,7 @@
 
 use unicode_width::UnicodeWidthStr;
 
-use super::style::{Emphasis, Style, safe};
+use super::style::{Emphasis, Style, safe, wrap};
 use crate::report::document::parts::{Mark, MarkedText, Table};
 
 const GAP: usize = 2;
@@ -14,6 +14,9 @@ const MIN_COLUMN_WIDTH: usize = 16;
 const MAX_COLUMN_WIDTH: usize = 72;
 
 pub(super) fn lines(table: &Table, style: &Style, available: usize) -> Vec<String> {
+    if table.ends_in_prose {
+        return with_prose(table, style, available);
+    }
     let head: Vec<MarkedText> = table.head.iter().map(|name| safe(name).into()).collect();
     let made_safe = |entry: &MarkedText| MarkedText { mark: entry.mark, text: safe(&entry.text) };
     let rows: Vec<Vec<_>> =
@@ -51,6 +54,37 @@ pub(super) fn lines(table: &Table, style: &Style, available: usize) -> Vec<Strin
     };
     let body = rows.iter().map(|row| line(row, Emphasis::Normal));
     [line(&head, Emphasis::Faint)].into_iter().chain(body).collect()
+}
+
+/// The last column is wrapped beside the others, or in a narrow window, under them.
+fn with_prose(table: &Table, style: &Style, available: usize) -> Vec<String> {
+    let head: Vec<MarkedText> = table.head.iter().map(MarkedText::from).collect();
+    let rows = || [&head].into_iter().chain(&table.rows).filter_map(|row| row.split_last());
+    let width = |entry: &MarkedText| mark_width(entry.mark, style) + safe(&entry.text).width();
+    let widest = |column: usize| rows().filter_map(|(_, row)| row.get(column)).map(width).max();
+    let widths: Vec<_> = (0..).map_while(widest).collect();
+    let beside: usize = widths.iter().map(|width| width + GAP).sum();
+    let is_beside = beside + MIN_COLUMN_WIDTH <= available;
+    let indent = if is_beside { beside } else { GAP };
+
+    let mut lines = Vec::new();
+    for (index, (prose, entries)) in rows().enumerate() {
+        let emphasis = if index == 0 { Emphasis::Faint } else { Emphasis::Normal };
+        let mut start = String::new();
+        for (entry, width) in entries.iter().zip(&widths) {
+            let entry = MarkedText { mark: entry.mark, text: safe(&entry.text) };
+            let (text, used) = cell(&entry, emphasis, style, *width);
+            start += &(text + &" ".repeat((width + GAP).saturating_sub(used)));
+        }
+        if !is_beside {
+            lines.push(std::mem::replace(&mut start, " ".repeat(indent)).trim_end().into());
+        }
+        for piece in wrap(&safe(&prose.text), available.saturating_sub(indent)) {
+            let start = std::mem::replace(&mut start, " ".repeat(indent));
+            lines.push(start + &style.paint(emphasis, &piece));
+        }
+    }
+    lines
 }
 
 /// For a window too narrow for the columns: each row as a list of its entries.

@@ -10,10 +10,14 @@ const PROBE: &str = r#"<script>
 /** @type {string} */
 const before = document.body.innerText;
 document.querySelectorAll("summary").forEach((/** @type {HTMLElement} */ row) => row.click());
+const [lost, card] = [".track .lost", ".timeline"].map((it) => document.querySelector(it));
+const isLossShown = lost && lost.getBoundingClientRect().right <= card.getBoundingClientRect().right
+  && getComputedStyle(lost).color != getComputedStyle(lost).backgroundColor;
 document.body.textContent = [
   `foreign=${document.querySelectorAll("img, script, link, iframe").length - 1}`,
   `overflows=${document.documentElement.scrollWidth > innerWidth}`,
   `background=${getComputedStyle(document.body).backgroundColor}`,
+  `loss=${isLossShown}`,
   `CLOSED ${before} OPENED ${document.body.innerText}`,
 ].join(" ");
 </script>"#;
@@ -79,4 +83,13 @@ fn a_hostile_log_stays_text_in_a_dark_and_narrow_window() {
             "Timeline",
         ],
     );
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn the_fault_and_the_loss_are_in_sight_in_a_narrow_window() {
+    let sandbox = Sandbox::new();
+    sandbox.run(super::DEAD_CONNECTION.split(' ')).exits(1);
+    let shown = probe(&sandbox, &["--window-size=500,800"]);
+    assert_in_order(&shown, &["overflows=false", "loss=true", "Timeline", "orphaned", "✗ lost"]);
 }

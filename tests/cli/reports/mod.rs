@@ -3,12 +3,16 @@
 mod browser;
 mod files;
 mod pipe;
+mod story;
 mod terminal;
 
 use crate::support::{Done, Sandbox};
 
 /// A run in which `mem` is 1000 times too large at the scheduler.
 const WRONG_UNIT: &str = "--set fault=scheduler:scale:mem --grace 50ms mem=8.5 pg=2";
+
+/// A run in which the apiserver never notices that its connection is dead.
+const DEAD_CONNECTION: &str = "-s dead-connection --set fault=apiserver:no-ping --timeout 3s mem=1";
 
 /// Tries to end every element, comment and line, and to pass for a verdict.
 const HOSTILE: &str = "]]></pre></code></table>--><img src=x><script>alert(1)</script> {{body}} \

@@ -110,8 +110,8 @@ fn many_workers_get_a_summary_and_every_failure_line() {
         &done.stdout,
         &[
             "mem 1 20 !! 20 of 20 failed\n",
-            "layer match mismatch p50 p90 p99 max\n",
-            "scheduler !! 40\n",
+            "layer fed by match mismatch p50 p90 p99 max\n",
+            "scheduler controller !! 40\n",
             "The first 8 of 40 failed values",
             "that is what resverify-worker-",
         ],
@@ -130,7 +130,8 @@ fn an_unmet_expectation_shows_its_step_and_what_was_seen() {
     assert_in_order(
         &done.stdout,
         &[
-            "!! 1 expect it is Friday",
+            "!! 1 ",
+            "expect a reply: run echo Thurs day: it is Friday\n",
             "(it is Friday) was not met",
             "| Thurs day\n",
             "not covered Any other day.",
@@ -168,9 +169,9 @@ fn verbose_tells_of_each_step() {
     let done = run("-v --settle 0 mem=1");
     assert_in_order(
         &done.stderr,
-        &["started controller, pid ", "ready: controller", "step 3 (check)"],
+        &["started controller, pid ", "ready: controller", "step 3: check every layer"],
     );
-    assert_in_order(&done.stdout, &["ok 2 inject", "mem 1 ok "]);
+    assert_in_order(&done.stdout, &["ok 2 ", "the worker reports mem=1\n", "mem 1 ok "]);
 }
 
 #[test]
@@ -180,8 +181,9 @@ fn a_long_wait_says_what_it_is_for_and_an_interruption_leaves_the_reports() {
     command.args("--dir run --set fault=apiserver:drop:mem --timeout 2m mem=1".split(' '));
     let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map_while(Result::ok);
-    let told =
-        lines.find(|line| line.ends_with(" s, step 3 (check): waiting for 1 value at apiserver"));
+    let told = lines.find(|line| {
+        line.ends_with(" s, step 3 (check every layer): waiting for 1 value at apiserver")
+    });
     kill(Pid::from_raw(child.id() as i32), Signal::SIGINT).unwrap();
     let done = sandbox.done(child.wait_with_output().unwrap());
 

@@ -56,7 +56,10 @@ fn a_wait_is_one_line_that_is_drawn_again_and_then_erased() {
     let args = "--set fault=apiserver:drop:mem --timeout 3s mem=1";
     let screen = on_terminal(80, &[("NO_COLOR", "1")], args);
     let (live, report) = screen.rsplit_once("\r\x1b[K").unwrap();
-    assert_in_order(live, &[" s step 3 (check): waiting for 1 value at apiserver\r\x1b[K"]);
+    assert_in_order(
+        live,
+        &[" s step 3 (check every layer): waiting for 1 value at apiserver\r\x1b[K"],
+    );
     assert_eq!(live.matches('\n').count(), 1, "{screen}");
     assert!(report.contains("✗ (unreachable)") && !report.contains('\x1b'), "{screen}");
 }

@@ -1,5 +1,8 @@
 //! The reports of verdicts that would be slow or hard to get from a run.
 
+mod story;
+mod timeline;
+
 use unicode_width::UnicodeWidthStr;
 
 use super::terminal::style::Style;
