@@ -331,7 +331,7 @@ pub(crate) struct CheckTerms {
     /// Also judges all that each instance showed since the check before.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) throughout: bool,
-    /// A fault came before, so a log may have missed both a value and its removal.
+    /// A fault came before, so a log may have missed two changes that cancel each other.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) after_fault: bool,
     /// Layers that this system cannot show, each with the reason. They are not in `layers`.
@@ -469,13 +469,17 @@ impl LayerRules {
 
     /// Whether the layer can show `value` for `resource`, or with `None`, its removal.
     pub(crate) fn can_show(&self, resource: &str, value: Option<&str>) -> bool {
-        let held = self.only.as_ref().is_none_or(|only| only.contains(resource));
         let visible = match (self.watch, value) {
             (Watch::Tail { removals }, None) => removals,
             (Watch::Probe, Some(value)) => self.comparison.injected(resource, value).is_ok(),
             _ => true,
         };
-        held && visible && !self.skip.contains(resource)
+        visible && self.holds(resource)
+    }
+
+    pub(crate) fn holds(&self, resource: &str) -> bool {
+        self.only.as_ref().is_none_or(|only| only.contains(resource))
+            && !self.skip.contains(resource)
     }
 
     pub(crate) fn is_tailed(&self) -> bool {

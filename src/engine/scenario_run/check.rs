@@ -58,7 +58,8 @@ impl ScenarioRun<'_> {
             rules: RULES,
             workers: step.only.clone(),
             throughout: check.throughout,
-            after_fault: step.follows_fault,
+            // A scenario that resverify 0.1 could run keeps that version's result.
+            after_fault: step.follows_fault && self.plan().needs_format_2(),
             unavailable,
         }));
 

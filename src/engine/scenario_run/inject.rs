@@ -10,7 +10,7 @@ use crate::deploy::EventSink;
 use crate::plan::step::PlannedStep;
 use crate::verdict::Text;
 use crate::verdict::checker::Question;
-use crate::verdict::event::{Change, Event, InjectionTerms, RunError, Watch};
+use crate::verdict::event::{Change, Event, InjectionTerms, Quantity, RunError, Watch};
 use crate::worker::Sending;
 
 /// If the look before an injection fails, it is tried again after each of these pauses.
@@ -54,10 +54,11 @@ impl ScenarioRun<'_> {
         terms: InjectionTerms,
     ) -> Result<(), RunError> {
         let layers = &self.plan().layers;
-        // A probe of a sum would have to know the sum that the injection leads to.
+        // A probe of a sum would have to know the sum that the injection leads to, and what is
+        // used proves nothing.
         let can_be_asked = |layer: &usize| match layers[*layer].watch {
             Watch::Tail { .. } => false,
-            Watch::Poll => true,
+            Watch::Poll => layers[*layer].shows != Quantity::Used,
             Watch::Probe => layers[*layer].shows.is_value(),
         };
         // Waiting for a layer that cannot answer would make the fault last longer.

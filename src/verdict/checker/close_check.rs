@@ -5,9 +5,10 @@ use indexmap::IndexSet;
 use super::expected_state::{Baseline, Expectation, Proof, SlotId};
 use super::final_cell::FinishedLayer;
 use super::open_check::OpenCheck;
+use super::sums::ZERO;
 use super::{Checker, ProofState};
 use crate::verdict::Text;
-use crate::verdict::event::Quantity;
+use crate::verdict::event::{Quantity, Shown};
 use crate::verdict::findings::{Cell, Problem, Status, mark_loss};
 use crate::verdict::result::Outcome;
 
@@ -52,6 +53,9 @@ impl Checker {
             while let Some((_, cell)) = answers.next_if(|(rank, _)| *rank == slot.rank) {
                 cells.push(cell);
             }
+            totals.extend(
+                self.expected.related(id, Quantity::Total).filter(|_| slot.expectation.is_some()),
+            );
             let Some(expectation) = slot.expectation.as_ref().filter(|_| open.scope.covers(slot))
             else {
                 continue;
@@ -63,11 +67,13 @@ impl Checker {
                 let cell = layer.cell(shown, &self.expected.slots[shown], self.step_number());
                 is_decided |= match cell.status {
                     Status::Match => self.proves(layer, expectation, shown),
-                    status => status != Status::NotChecked,
+                    // A log that may have missed two changes leaves nothing to prove.
+                    Status::NotChecked => {
+                        slot.sent.len() > 1 && layer.check.cell(id).is_some_and(|it| it.is_assumed)
+                    }
+                    _ => true,
                 };
-                if layer.rules.shows == Quantity::Total {
-                    totals.insert(shown);
-                } else {
+                if layer.rules.shows != Quantity::Total {
                     cells.push(cell);
                 }
             }
@@ -113,8 +119,11 @@ impl Checker {
             Quantity::Value => baseline.proof > Proof::None,
             Quantity::Used => false,
             Quantity::Free | Quantity::Total => slot.expectation.as_ref().is_some_and(|sum| {
-                Baseline::new(baseline.shown.clone(), &sum.goal, &slot.resource, layer.rules)
-                    .lacked_goal
+                let before = baseline.shown.clone().map(|shown| match shown {
+                    Shown::Absent => Shown::Value(ZERO.into()),
+                    shown => shown,
+                });
+                Baseline::new(before, &sum.goal, &slot.resource, layer.rules).lacked_goal
             }),
         }
     }
@@ -153,8 +162,9 @@ impl Checker {
         let is_covered = |layer| open.layers.iter().any(|check| check.layer == layer);
         let mut layers = self.layers.iter().enumerate();
         if layers.all(|(index, rules)| rules.shows.is_value() || is_covered(index)) {
-            self.sums.forget_changes();
+            self.sums.forget_changes(&open.scope);
         }
+        self.expire_alternatives(&open.scope);
         if let Some(throughout) = &mut self.throughout {
             let slots = &self.expected.slots;
             throughout.forget(|layer, id| is_covered(layer) && open.scope.covers(&slots[id]));

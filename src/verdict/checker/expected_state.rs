@@ -2,8 +2,9 @@
 
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
+use super::uncertain::Alternative;
 use crate::verdict::event::{ALL_WORKERS, LayerRules, Quantity, Shown};
 use crate::verdict::{Micros, Text};
 
@@ -22,8 +23,8 @@ pub(super) struct ExpectedState {
     /// The slots of sums, by worker and resource.
     sum_ids: HashMap<(Quantity, Text, Text), SlotId>,
     pub(super) slots: Vec<Slot>,
-    /// The slots that have alternatives.
-    pub(super) uncertain: Vec<SlotId>,
+    /// The slots that may have alternatives.
+    pub(super) uncertain: IndexSet<SlotId>,
     /// The slots that were ever injected, in the order given.
     pub(super) order: Vec<SlotId>,
 }
@@ -35,10 +36,14 @@ pub(super) struct Slot {
     /// Its place in [`ExpectedState::order`].
     pub(super) rank: Option<usize>,
     pub(super) expectation: Option<Expectation>,
-    /// Later injections that got no answer, oldest first. Each may have replaced `expectation`.
-    pub(super) alternatives: Vec<Expectation>,
+    /// What it may hold in place of `expectation`, since an injection got no answer.
+    pub(super) alternatives: Vec<Alternative>,
     /// The values that were sent and not refused, in order. `None` is a removal.
     pub(super) sent: Vec<Option<Text>>,
+    /// Those of them that had no answer when the next was sent, and so may come out of order.
+    pub(super) overtaken: Vec<Option<Text>>,
+    /// For what is used or free: the worker does not have the resource.
+    pub(super) is_gone: bool,
 }
 
 /// What the layers should show for one slot.
@@ -152,8 +157,22 @@ fn sum_key(quantity: Quantity, worker: &Text, resource: &Text) -> (Quantity, Tex
 
 impl Slot {
     fn new(quantity: Quantity, worker: Text, resource: Text) -> Self {
-        let (alternatives, sent) = (Vec::new(), Vec::new());
-        Self { worker, resource, quantity, rank: None, expectation: None, alternatives, sent }
+        Self {
+            worker,
+            resource,
+            quantity,
+            rank: None,
+            expectation: None,
+            alternatives: Vec::new(),
+            sent: Vec::new(),
+            overtaken: Vec::new(),
+            is_gone: false,
+        }
+    }
+
+    /// The value to look for. `None` if there should be none, or whatever there was.
+    pub(super) fn wanted(&self) -> Option<&Text> {
+        self.expectation.as_ref()?.goal.value().filter(|_| !self.is_gone)
     }
 }
 

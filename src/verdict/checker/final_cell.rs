@@ -63,7 +63,12 @@ impl FinishedLayer<'_> {
         let id = open.slot;
         let (status, earlier_failure) = self.status(open);
         if open.is_assumed && status == Status::Match {
-            cell.detail = Some("the log shows no value, and had none to take back".into());
+            let holds_value = self.view.sample(id).is_some_and(|it| it.shown != Shown::Absent);
+            let why = match holds_value {
+                true => "the log showed this before, and may have missed the changes since",
+                false => "the log shows no value, and had none to take back",
+            };
+            cell.detail = Some(why.into());
             return;
         }
         cell.status = status;

@@ -16,6 +16,8 @@ pub(super) struct PreparedInjection {
     unanswered: IndexMap<Text, Vec<SentValue>>,
     must_refuse: Vec<Text>,
     terms: InjectionTerms,
+    /// A fault kept some layer from saying what it held before.
+    lacks_baselines: bool,
     marked: bool,
 }
 
@@ -48,7 +50,13 @@ impl Checker {
             self.sums.are_unknown = true;
             self.expected.slots.iter_mut().for_each(|slot| slot.expectation = None);
         }
-        self.prepared = PreparedInjection { must_refuse, terms, ..PreparedInjection::default() };
+        let lacks_baselines = !unasked.is_empty();
+        self.prepared = PreparedInjection {
+            must_refuse,
+            terms,
+            lacks_baselines,
+            ..PreparedInjection::default()
+        };
         for change in changes {
             let mut slots = self.expected.worker(&change.worker);
             let send = |(resource, value)| SentValue {
@@ -63,7 +71,8 @@ impl Checker {
         Ok(())
     }
 
-    pub(super) fn mark(&mut self) {
+    pub(super) fn mark(&mut self, at: Micros) {
+        self.resolve_alternatives(at);
         self.epoch = self.epoch.saturating_add(1);
         self.prepared.marked = true;
         self.drop_backlogs();
@@ -83,6 +92,7 @@ impl Checker {
                     view.position(sent.slot).before_sending(slot, &rules.comparison);
                 }
             }
+            slot.note_overtaken();
             slot.sent.push(sent.value.clone());
         }
     }
@@ -104,6 +114,11 @@ impl Checker {
             };
             if let Answer::Rejected(_) = answer {
                 slot.sent.pop();
+                if let Some(throughout) = &mut self.throughout {
+                    throughout.refuse_last(sent.slot, slot);
+                }
+            } else {
+                self.sums.count_change(&slot.worker, &slot.resource);
             }
             let slot = &self.expected.slots[sent.slot];
             let must_refuse = self.prepared.must_refuse.contains(&slot.resource);
@@ -129,7 +144,6 @@ impl Checker {
                 self.answer_cells.push((slot.rank, answer_cell(&injection, status, detail)));
             }
             let goal = sent.value.clone().map_or(Goal::Absent, Goal::Value);
-            self.sums.count_change(&slot.worker, &slot.resource);
             match injection.answer {
                 Answer::Accepted => self.set_expectation(sent, goal, at),
                 Answer::Rejected(_) if must_refuse && slot.expectation.is_none() => {
@@ -148,7 +162,8 @@ impl Checker {
     fn set_expectation(&mut self, sent: SentValue, goal: Goal, answered: Micros) {
         let terms = self.prepared.terms;
         let slot = &mut self.expected.slots[sent.slot];
-        let was_uncertain = slot.alternatives.drain(..).any(|it| it.goal == goal);
+        let was_uncertain = slot.alternatives.iter().any(|it| it.expectation.goal == goal);
+        slot.alternatives.retain(|it| it.may_land_late && it.expectation.goal != goal);
         let mut baselines = Baseline::at_each(&self.layers, sent.before, &goal, &slot.resource);
         for baseline in baselines.iter_mut().filter(|_| terms.change_to_zero_is_wrong) {
             baseline.zero_is_wrong = matches!(baseline.shown, Some(Shown::Value(_)));
@@ -171,8 +186,10 @@ impl Checker {
                 // What was refused never arrived, so its removal has nothing to prove.
                 let refused = old.as_ref().is_some_and(|old| !old.goal.was_injected());
                 // An injection without an answer may have put the value there already.
-                let needs_no_proof =
-                    terms.may_be_unproven || was_uncertain || (refused && goal == Goal::Absent);
+                let needs_no_proof = was_uncertain
+                    || terms.may_be_unproven
+                    || self.prepared.lacks_baselines
+                    || (refused && goal == Goal::Absent);
                 let state =
                     if needs_no_proof { ProofState::Decided } else { ProofState::Unchecked };
                 self.proof_states.push(state);

@@ -2,7 +2,7 @@
 
 use super::cell::{CellFailure, CellState, LayerTerms, OpenCell, Reading};
 use super::expected_state::{Expectation, ExpectedState, Goal, Slot, SlotId};
-use super::order::Order;
+use super::order::{Order, shows};
 use super::view::{BacklogLine, Coverage, LayerView, Sample};
 use crate::verdict::event::{Evidence, LayerRules, Watch};
 use crate::verdict::findings::Status;
@@ -58,18 +58,24 @@ impl LayerCheck {
         let can_show = |expectation: &Expectation| {
             let visible = match (&expectation.goal, rules.watch) {
                 // A probe asks about one value, and which is not known.
-                (_, Watch::Probe) if !slot.alternatives.is_empty() => false,
+                (_, Watch::Probe) if slot.is_undecided() => false,
                 (Goal::AsBefore, watch) => {
                     watch == Watch::Poll && expectation.baselines[self.layer].shown.is_some()
                 }
                 (Goal::Absent | Goal::Value(_) | Goal::Unset, _) => true,
             };
-            visible && rules.can_show(&slot.resource, expectation.goal.value().map(|it| &**it))
+            visible && rules.can_show(&slot.resource, slot.wanted().map(|it| &**it))
         };
         let is_open =
             slot.quantity == rules.shows && slot.expectation.as_ref().is_some_and(can_show);
         self.cells[id] = is_open.then(|| OpenCell::new(id, origin));
         self.cells[id].as_mut()
+    }
+
+    /// Takes the slot's cell away, and says whether it did. One that has failed stays.
+    pub(super) fn close(&mut self, id: SlotId) -> bool {
+        let cell = self.cells.get_mut(id);
+        cell.and_then(|cell| cell.take_if(|cell| cell.failure.is_none())).is_some()
     }
 
     pub(super) fn slots(&self) -> impl Iterator<Item = SlotId> {
@@ -151,9 +157,16 @@ impl LayerCheck {
             let reading = Reading::of_sum(sample, sum, resource, comparison);
             return cell.update(reading, sample, Order::Neither, self.terms.times);
         }
-        let order = match slot.alternative_shown(sample, comparison) {
-            Some(_) => Order::Later,
-            None => sample.order.unless_refused(&sample.shown, slot, comparison),
+        let is_late = |sent| shows(&sample.shown, sent, slot, comparison);
+        let order = match sample.order.unless_refused(&sample.shown, slot, comparison) {
+            _ if slot.alternative_shown(sample, comparison).is_some() => Order::Later,
+            Order::Neither if slot.overtaken.iter().any(is_late) => {
+                // It may have landed between two injections of the expected value.
+                let goal = expectation.goal.value();
+                let mut equal = slot.sent.iter().filter(|sent| sent.as_ref() == goal);
+                if equal.nth(1).is_some() { Order::Later } else { Order::Same }
+            }
+            order => order,
         };
         let reading = Reading::of(sample, order, expectation, self.layer, resource, comparison);
         cell.update(reading, sample, order, self.terms.times);

@@ -168,6 +168,8 @@ impl Checker {
                     return Err("two instances have one name");
                 }
                 self.forget_queried_positions();
+                self.sums.count_from_start();
+                self.throughout.iter_mut().for_each(Throughout::forget_nameless);
                 self.findings.instances.push(InstanceRecord {
                     instance,
                     component,
@@ -194,7 +196,7 @@ impl Checker {
             Event::InjectionPrepared { changes, must_refuse, terms, unasked } => {
                 self.prepare(changes, must_refuse, terms, &unasked)?
             }
-            Event::Marked {} => self.mark(),
+            Event::Marked {} => self.mark(at),
             Event::Answered { worker, rejected, unanswered } => {
                 self.answer(at, &worker, &rejected, &unanswered)?
             }

@@ -6,10 +6,12 @@ use super::Checker;
 use super::cell::{LayerTerms, Reading};
 use super::expected_state::{ExpectedState, Goal, Slot, SlotId};
 use super::layer_check::{LayerCheck, Pending};
+use super::order::shows;
 use super::sums::{Sums, ZERO};
+use super::uncertain::can_decide;
 use super::view::{LayerView, Sample};
 use crate::verdict::event::{
-    CheckTerms, LayerRules, Observation, Quantity, RULES, Shown, Times, Watch,
+    ALL_WORKERS, CheckTerms, LayerRules, Observation, Quantity, RULES, Shown, Times, Watch,
 };
 use crate::verdict::{Micros, Text};
 
@@ -27,15 +29,18 @@ pub(super) struct OpenCheck {
 pub(super) struct CheckScope {
     /// Empty for all.
     workers: HashSet<Text>,
-    /// A log may have missed both a value and its removal.
+    /// A log may have missed two changes that cancel each other, as a value and its removal do.
     logs_may_skip: bool,
 }
 
 impl CheckScope {
     pub(super) fn covers(&self, slot: &Slot) -> bool {
-        self.workers.is_empty()
-            || slot.quantity == Quantity::Total
-            || self.workers.contains(&slot.worker)
+        self.covers_worker(&slot.worker)
+    }
+
+    /// A total is covered whichever workers the check is for.
+    pub(super) fn covers_worker(&self, worker: &str) -> bool {
+        self.workers.is_empty() || worker == ALL_WORKERS || self.workers.contains(worker)
     }
 
     fn open_cell(
@@ -50,15 +55,18 @@ impl CheckScope {
         else {
             return;
         };
-        cell.detours = sums.detours(slot);
-        let needs_no_line = match slot.expectation.as_ref().map(|it| &it.goal) {
-            Some(Goal::Unset) => true,
-            Some(Goal::Absent) => self.logs_may_skip,
-            Some(Goal::Value(sum)) => !slot.quantity.is_value() && &**sum == ZERO,
+        cell.detours = sums.detours(slot, expected);
+        let last = view.sample(id).map_or(&Shown::Absent, |last| &last.shown);
+        let holds_none = *last == Shown::Absent;
+        let needs_no_line = || match slot.expectation.as_ref().map(|it| &it.goal) {
+            Some(Goal::Unset) => holds_none,
+            Some(Goal::Value(sum)) if !slot.quantity.is_value() => holds_none && &**sum == ZERO,
+            Some(goal @ (Goal::Value(_) | Goal::Absent)) => {
+                self.logs_may_skip && shows(last, &goal.value().cloned(), slot, &rules.comparison)
+            }
             Some(Goal::AsBefore) | None => false,
         };
-        let holds_none = view.sample(id).is_none_or(|last| last.shown == Shown::Absent);
-        if rules.is_tailed() && needs_no_line && holds_none {
+        if rules.is_tailed() && needs_no_line() {
             cell.is_assumed = true;
             cell.reading = Reading::Right { since: origin, inexact: false };
         }
@@ -89,8 +97,7 @@ impl Checker {
         let slots = self.layer_check(layer).into_iter().flat_map(LayerCheck::slots);
         let ask = |id: usize| {
             let slot = &self.expected.slots[id];
-            let value =
-                slot.expectation.as_ref().and_then(|expectation| expectation.goal.value().cloned());
+            let value = slot.wanted().cloned();
             Question { worker: slot.worker.clone(), resource: slot.resource.clone(), value }
         };
         slots.map(ask).collect()
@@ -100,7 +107,7 @@ impl Checker {
     pub(crate) fn questions_so_far(&self, layer: &str) -> Vec<Question> {
         let rules = self.layer_index(layer).map(|index| &self.layers[index]);
         let slots = self.expected.order.iter().map(|id| &self.expected.slots[*id]);
-        let shown = slots.filter(|slot| rules.is_some_and(|it| it.can_show(&slot.resource, None)));
+        let shown = slots.filter(|slot| rules.is_some_and(|it| it.holds(&slot.resource)));
         let ask = |Slot { worker, resource, .. }: &Slot| Question {
             worker: worker.clone(),
             resource: resource.clone(),
@@ -146,6 +153,8 @@ impl Checker {
             workers: terms.workers.iter().cloned().collect(),
             logs_may_skip: terms.after_fault || terms.throughout,
         };
+        let has_unknown_sums =
+            Vec::from_iter(self.layers.iter().map(|it| self.has_unknown_sums(it, &terms, &scope)));
         let mut layers = Vec::new();
         for (index, rules) in self.layers.iter().enumerate() {
             let unavailable = terms.unavailable.get(&rules.name);
@@ -171,9 +180,7 @@ impl Checker {
             if !rules.is_tailed() && checked_before.is_some_and(|before| before != *instance) {
                 view.forget_positions();
             }
-            // A probe asks about one sum, which an injection without an answer may yet change.
-            let is_undecided = rules.watch == Watch::Probe && !self.expected.uncertain.is_empty();
-            let is_skipped = unavailable.is_some() || (is_undecided && !rules.shows.is_value());
+            let is_skipped = unavailable.is_some() || has_unknown_sums[index];
             for (id, slot) in self.expected.slots.iter().enumerate().filter(|_| !is_skipped) {
                 let just_sent = slot.expectation.as_ref().filter(|expectation| {
                     terms.follows_injection && expectation.epoch == self.epoch
@@ -199,6 +206,23 @@ impl Checker {
         Ok(())
     }
 
+    /// Whether `rules` show sums that depend on an injection without an answer, and the check
+    /// cannot follow that to its end.
+    fn has_unknown_sums(&self, rules: &LayerRules, terms: &CheckTerms, scope: &CheckScope) -> bool {
+        let slots = self.expected.uncertain.iter().map(|id| &self.expected.slots[*id]);
+        let mut undecided = slots.filter(|slot| slot.is_undecided() && rules.holds(&slot.resource));
+        let is_decided_here = |slot: &Slot| {
+            let mut checked = self.layers.iter().filter(|it| terms.layers.contains_key(&it.name));
+            // A probe asks about one sum from the start.
+            rules.watch != Watch::Probe && checked.any(|it| can_decide(it, slot))
+        };
+        !rules.shows.is_value()
+            && undecided.any(|slot| match scope.covers(slot) {
+                true => !is_decided_here(slot),
+                false => rules.shows == Quantity::Total,
+            })
+    }
+
     /// Starts the cells of `slots` anew at `at`, since another value is expected now.
     pub(super) fn reopen_cells(&mut self, slots: &[SlotId], at: Micros) {
         let Some(OpenCheck { scope, layers, .. }) = &mut self.check else {
@@ -210,8 +234,14 @@ impl Checker {
                 continue;
             };
             for &id in slots {
-                // A query keeps the questions that it began with.
-                if rules.is_tailed() || check.cell(id).is_some() {
+                let was_open = check.close(id);
+                // A query keeps the questions that it began with, and a probe's name the old value.
+                let opens = match rules.watch {
+                    Watch::Tail { .. } => check.cell(id).is_none(),
+                    Watch::Poll => was_open,
+                    Watch::Probe => false,
+                };
+                if opens {
                     scope.open_cell(check, (id, at), (&self.expected, &self.sums), (rules, view));
                     check.queried(id, view, at);
                 }
@@ -282,6 +312,7 @@ impl Checker {
                     // What a probe shows depends on what it was asked.
                     if let Some(throughout) = &mut self.throughout
                         && rules.watch != Watch::Probe
+                        && rules.holds(&slot.resource)
                     {
                         let source = (index, &observation.instance);
                         throughout.observe(source, (id, slot), &sample, &rules.comparison);

@@ -24,7 +24,11 @@ impl Order {
         slot: &Slot,
         comparison: &Comparison,
     ) -> Self {
-        let was_sent = || slot.sent.iter().rev().any(|sent| shows(shown, sent, slot, comparison));
+        let fits = |sent: &Option<Text>| match sent {
+            Some(_) => shows(shown, sent, slot, comparison),
+            None => is_nothing(shown, &slot.resource, comparison),
+        };
+        let was_sent = || slot.sent.iter().rev().any(fits);
         if self == Self::Neither || was_sent() { self } else { Self::Neither }
     }
 }
@@ -53,20 +57,25 @@ impl Position {
         if is_unchanged || (passed.is_empty() && *shown == Shown::Absent) {
             return Order::Neither;
         }
-        if let Some(skipped) = ahead.iter().position(is_shown) {
+        // What may have landed late is no sign of an equal value that was sent since.
+        if slot.overtaken.iter().any(|late| is_shown(late) && passed.contains(late)) {
+            return Order::Neither;
+        }
+        // Some layers show zero for a worker that has joined and not reported yet. So a zero is
+        // taken for the earliest moment at which it could be that.
+        let is_zero = *shown != Shown::Absent && is_nothing(shown, &slot.resource, comparison);
+        let last_value = ahead.iter().rposition(Option::is_some);
+        if is_zero && last_value.is_some() && passed.last().is_none_or(Option::is_none) {
+            let is_on_the_way = ahead.last() == Some(&None) || ahead.iter().any(is_shown);
+            return if is_on_the_way { Order::Later } else { Order::Neither };
+        }
+        let fits = |(index, sent): (usize, &Option<Text>)| {
+            is_shown(sent) || (is_zero && sent.is_none() && Some(index) < last_value)
+        };
+        ahead.iter().enumerate().position(fits).map_or(Order::Neither, |skipped| {
             self.passed = passed.len() + skipped + 1;
-            return Order::Later;
-        }
-        // Some layers show zero for a worker that has joined and not reported yet.
-        let is_between =
-            passed.last().is_none_or(Option::is_none) && ahead.iter().any(Option::is_some);
-        let is_zero =
-            matches!(shown, Shown::Value(it) if comparison.shows_zero(&slot.resource, it));
-        if is_between && is_zero && slot.sent.last() == Some(&None) {
             Order::Later
-        } else {
-            Order::Neither
-        }
+        })
     }
 
     /// Comes before a value is added to those sent.

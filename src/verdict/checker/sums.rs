@@ -4,9 +4,11 @@ use foldhash::HashMap;
 use indexmap::IndexMap;
 
 use super::Checker;
-use super::expected_state::{Baseline, Expectation, Goal, Slot, SlotId};
+use super::expected_state::{Baseline, Expectation, ExpectedState, Goal, Slot, SlotId};
+use super::open_check::CheckScope;
+use super::order::is_nothing;
 use crate::verdict::Text;
-use crate::verdict::event::{ALL_WORKERS, Quantity};
+use crate::verdict::event::{ALL_WORKERS, Quantity, Watch};
 use crate::verdict::number::Number;
 
 /// How a sum of nothing is written.
@@ -19,8 +21,16 @@ pub(super) struct Sums {
     /// Earlier injections have been left out of the expected state, as in a sweep.
     pub(super) are_unknown: bool,
     jobs: IndexMap<Text, Job>,
-    /// By worker and resource: the injections and jobs since a check last covered the sums.
-    changes: HashMap<(Text, Text), usize>,
+    /// By worker and resource.
+    changes: HashMap<(Text, Text), Changes>,
+}
+
+/// How many injections and jobs have changed a sum.
+#[derive(Default)]
+struct Changes {
+    all: usize,
+    /// Those that no check has seen arrive.
+    unchecked: usize,
 }
 
 struct Job {
@@ -50,21 +60,37 @@ impl Sums {
 
     pub(super) fn count_change(&mut self, worker: &Text, resource: &Text) {
         for worker in [worker.clone(), ALL_WORKERS.into()].into_iter().filter(|_| self.are_shown) {
-            *self.changes.entry((worker, resource.clone())).or_default() += 1;
+            let changes = self.changes.entry((worker, resource.clone())).or_default();
+            changes.all += 1;
+            changes.unchecked += 1;
         }
     }
 
     /// How often the sum may pass through its final value and leave it again.
-    pub(super) fn detours(&self, slot: &Slot) -> usize {
-        if slot.quantity.is_value() {
+    pub(super) fn detours(&self, sum: &Slot, expected: &ExpectedState) -> usize {
+        if sum.quantity.is_value() {
             return 0;
         }
-        let changes = self.changes.get(&(slot.worker.clone(), slot.resource.clone()));
-        changes.map_or(0, |changes| changes - 1)
+        let changes = self.changes.get(&(sum.worker.clone(), sum.resource.clone()));
+        let is_part = |slot: &&Slot| {
+            slot.resource == sum.resource
+                && (slot.worker == sum.worker || sum.quantity == Quantity::Total)
+        };
+        // The sum may show an injection without an answer before the first layer is seen to.
+        let uncertain = expected.uncertain.iter().map(|id| &expected.slots[*id]).filter(is_part);
+        let alternatives: usize = uncertain.map(|slot| slot.alternatives.len()).sum();
+        changes.map_or(0, |changes| changes.unchecked.saturating_sub(1)) + alternatives
     }
 
-    pub(super) fn forget_changes(&mut self) {
-        self.changes.clear();
+    pub(super) fn forget_changes(&mut self, scope: &CheckScope) {
+        let covered =
+            self.changes.iter_mut().filter(|((worker, _), _)| scope.covers_worker(worker));
+        covered.for_each(|(_, changes)| changes.unchecked = 0);
+    }
+
+    /// A new instance works its sums out again from nothing.
+    pub(super) fn count_from_start(&mut self) {
+        self.changes.values_mut().for_each(|changes| changes.unchecked = changes.all);
     }
 }
 
@@ -79,8 +105,15 @@ impl Checker {
             let id = self.expected.slot(quantity, &worker, &resource);
             let sum = sum.filter(|_| !self.sums.are_unknown);
             let goal = sum.map(|sum| Goal::Value(String::from(sum).into()));
+            let is_gone = quantity != Quantity::Total && {
+                let value = self.expected.slot(Quantity::Value, &worker, &resource);
+                self.expected.slots[value].wanted().is_none()
+            };
             let slot = &mut self.expected.slots[id];
-            if slot.expectation.as_ref().map(|old| &old.goal) == goal.as_ref() {
+            let was_gone = std::mem::replace(&mut slot.is_gone, is_gone);
+            if was_gone == is_gone
+                && slot.expectation.as_ref().map(|old| &old.goal) == goal.as_ref()
+            {
                 continue;
             }
             // With epoch 0 a log's last line counts, however old it is.
@@ -102,6 +135,17 @@ impl Checker {
         changed
     }
 
+    /// Whether nothing has been injected, and the system shows a value of its own instead.
+    fn has_own_value(&self, expectation: &Expectation, resource: &str) -> bool {
+        let mut layers = self.layers.iter().zip(&expectation.baselines);
+        !expectation.goal.was_injected()
+            && layers.any(|(rules, Baseline { shown, .. })| {
+                rules.shows.is_value()
+                    && rules.watch != Watch::Probe
+                    && shown.as_ref().is_some_and(|it| !is_nothing(it, resource, &rules.comparison))
+            })
+    }
+
     /// `None` stands for a sum that has no one right value, such as one of text.
     fn work_out_sums(&self) -> IndexMap<(Quantity, Text, Text), Option<Number>> {
         let mut sums = IndexMap::new();
@@ -120,11 +164,12 @@ impl Checker {
             }
         }
         for slot in self.expected.order.iter().map(|id| &self.expected.slots[*id]) {
-            let Some(Expectation { goal, .. }) = &slot.expectation else {
+            let Some(expectation @ Expectation { goal, .. }) = &slot.expectation else {
                 continue;
             };
             let Slot { worker, resource, .. } = slot;
             let value = comparison.injected(resource, goal.value().map_or(ZERO, |it| it)).ok();
+            let value = value.filter(|_| !self.has_own_value(expectation, resource));
             let used = match taken.get(&(worker, resource)) {
                 // Systems differ in what they count for a worker or resource that is gone.
                 Some(_) if goal.value().is_none() => None,

@@ -1,6 +1,6 @@
 //! Follows all that each instance shows between two checks: only values that were sent, in order.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::expected_state::{Slot, SlotId};
 use super::order::{is_nothing, shows};
@@ -13,8 +13,9 @@ use crate::verdict::event::Shown;
 pub(super) struct Throughout {
     /// By layer, instance and slot.
     sequences: HashMap<(usize, Option<Text>, SlotId), Sequence>,
-    /// By layer and slot: what it showed before anything was sent, which is the system's default.
-    defaults: HashMap<(usize, SlotId), Shown>,
+    /// By resource: what a worker had before anything was sent, which is the system's default.
+    /// It counts for all layers and workers, since a fault may hide it from some until later.
+    defaults: HashMap<Text, HashSet<Text>>,
     /// By layer and slot: the first since the last check of that layer.
     violations: HashMap<(usize, SlotId), Violation>,
 }
@@ -29,7 +30,9 @@ pub(super) struct Violation {
 #[derive(Default)]
 struct Sequence {
     passed: usize,
-    last: Option<Shown>,
+    /// The places of those that it has shown.
+    seen: Vec<usize>,
+    last: Option<Sample>,
 }
 
 impl Throughout {
@@ -44,15 +47,44 @@ impl Throughout {
         if !slot.quantity.is_value() || matches!(sample.shown, Shown::Conflict(_)) {
             return;
         }
-        if slot.sent.is_empty() && sample.shown != Shown::Absent {
-            self.defaults.insert((layer, id), sample.shown.clone());
-        }
-        let is_default = self.defaults.get(&(layer, id)) == Some(&sample.shown);
+        let is_default = self.is_default(&sample.shown, slot, comparison);
         let sequence = self.sequences.entry((layer, instance.clone(), id)).or_default();
-        if let Err(why) = sequence.advance(&sample.shown, is_default, slot, comparison) {
+        if let Err(why) = sequence.advance(sample, is_default, slot, comparison) {
             let violation = Violation { sample: sample.clone(), why };
             self.violations.entry((layer, id)).or_insert(violation);
         }
+    }
+
+    fn is_default(&mut self, shown: &Shown, slot: &Slot, comparison: &Comparison) -> bool {
+        let Shown::Value(value) = shown else {
+            return false;
+        };
+        // Layers differ in their units.
+        let number = comparison.observed(&slot.resource, value);
+        let value = number.map_or_else(|| value.clone(), |it| String::from(it).into());
+        let defaults = self.defaults.entry(slot.resource.clone()).or_default();
+        if slot.sent.is_empty() {
+            defaults.insert(value.clone());
+        }
+        defaults.contains(&value)
+    }
+
+    /// The value that was sent last has been refused, and taken off the slot's list.
+    pub(super) fn refuse_last(&mut self, id: SlotId, slot: &Slot) {
+        for ((layer, _, _), sequence) in self.sequences.iter_mut().filter(|(key, _)| key.2 == id) {
+            if let Some(sample) =
+                sequence.last.clone().filter(|_| sequence.passed > slot.sent.len())
+            {
+                sequence.passed = slot.sent.len();
+                let why = "it showed this, which was refused".into();
+                self.violations.entry((*layer, id)).or_insert(Violation { sample, why });
+            }
+        }
+    }
+
+    /// An instance has started. It may be the one that answers for a layer with no component.
+    pub(super) fn forget_nameless(&mut self) {
+        self.sequences.retain(|(_, instance, _), _| instance.is_some());
     }
 
     pub(super) fn violation(&self, layer: usize, id: SlotId) -> Option<&Violation> {
@@ -68,13 +100,13 @@ impl Throughout {
 impl Sequence {
     fn advance(
         &mut self,
-        shown: &Shown,
+        sample: &Sample,
         is_default: bool,
         slot: &Slot,
         comparison: &Comparison,
     ) -> Result<(), String> {
-        let last = self.last.replace(shown.clone());
-        // The latest value may have been refused since, and taken off the list.
+        let shown = &sample.shown;
+        let last = self.last.replace(sample.clone()).map(|last| last.shown);
         self.passed = self.passed.min(slot.sent.len());
         let shows_nothing = is_nothing(shown, &slot.resource, comparison);
         let is_unset = is_default || shows_nothing;
@@ -90,7 +122,16 @@ impl Sequence {
             Some(_) => shows(shown, sent, slot, comparison),
         };
         let (behind, ahead) = slot.sent.split_at(self.passed.saturating_sub(1));
+        let lands_late = |index: &usize| {
+            let sent = &behind[*index];
+            slot.overtaken.contains(sent) && !self.seen.contains(index) && fits(sent)
+        };
+        if let Some(index) = (0..behind.len()).find(lands_late) {
+            self.seen.push(index);
+            return Ok(());
+        }
         if let Some(skipped) = ahead.iter().position(fits) {
+            self.seen.push(behind.len() + skipped);
             self.passed = behind.len() + skipped + 1;
             return Ok(());
         }

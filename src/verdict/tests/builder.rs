@@ -1,14 +1,15 @@
 //! Feeds a checker as a live run does, with a clock that the test sets.
 //!
-//! Values are written `a=1 b=2`, or `w2/a=1` for a worker other than `w`. The value `-` is
-//! absence, `?` a query that failed for one cell, and `1|2` a conflict.
+//! Values are written `a=1 b=2`, or `w2/a=1` for a worker other than `w`, or `/a=1` for a
+//! total. The value `-` is absence, `?` a query that failed for one cell, and `1|2` a conflict.
 
 use indexmap::IndexMap;
+use proptest::test_runner::{Config, RngSeed};
 
 use crate::verdict::checker::Checker;
 use crate::verdict::event::{
     About, Change, CheckTerms, Entry, Event, Evidence, InjectionTerms, LayerRules, Observation,
-    RULES, Shown, Sighting, Times, Watch,
+    Quantity, RULES, Shown, Sighting, Times, Watch,
 };
 use crate::verdict::findings::Cell;
 use crate::verdict::names::Names;
@@ -28,6 +29,21 @@ pub(super) fn db() -> LayerRules {
 /// A layer that is tailed.
 pub(super) fn log() -> LayerRules {
     layer("log", Watch::Tail { removals: false })
+}
+
+/// A layer that is tailed, and whose log tells of removals.
+pub(super) fn audit() -> LayerRules {
+    layer("audit", Watch::Tail { removals: true })
+}
+
+/// A queried layer that shows a sum, and is named after it.
+pub(super) fn sum(shows: Quantity) -> LayerRules {
+    LayerRules { shows, ..layer(&format!("{shows:?}").to_lowercase(), Watch::Poll) }
+}
+
+/// Each of `values` for the resource `a`, in turn.
+pub(super) fn lines(values: &str) -> String {
+    values.split_whitespace().map(|value| format!("a={value} ")).collect()
 }
 
 pub(super) fn names(patterns: &str) -> Names {
@@ -68,6 +84,16 @@ pub(super) fn replay(entries: &[Entry]) -> Verdict {
 pub(super) fn statuses(verdict: &Verdict) -> String {
     let statuses = verdict.findings.cells.iter().map(|cell| cell.status.to_string());
     statuses.collect::<Vec<_>>().join(" ")
+}
+
+pub(super) fn seeded(cases: u32) -> Config {
+    Config {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        max_shrink_iters: 200,
+        ..Config::default()
+    }
 }
 
 pub(super) struct Run {
@@ -205,10 +231,11 @@ impl Run {
         })
     }
 
-    /// Every query layer shows `before`, and the mark is set.
+    /// Every query layer that shows values has `before`, and the mark is set.
     pub(super) fn mark(&mut self, before: &str) -> &mut Self {
         let is_asked = |it: &&LayerRules| !it.is_tailed() && !self.unasked.contains(&it.name);
-        for layer in Vec::from_iter(self.layers.iter().filter(is_asked).cloned()) {
+        let layers = self.layers.iter().filter(|it| it.shows.is_value());
+        for layer in Vec::from_iter(layers.filter(is_asked).cloned()) {
             self.look(self.now, &layer.name, before);
         }
         self.push(Event::Marked {})
@@ -229,6 +256,54 @@ impl Run {
         self.prepare(values, &[]).mark(before);
         let workers: indexmap::IndexSet<_> = triples(values).map(|(worker, ..)| worker).collect();
         workers.into_iter().fold(self, |run, worker| run.answer(worker, &[]))
+    }
+
+    /// An injection with `may_fail` that gets no answer.
+    pub(super) fn inject_unanswered(&mut self, before: &str, value: &str) -> &mut Self {
+        self.terms.may_fail = true;
+        self.prepare(value, &[]).mark(before).terms.may_fail = false;
+        let (worker, name, _) = triples(value).next().unwrap();
+        let (worker, unanswered) = (worker.into(), vec![name.into()]);
+        self.push(Event::Answered { worker, rejected: IndexMap::new(), unanswered })
+    }
+
+    pub(super) fn place(&mut self, job: &str, takes: &str) -> &mut Self {
+        let worker = triples(takes).next().unwrap().0.into();
+        let takes = triples(takes).map(|(_, name, amount)| (name.into(), amount.into())).collect();
+        self.step("place").push(Event::JobPlaced { job: job.into(), worker, takes })
+    }
+
+    pub(super) fn finish(&mut self, job: &str) -> &mut Self {
+        self.step("finish").push(Event::JobFinished { job: job.into() })
+    }
+
+    /// A run that has a check that judges `throughout`.
+    pub(super) fn watching(layers: impl IntoIterator<Item = LayerRules>) -> Self {
+        let mut run = Self::new(layers);
+        run.push(Event::WatchStarted {});
+        run
+    }
+
+    pub(super) fn check_throughout(&mut self) -> &mut Self {
+        self.check_with(|terms| terms.throughout = true)
+    }
+
+    /// Each layer, in order, shows its entry of `values` and confirms it.
+    pub(super) fn settle_all(&mut self, values: &[&str]) -> &mut Self {
+        let (now, layers) = (self.now, self.layers.clone());
+        for (layer, values) in layers.iter().zip(values) {
+            self.look(now, &layer.name, values);
+        }
+        self.look_at_all(now + TIMES.settle)
+    }
+
+    /// Every layer still shows the same when the time of a check begun by now is over.
+    pub(super) fn time_out(&mut self) -> &mut Self {
+        self.look_at_all(self.now + TIMES.timeout)
+    }
+
+    fn look_at_all(&mut self, at: Micros) -> &mut Self {
+        self.layers.clone().iter().fold(self, |run, layer| run.look(at, &layer.name, ""))
     }
 
     pub(super) fn check(&mut self) -> &mut Self {

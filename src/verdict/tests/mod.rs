@@ -2,6 +2,8 @@
 
 mod builder;
 
+mod after_faults;
+mod blame;
 mod cells;
 mod damage;
 mod expects;
@@ -9,17 +11,22 @@ mod final_failures;
 mod gaps;
 mod injections;
 mod instances;
+mod lagging;
 mod legacy;
 mod lines;
 mod logs;
 mod monotonic;
+mod only;
 mod order;
 mod properties;
 mod records;
 mod several;
 mod stored;
 mod strict;
+mod sums;
 mod sweeps;
 mod terms;
+mod throughout;
+mod uncertain;
 mod values;
 mod waiting;

@@ -1,11 +1,6 @@
 //! A layer that is still catching up shows, in order, what was sent.
 
-use super::builder::{Run, db, layer};
-use crate::verdict::event::{LayerRules, Watch};
-
-fn audit() -> LayerRules {
-    layer("audit", Watch::Tail { removals: true })
-}
+use super::builder::{Run, audit, db, lines};
 
 /// Injects each of `sent` for `a`, while a log shows nothing, and then checks it.
 fn after_sending(sent: &str) -> Run {
@@ -17,10 +12,6 @@ fn after_sending(sent: &str) -> Run {
     run
 }
 
-fn lines(values: &str) -> String {
-    values.split(' ').map(|value| format!("a={value} ")).collect()
-}
-
 #[test]
 fn only_the_order_that_was_sent_excuses_leaving_the_right_value() {
     for (sent, shown, status) in [
@@ -29,6 +20,12 @@ fn only_the_order_that_was_sent_excuses_leaving_the_right_value() {
         ("4 8 6 4", "4.0 8 8.0 6 4", "MATCH"),
         ("4 - 4", "4 - 4", "MATCH"),
         ("4 -", "- 4 -", "MATCH"),
+        // A worker that has joined and not reported yet may show as zero.
+        ("4 -", "- 0 4 -", "MATCH"),
+        ("4 0", "0 4 0", "MATCH"),
+        ("4 - 8 0", "4 0 8 0", "MATCH"),
+        ("4 0", "4 0 4 0", "MISMATCH"),
+        ("4 8 4", "4 0 4", "MISMATCH"),
         ("4 8 4", "8 4 8 4", "MISMATCH"),
         ("4 8 4", "4 8 4 8 4", "MISMATCH"),
         ("4 8 4", "4 9 4", "MISMATCH"),

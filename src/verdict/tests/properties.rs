@@ -3,9 +3,8 @@
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
-use proptest::test_runner::{Config, RngSeed};
 
-use super::builder::{Run, db, jsonl, layer, log, replay, statuses};
+use super::builder::{Run, db, jsonl, layer, log, replay, seeded, statuses};
 use crate::verdict::compare::{Comparison, Equality};
 use crate::verdict::event::{Event, LayerRules, Watch};
 use crate::verdict::{Micros, Outcome, Record, Verdict};
@@ -102,13 +101,7 @@ fn texts() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(Config {
-        cases: 96,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        max_shrink_iters: 200,
-        ..Config::default()
-    })]
+    #![proptest_config(seeded(96))]
 
     #[test]
     fn the_order_in_which_layers_report_changes_nothing(
