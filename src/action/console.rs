@@ -99,6 +99,17 @@ impl Console {
         }
     }
 
+    /// Reads on from where a `send` gave up, until its reply is `complete` or `limit` has passed.
+    pub(crate) async fn await_late_reply(&self, complete: Complete<'_>, limit: Duration) {
+        let _turn = self.turn.lock().await;
+        self.terminal.drain(&mut self.output.borrow_mut());
+        if self.owes_reply.get()
+            && let Ok(Ok(_)) = clock::timeout(limit, self.collect(complete)).await
+        {
+            self.owes_reply.set(false);
+        }
+    }
+
     /// Waits until the program has ended, and no `send` is left to report that itself.
     pub(crate) async fn ended_idle(&self) -> ProcessExit {
         let ending = self.ended().await;
@@ -168,7 +179,7 @@ impl Console {
                 output.extend_from_slice(&chunk);
             }
             chunk.clear();
-            if self.turn.try_lock().is_ok() {
+            if self.turn.try_lock().is_ok() && !self.owes_reply.get() {
                 let surplus = output.len().saturating_sub(IDLE_OUTPUT);
                 output.drain(..surplus);
             }

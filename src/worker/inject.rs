@@ -8,6 +8,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use super::Workers;
 use super::actions::calls;
 use super::answers::{Answers, completion};
+use super::late_replies::OwedReply;
 use crate::action::reply::ReplyKind;
 use crate::action::{ACTION_TIME, PreparedAction};
 use crate::config::action::{Action, ActionKind};
@@ -151,6 +152,11 @@ impl Workers {
                 _ => &prepared,
             };
             let patterns = &prepared.call.patterns;
+            // With `serial`, the patterns tell a late reply from this one by themselves.
+            let may_mix_up = matches!(action.kind, ActionKind::Send { to: None, .. })
+                && !action.uses(&["serial"]);
+            let mut owed =
+                if may_mix_up { self.await_owed(worker, patience).await } else { Vec::new() };
             let reply = self
                 .deployment
                 .executor
@@ -160,6 +166,10 @@ impl Workers {
                     &mut completion(patterns, &names),
                 )
                 .await;
+            if may_mix_up && !reply.is_complete() {
+                owed.push(OwedReply { patterns: patterns.clone(), names: names.clone() });
+                self.owe(worker, owed);
+            }
             let Answers { rejected, unanswered } = Answers::read(&reply, patterns, &names);
             answers.rejected.extend(rejected);
             if let Some(first) = unanswered.first() {

@@ -5,6 +5,7 @@ mod answers;
 mod inject;
 mod jobs;
 mod keepalive;
+mod late_replies;
 mod terminals;
 
 use std::cell::{Cell, RefCell};
@@ -17,6 +18,7 @@ use tokio::task::AbortHandle;
 
 pub(crate) use self::inject::Sending;
 pub(crate) use self::keepalive::KEEPALIVE_EVERY;
+use self::late_replies::OwedReply;
 use crate::action::ACTION_TIME;
 use crate::action::console::Console;
 use crate::config::action::ActionKind;
@@ -51,6 +53,8 @@ struct Member {
     /// Names that it does not hold and the system may: refused ones, and unanswered removals.
     leftovers: IndexSet<Text>,
     console: Option<Rc<Console>>,
+    /// Oldest first.
+    owed: Vec<OwedReply>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
