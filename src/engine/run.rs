@@ -129,8 +129,7 @@ async fn take_steps(
         run.testbed.bring_up(orchestrator).await?;
         run.watching(steps(run)).await;
         run.record_first_error(run.testbed.lost_worker());
-        let has_passed = run.findings().steps.iter().all(|step| step.result == Outcome::Pass);
-        run.record_first_error(run.testbed.unused_link().filter(|_| has_passed));
+        run.record_first_error(run.testbed.unused_link().filter(|_| run.has_passed()));
         Ok(())
     };
     let cut_short = tokio::select! {
@@ -142,6 +141,10 @@ async fn take_steps(
         () = run.recorder.write_fails() => None,
     };
     cut_short.into_iter().for_each(|why| run.abandon_step(why));
+    // The steps that were to end the faults are skipped, and `finally` needs a system that answers.
+    if !run.has_passed() {
+        run.testbed.end_faults();
+    }
 }
 
 async fn take_finally_steps(run: &ScenarioRun<'_>, orchestrator: &Orchestrator) {

@@ -42,6 +42,12 @@ impl<'a> ScenarioRun<'a> {
         Ref::map(self.recorder.checker(), |checker| checker.findings())
     }
 
+    /// Whether nothing has failed so far.
+    pub(super) fn has_passed(&self) -> bool {
+        let findings = self.findings();
+        findings.errors.is_empty() && findings.steps.iter().all(|step| step.result == Outcome::Pass)
+    }
+
     /// Takes the steps in order, until one fails.
     pub(super) async fn take_all(&self, steps: &[PlannedStep]) {
         for step in steps {

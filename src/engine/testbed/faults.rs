@@ -33,7 +33,7 @@ impl Testbed {
     }
 
     /// Lets every instance go on and heals every link, so that the run can end in good order.
-    pub(super) fn end_faults(&self) {
+    pub(in crate::engine) fn end_faults(&self) {
         self.deployment.links.heal_all();
         self.instances().all().iter().filter(|it| it.is_paused.get()).for_each(|it| it.resume());
     }
