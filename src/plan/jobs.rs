@@ -1,5 +1,7 @@
 //! Works out which jobs each `place` and `finish` step is about.
 
+use std::collections::HashSet;
+
 use indexmap::IndexMap;
 
 use super::Plan;
@@ -24,11 +26,17 @@ impl Plan {
                     return Err(error.hint("give it `[jobs]`, with `place` and `finish`"));
                 }
                 StepKind::Place { job, takes } => {
-                    if running.get(&job.value).is_some_and(|jobs| !jobs.is_empty()) {
-                        let error = job.place.error(format!("`{}` is running already", job.value));
+                    let jobs = self.place(step, job, takes)?;
+                    // Two names can lead to one id, since that may end in a worker's name.
+                    let ids: HashSet<_> = running.values().flatten().map(|it| &it.id).collect();
+                    let taken = match running.get(&job.value) {
+                        Some(earlier) if !earlier.is_empty() => Some(job.as_str()),
+                        _ => jobs.iter().find(|it| ids.contains(&it.id)).map(|it| &*it.id),
+                    };
+                    if let Some(name) = taken {
+                        let error = job.place.error(format!("`{name}` is running already"));
                         return Err(error.hint("finish it first, or choose another name"));
                     }
-                    let jobs = self.place(step, job, takes)?;
                     running.insert(job.value.clone(), jobs.clone());
                     jobs
                 }

@@ -71,6 +71,10 @@ impl<'a> DryRunner<'a> {
                 "nothing has been injected that this step could check",
                 "inject = \"given\"",
             ),
+            StepKind::Check(_) if !self.has_injected_for(planned) => put_before(
+                "nothing has been injected for the workers of this check",
+                "inject = \"given\"",
+            ),
             StepKind::Check(check) => self.check(check),
             StepKind::Start { component, launch } => target
                 .component(component)
@@ -107,6 +111,13 @@ impl<'a> DryRunner<'a> {
     /// Whether a step before `planned` is of the `wanted` kind.
     fn follows(&self, planned: &PlannedStep, wanted: impl Fn(&StepKind) -> bool) -> bool {
         self.plan.all_steps().take(planned.number - 1).any(|step| wanted(&step.spec.kind))
+    }
+
+    /// Whether an earlier step has injected for one of the workers that `planned` is for.
+    fn has_injected_for(&self, planned: &PlannedStep) -> bool {
+        let earlier = self.plan.all_steps().take(planned.number - 1);
+        let mut changes = earlier.flat_map(|step| &step.changes);
+        planned.only.is_empty() || changes.any(|change| planned.only.contains(&change.worker))
     }
 
     /// For a `pause` or a `resume`.
