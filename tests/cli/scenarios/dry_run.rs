@@ -22,14 +22,16 @@ fn it_prints_the_files_the_commands_and_the_steps_in_order() {
 }
 
 #[test]
-fn the_example_in_the_docs_is_printed_and_passes() {
+fn the_examples_in_the_docs_are_printed_and_pass() {
     let page = std::fs::read_to_string(repository("docs/scenarios.md")).unwrap();
-    let own = Own::on_sim(page.split("```toml\n").nth(1).unwrap().split("```").next().unwrap());
-    own.sandbox
-        .resverify(own.args().into_iter().chain(["--dry-run"]))
-        .exits(0)
-        .prints("step 5, check");
-    own.run("").passes();
+    let examples = Vec::from_iter(page.split("```toml\n").skip(1));
+    assert!(!examples.is_empty());
+    side_by_side(examples, |example| {
+        let own = Own::on_sim(example.split("```").next().unwrap());
+        let dry_run = own.args().into_iter().chain(["--dry-run"]);
+        own.sandbox.resverify(dry_run).exits(0).prints(", check");
+        own.run("").passes();
+    });
 }
 
 #[test]
