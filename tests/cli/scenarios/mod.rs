@@ -2,10 +2,15 @@
 //!
 //! Where a step must end early, its `timeout` is an hour: waiting for that fails the test.
 
+mod doubts;
 mod dry_run;
 mod expects;
 mod finally;
 mod instances;
+mod jobs;
+mod links;
+mod mistakes;
+mod pauses;
 mod shipped;
 mod workers;
 
@@ -32,6 +37,12 @@ impl Own {
     fn on_shell(scenario: &str) -> Self {
         let target = repository("testdata/scenarios/shell.toml").to_str().unwrap().into();
         Self { target, ..Self::on_sim(scenario) }
+    }
+
+    /// With `keys` laid over its target.
+    fn extended(self, keys: &str) -> Self {
+        self.sandbox.write("extended.toml", format!("extends = '{}'\n{keys}", self.target));
+        Self { target: "extended.toml".into(), ..self }
     }
 
     fn args(&self) -> [&str; 4] {
