@@ -85,7 +85,11 @@ fn every_report_gives_each_step_in_words_that_no_window_cuts_short() {
 #[test]
 fn a_loss_is_blamed_on_the_feeder_and_not_on_the_layer_before() {
     let at = |layers: &'static [&str]| {
-        forked(1, |_, cell| layers.contains(&&*cell.layer).then(|| lose(cell)).unwrap_or_default())
+        forked(1, |_, cell| {
+            if layers.contains(&&*cell.layer) {
+                lose(cell)
+            }
+        })
     };
     let verdict = assert_all_have(at(&["api"]), &["mem is right at store and wrong at api"]);
     assert_has(

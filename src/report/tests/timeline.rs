@@ -154,7 +154,11 @@ fn each_of_a_few_workers_has_a_lane_and_the_loss_is_marked_where_it_happened() {
 
 #[test]
 fn many_workers_that_fared_alike_share_a_lane() {
-    let spoil = |number, cell: &mut _| (number == 200).then(|| lose(cell)).unwrap_or_default();
+    let spoil = |number, cell: &mut _| {
+        if number == 200 {
+            lose(cell)
+        }
+    };
     let mut findings = begun(findings(200, &["mem"], spoil));
     step(&mut findings, "worker leave", "").description.workers = vec!["w7".into(), "w9".into()];
     check(&mut findings);
