@@ -19,8 +19,8 @@ for pair; do
     case $FLAW,$value in
     zero-is-default,0) value=1 ;;
     ignores-zero,0) continue ;;
-    # Loses one update, once in all runs. The runs before the trials have no value above 5.
-    once,*) if [ -e "$file" ] && [ "$name" = cpu ] && [ "$value" -gt 5 ] && mkdir "$HERE/lost" 2>/dev/null; then continue; fi ;;
+    # Freezes in one of all runs. Those before the trials have no value above 5.
+    once,*) if [ "$value" -gt 5 ] && mkdir "$HERE/lost" 2>/dev/null; then : >"$STORE/frozen"; fi ;;
     errs,*) if [ "$name" = cpu ] && [ "$value" -gt 4 ]; then exit 1; fi ;;
     esac
     if [ -e "$STORE/frozen" ]; then continue; fi

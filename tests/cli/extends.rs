@@ -46,6 +46,7 @@ fn sandbox(own: &str) -> Sandbox {
 }
 
 fn run(sandbox: &Sandbox, args: &str) -> Done {
+    let _ = std::fs::remove_file(sandbox.dir().join("held"));
     sandbox.run(["-t", "mine"].into_iter().chain(args.split_whitespace()))
 }
 
@@ -91,7 +92,8 @@ fn layers_merge_by_name_and_a_feeder_goes_before_what_it_feeds() {
         layer("feeder", ""),
         "[[layers]]\nname = 'cache'\nfrom = 'feeder'\nscale.cpu = 2".into(),
     ];
-    let done = run(&sandbox(&own.concat()), "--set cache=true --grace 0");
+    let sandbox = sandbox(&own.concat());
+    let done = run(&sandbox, "--set cache=true --grace 0");
     assert_eq!(layers(&done), ["file", "feeder", "cache", "last"]);
     done.fails_with(&["resource=cpu layer=cache status=MISMATCH injected=4 observed=4"]);
 }

@@ -179,9 +179,9 @@ pub(super) fn failures(findings: &Findings, limits: SizeLimits) -> Vec<Element> 
 /// Caveats and notes, which matter even in a PASS.
 pub(super) fn remarks<'a>(verdict: &'a Verdict, limits: SizeLimits) -> Vec<Element> {
     let mut elements = Vec::new();
-    let runs = verdict.runs().iter().map(|run| &run.findings);
-    let runs =
-        || runs.clone().chain((!verdict.findings.runs.is_empty()).then_some(&verdict.findings));
+    // The caveats of a hunt's findings are in their own reports.
+    let runs = verdict.findings.runs.iter().filter(|_| verdict.findings.hunt.is_none());
+    let runs = || runs.clone().chain([verdict]).map(|run| &run.findings);
     let cells = runs().filter(|run| run.sweep.is_empty()).flat_map(|run| &run.cells);
     let marked: Vec<_> = cells.filter(|cell| cells::mark(cell) != Mark::Right).collect();
     let mut add_caveat = |label, meaning: &str, applies: fn(&Cell) -> Option<String>| {
@@ -240,8 +240,11 @@ fn versions(findings: &Findings) -> Option<String> {
     let mut components = IndexMap::<_, IndexSet<_>>::new();
     for instance in &findings.instances {
         if let Some(version) = instance.program.as_ref().and_then(|it| it.version.as_deref()) {
-            components.entry(version).or_default().insert(&instance.component);
+            components.entry(version).or_default().insert(&*instance.component);
         }
+    }
+    for (component, version) in findings.hunt.iter().flat_map(|hunt| &hunt.versions) {
+        components.entry(version).or_default().insert(component);
     }
     let parts =
         components.into_iter().map(|(version, names)| format!("{} {version}", list(names, 8)));
@@ -296,6 +299,7 @@ fn unchecked_layers(run: &Verdict) -> Option<String> {
 /// The command that repeats the run.
 pub(super) fn repeat(findings: &Findings) -> Option<Element> {
     let command = &findings.about.command;
-    let label = if findings.runs.is_empty() { "repeat" } else { "repeat all" };
+    let label =
+        if findings.runs.is_empty() || findings.hunt.is_some() { "repeat" } else { "repeat all" };
     (!command.is_empty()).then(|| Element::Literal(label.into(), shell_words(command)))
 }

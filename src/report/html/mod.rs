@@ -18,7 +18,7 @@ use self::buffer::Html;
 use self::context::{ENTRY_BYTES, elements};
 use super::document::diagnosis::Diagnoser;
 use super::document::parts::{Element, Mark, SizeLimits};
-use super::document::{self, headline, runs, story, subject, sweep};
+use super::document::{self, headline, hunt, runs, story, subject, sweep};
 use super::{HISTORY, JUNIT, PAGE, VERDICT, templates};
 use crate::verdict::Verdict;
 use crate::verdict::findings::Findings;
@@ -40,6 +40,7 @@ pub(super) fn render(verdict: &Verdict) -> io::Result<String> {
         subject => subject(verdict),
         facts => elements(&facts),
         failures => failures(findings),
+        found => found(findings)?,
         sections => sections(findings),
         checks => if findings.sweep.is_empty() { values::checks(findings) } else { Vec::new() },
         latency => latency(findings)?,
@@ -73,7 +74,8 @@ fn failures(findings: &Findings) -> Vec<Value> {
     };
     let own = document::failures(findings, LIMITS);
     let has_own = !own.is_empty() || !findings.errors.is_empty();
-    let others = runs::to_explain(&findings.runs).take(LIMITS.diagnoses).map(|run| {
+    let others = runs::to_explain(&findings.runs).filter(|_| findings.hunt.is_none());
+    let others = others.take(LIMITS.diagnoses).map(|run| {
         let mut diagnoses =
             document::failures(&run.findings, SizeLimits { diagnoses: 3, ..LIMITS });
         diagnoses.extend(story::of_scenario(&run.findings, SizeLimits::SCREEN));
@@ -83,12 +85,36 @@ fn failures(findings: &Findings) -> Vec<Value> {
     has_own.then(|| of_run(None, findings, &own)).into_iter().chain(others).collect()
 }
 
+/// The findings of a hunt.
+fn found(findings: &Findings) -> io::Result<Vec<Value>> {
+    let Some(record) = &findings.hunt else {
+        return Ok(Vec::new());
+    };
+    let all = record.findings.iter().zip(&findings.runs).enumerate().take(LIMITS.diagnoses);
+    let one = |(index, (finding, run)): (usize, (_, &Verdict))| {
+        let story = hunt::story(finding, &run.findings, SizeLimits { diagnoses: 3, ..LIMITS });
+        Ok(context! {
+            title => hunt::title(record, index),
+            folder => format!("{}/", finding.folder()),
+            timeline => timeline::render(&run.findings)?,
+            elements => elements(&story),
+        })
+    };
+    all.map(one).collect()
+}
+
 fn sections(findings: &Findings) -> Vec<Value> {
     let mut sections = Vec::new();
     let mut add = |title: &str, content: &[Element]| {
         sections.push(context! { title, elements => elements(content) });
     };
-    if !findings.runs.is_empty() {
+    if let Some(record) = &findings.hunt {
+        let table = hunt::tried(record).map(Element::Table);
+        add(
+            "What was tried",
+            &Vec::from_iter(table.into_iter().chain(hunt::remarks(record, LIMITS))),
+        );
+    } else if !findings.runs.is_empty() {
         add("Runs", &runs::summary(&findings.runs, LIMITS));
     }
     if !findings.sweep.is_empty() {

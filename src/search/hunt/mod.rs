@@ -143,7 +143,7 @@ impl PreparedHunt {
         let runner = runner.with(parallelism);
         let patience = quick_patience(2 * slowest_arrival(&plain), self.recovery);
         let capabilities = Calibration { patience, ..calibration }.narrow(&runner).await?;
-        tally.list(&capabilities);
+        tally.list(&capabilities, &plain);
 
         let hunter = Hunter {
             options: &self.options,

@@ -41,9 +41,13 @@ impl<'a> Tally<'a> {
         self.recorder.record(Event::Hunted(Box::new(self.get().clone())));
     }
 
-    /// Lists the operations, so that one which never gets its turn shows as such.
-    pub(super) fn list(&self, capabilities: &Capabilities) {
+    /// Notes the versions in `plain`, and lists the operations, so that one which never gets its turn shows as such.
+    pub(super) fn list(&self, capabilities: &Capabilities, plain: &Verdict) {
         let mut hunt = self.hunt.borrow_mut();
+        let versions = plain.findings.instances.iter().filter_map(|instance| {
+            Some((instance.component.to_string(), instance.program.as_ref()?.version.clone()?))
+        });
+        hunt.versions = versions.collect();
         hunt.operations = capabilities.operations.iter().map(|it| (it.name().into(), 0)).collect();
         hunt.unused.clone_from(&capabilities.unused);
     }

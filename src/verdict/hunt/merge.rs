@@ -84,6 +84,7 @@ impl Hunt {
         for (fault, counts) in other.pairs {
             add_counts(self.pairs.entry(fault).or_default(), counts);
         }
+        self.versions.extend(other.versions);
         self.unused.extend(other.unused);
         self.unused.retain(|name, _| self.operations.get(name).is_none_or(|count| *count == 0));
         self.unjudged.extend(other.unjudged);

@@ -29,6 +29,9 @@ pub(crate) struct Hunt {
     pub(crate) search_us: Micros,
     /// How long a value may take to arrive in a trial.
     pub(crate) recovery_us: Micros,
+    /// Of each component that tells its version.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub(crate) versions: IndexMap<String, String>,
     /// In the order of the verdict's `runs`, which has the run of each.
     pub(crate) findings: Vec<Finding>,
     /// How many judged trials had each operation.

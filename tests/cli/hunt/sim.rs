@@ -1,7 +1,7 @@
 //! Hunts for the faults of `sim`.
 
 use super::{entries, findings, hunt, kinds, replay_arguments};
-use crate::support::{Done, Sandbox};
+use crate::support::{Done, Sandbox, run};
 
 /// The finding is short, and its scenario fails with `fault` and passes without it.
 #[track_caller]
@@ -30,9 +30,7 @@ fn a_frozen_value_shrinks_to_two_reports() {
     let scenario = done.read("findings/1/scenario.toml");
     assert!(scenario.contains("# the worker joins\n[[steps]]\nworker = \"join\"\n"), "{scenario}");
     assert!(!scenario.contains("workers") && !scenario.contains("after"), "{scenario}");
-    assert!(
-        done.read("findings/1/trial.toml").len() > done.read("findings/1/scenario.toml").len() / 4
-    );
+    assert!(done.read("findings/1/trial.toml").contains("[[steps]]"));
     // The run was made elsewhere, and has been moved.
     assert!(!done.read("findings/1/history.jsonl").contains("/trials-"));
     sandbox.resverify(["check", "run/findings/1"]).exits(1).prints("run/findings/1/report.html");
@@ -49,13 +47,14 @@ fn a_frozen_value_shrinks_to_two_reports() {
 
 #[test]
 fn a_layer_that_stays_deaf_needs_the_cut() {
-    let done = assert_found(&Sandbox::new(), "apiserver:deaf", "--timeout 2s --only cut mem=8");
+    let sandbox = Sandbox::new();
+    let done = assert_found(&sandbox, "apiserver:deaf", "--timeout 2s --only cut mem=8");
     assert_eq!(findings(&done)[0]["operations"], serde_json::json!(["cut:apiserver-controller"]));
 }
 
 #[test]
 fn a_healthy_system_passes_and_the_hunt_says_what_it_tried() {
-    let done = hunt(&Sandbox::new(), "--seed 7 --trials 24 --without lag,crash:apiserver");
+    let done = run("hunt --seed 7 --trials 24 --without lag,crash:apiserver");
     done.passes().prints("HUNT trials=24 judged=24 findings=0\n");
     done.prints("silence: it needs `keepalive` in `[worker]`");
     let record = &done.verdict()["hunt"];
@@ -69,7 +68,7 @@ fn a_healthy_system_passes_and_the_hunt_says_what_it_tried() {
 
 #[test]
 fn a_system_that_fails_with_no_fault_is_an_error() {
-    let done = hunt(&Sandbox::new(), "--set fault=scheduler:corrupt:mem --error-exit 3");
+    let done = run("hunt --set fault=scheduler:corrupt:mem --error-exit 3");
     done.exits(3).says("the system fails with no fault at all");
     done.says("resource=mem layer=scheduler status=MISMATCH injected=8.5");
     assert!(done.read("plain/verdict.json").contains(r#""result":"FAIL""#));
@@ -77,13 +76,13 @@ fn a_system_that_fails_with_no_fault_is_an_error() {
 
 #[test]
 fn a_slow_layer_is_no_finding() {
-    let done = hunt(&Sandbox::new(), "--seed 1 --trials 6 --set fault=scheduler:delay:1200 mem=8");
+    let done = run("hunt --seed 1 --trials 6 --set fault=scheduler:delay:1200 mem=8");
     done.passes();
 }
 
 #[test]
 fn mistakes_in_the_operations_are_refused() {
-    let refused = |args: &str, cause: &str| _ = hunt(&Sandbox::new(), args).is_refused(cause);
+    let refused = |args: &str, cause: &str| _ = run(&format!("hunt {args}")).is_refused(cause);
     refused("--only crsh", "did you mean `crash`?");
     refused("--without pause:sheduler", "did you mean `scheduler`?");
     refused("--only cut:scheduler", "unknown link `scheduler`");
@@ -97,8 +96,7 @@ fn mistakes_in_the_operations_are_refused() {
 #[ignore = "takes a minute"]
 fn keep_going_lists_each_kind_once() {
     let faults = "fault=scheduler:forget-jobs+apiserver:linger";
-    let done =
-        hunt(&Sandbox::new(), &format!("--seed 1 --trials 80 --keep-going --set {faults} mem=8"));
+    let done = run(&format!("hunt --seed 1 --trials 80 --keep-going --set {faults} mem=8"));
     let kinds = kinds(done.exits(1));
     assert!(kinds.contains(&"used:too-low".into()), "{done}");
     assert!(kinds.iter().any(|kind| kind.starts_with("apiserver:")), "{done}");

@@ -24,7 +24,8 @@ fn hunt_store(sandbox: &Sandbox, args: &str) -> Done {
 #[test]
 fn a_target_of_release_0_1_is_hunted_with_what_it_has() {
     let target = repository("testdata/release-0.1/user");
-    let done = hunt(&Sandbox::new(), &format!("--seed 1 --trials 12 -t {}", target.display()));
+    let sandbox = Sandbox::new();
+    let done = hunt(&sandbox, &format!("--seed 1 --trials 12 -t {}", target.display()));
     let record = &done.passes().verdict()["hunt"];
     assert!(record["operations"]["leave"].as_u64() > Some(0), "{done}");
     assert_eq!(record["unused"]["job"], "it needs `[jobs]`");
@@ -34,22 +35,26 @@ fn a_target_of_release_0_1_is_hunted_with_what_it_has() {
 
 #[test]
 fn a_removal_that_the_target_cannot_send_is_left_out() {
-    let done = hunt_store(&store(""), "--trials 4");
+    let sandbox = store("");
+    let done = hunt_store(&sandbox, "--trials 4");
     done.passes().prints("remove:cpu and remove:mem: `inject` must handle a `value` that is none");
 }
 
 #[test]
 fn a_system_that_takes_only_whole_reports_gets_only_those() {
-    let done = hunt_store(&store(""), "--trials 20 --set flaw=replaces-all");
+    let sandbox = store("");
+    let done = hunt_store(&sandbox, "--trials 20 --set flaw=replaces-all");
     done.passes().prints("a report replaces all that the worker held");
 }
 
 #[test]
 fn a_default_for_zero_is_no_loss_but_an_ignored_zero_is() {
-    let done = hunt_store(&store(""), "--trials 30 --set flaw=zero-is-default");
+    let sandbox = store("");
+    let done = hunt_store(&sandbox, "--trials 30 --set flaw=zero-is-default");
     done.passes().prints("cpu=0 and mem=0: even with no fault, store then shows another value");
 
-    let done = hunt_store(&store(""), "--trials 100 --set flaw=ignores-zero");
+    let sandbox = store("");
+    let done = hunt_store(&sandbox, "--trials 100 --set flaw=ignores-zero");
     assert_eq!(kinds(done.exits(1)), ["store:stale"]);
     assert!(done.failures()[0].contains(" injected=0 "), "{done}");
 }
@@ -76,7 +81,8 @@ fn a_loss_that_never_comes_back_is_kept_and_marked() {
 
 #[test]
 fn too_few_judged_trials_are_an_error() {
-    let done = hunt_store(&store(""), "--trials 10 -j 1 --set flaw=errs");
+    let sandbox = store("");
+    let done = hunt_store(&sandbox, "--trials 10 -j 1 --set flaw=errs");
     done.errs_with(" of 10 trials could be judged").says("injection did not produce a result");
     assert!(done.read("unjudged/1/scenario.toml").contains("[[steps]]"));
 }
@@ -120,7 +126,8 @@ fn mistakes_in_the_targets_hunt_are_shown_at_their_place() {
 
 #[test]
 fn an_ordered_layer_gives_the_same_finding_with_no_spare_worker_in_it() {
-    let done = hunt_store(&store("ordered = true"), "--trials 100 --set flaw=ignores-zero");
+    let sandbox = store("ordered = true");
+    let done = hunt_store(&sandbox, "--trials 100 --set flaw=ignores-zero");
     assert_eq!(findings(done.exits(1))[0]["steps"], 4, "{done}");
     for file in ["scenario.toml", "history.jsonl"] {
         assert!(!done.read(&format!("findings/1/{file}")).contains("spare"), "{file}");
