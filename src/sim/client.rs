@@ -177,3 +177,16 @@ impl ControllerConnection {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tag_marks_every_line_and_excuses_only_a_controller_that_is_away() {
+        let answer = Ok("io: accepted\nmem: accepted\n".into());
+        assert_eq!(tagged(answer, "7"), Ok("io: accepted #7\nmem: accepted #7\n".into()));
+        assert_eq!(tagged(Err(UNREACHABLE.into()), "7"), Ok("enter_ctx: invalid #7\n".into()));
+        assert!(tagged(Err("host is not joined\n".into()), "7").is_err());
+    }
+}

@@ -76,16 +76,3 @@ fn an_injection_that_must_not_fail_is_an_error_without_a_controller() {
         done.exits(1).says("injection did not produce a result").says("enter_ctx: invalid");
     });
 }
-
-/// The controller is back in time for the first injection, whose acceptance comes during the second.
-#[test]
-fn a_late_answer_is_not_taken_for_the_next_one() {
-    passes(
-        r#"
-        { stop = "controller" },
-        { inject = ["mem=6"], may_fail = true, timeout = "1ms" },
-        { start = "controller", ready = false },
-        { inject = ["mem=nonsense"], rejected = ["mem"] },
-        "#,
-    );
-}
