@@ -15,7 +15,6 @@ use super::runner::{Run, Slot, Stopped};
 use super::trial::{Patience, Trial};
 use super::{Hunter, generate};
 use crate::report::words::{count, duration};
-use crate::verdict::findings::Status;
 use crate::verdict::hunt::failure::Failure;
 use crate::verdict::{Micros, Outcome, Verdict};
 
@@ -175,8 +174,8 @@ impl Hunter<'_> {
         }
 
         self.note_errors(&trial, &run.verdict);
-        let is_refused = run.verdict.findings.cells.iter().any(|it| it.status == Status::Rejected);
-        if failure_of(&run).is_empty() && (is_refused || run.verdict.outcome() == Outcome::Error) {
+        let has_other_failure = run.verdict.findings.cells.iter().any(|cell| cell.failed());
+        if failure_of(&run).is_empty() && (has_other_failure || run.verdict.outcome() == Outcome::Error) {
             self.state.unjudged_in_a_row.update(|count| count + 1);
             return Ok(self.tally.count_unjudged(run, self.dir).map(|()| None)?);
         }

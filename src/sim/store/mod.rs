@@ -12,6 +12,9 @@ use super::change::{HostValues, Job, State, StateChange};
 use super::fault::{Fault, Faults};
 use super::value::ResourceValue;
 
+/// The host attribute that goes back to 1 when its host leaves.
+const RESET_ON_LEAVE: &str = "cpuf";
+
 pub(super) enum StoreInput {
     /// The full state, at a start or a reconnection.
     State(State),
@@ -259,6 +262,7 @@ impl Store {
         if self.faults.has(&Fault::Inherit) {
             self.departed.insert(host.clone(), self.values_of(&host));
         }
+        self.put(&host, RESET_ON_LEAVE, ResourceValue::number(1.into()), now);
         for name in self.held.remove(&host).unwrap_or_default().into_keys() {
             let cell = (host.clone(), name);
             self.overtaken.remove(&cell);

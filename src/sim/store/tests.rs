@@ -141,12 +141,13 @@ fn a_blip_does_not_undo_a_later_change() {
 }
 
 #[test]
-fn a_leave_removes_every_value() {
+fn a_leave_resets_cpuf_and_then_removes_everything() {
     let mut bench = Bench::new("");
     bench.send("join a; update a cpuf 9.5 mem 2");
     assert_eq!(
         bench.send("leave a"),
         [
+            "resval applied host=a resource=cpuf value=1",
             "resval removed host=a resource=cpuf",
             "resval removed host=a resource=mem",
             "host removed host=a",

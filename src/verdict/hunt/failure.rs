@@ -5,6 +5,7 @@ use std::fmt;
 use crate::verdict::Text;
 use crate::verdict::event::{LayerRules, Watch};
 use crate::verdict::findings::{Cell, Findings, Problem, Status};
+use crate::verdict::number::Number;
 
 /// Two runs fail in the same way if they have one of these in common.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -35,7 +36,7 @@ pub(crate) enum Symptom {
 
 impl Findings {
     /// The exits and the losses of a run, each at the layer that is to blame. A refusal is none,
-    /// and neither is a lack of proof.
+    /// and neither is a lack of proof, nor a layer that does not tell zero from no value.
     pub(crate) fn failures(&self, layers: &[LayerRules]) -> Vec<Failure> {
         let exits = self.problems.iter().filter_map(|problem| {
             let Problem::Exited { instance, .. } = problem else {
@@ -45,7 +46,12 @@ impl Findings {
             Some(Failure { place: record.component.clone(), symptom: Symptom::Exited })
         });
         let losses = self.cells.iter().filter(|cell| cell.lost_here).filter_map(|cell| {
-            Some(Failure { place: cell.layer.clone(), symptom: self.symptom(cell, layers)? })
+            let symptom = self.symptom(cell, layers)?;
+            let is_nothing_either_way = match (symptom, cell.injected.as_deref()) {
+                (Symptom::Missing, Some(sent)) => sent.parse().is_ok_and(|it: Number| it.is_zero()),
+                (symptom, sent) => symptom == Symptom::Zero && sent.is_none(),
+            };
+            (!is_nothing_either_way).then(|| Failure { place: cell.layer.clone(), symptom })
         });
         exits.chain(losses).collect()
     }
