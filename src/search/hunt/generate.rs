@@ -44,7 +44,7 @@ pub(super) fn trial(capabilities: &Capabilities, seed: u64, number: u64) -> Opti
         moves: 0,
         last_worker: 0,
         last_resource: None,
-        rejoins: rng.f32() < 0.65,
+        rejoins: rng.f32() < 0.7,
         gap_chance: [0.0, 0.15, 0.15, 0.4][rng.usize(..4)],
         has_long_gap: number >= FIRST_WITH_LONG_GAPS && rng.f32() < 0.04,
         rng,
@@ -63,7 +63,7 @@ fn draw_operations(rng: &mut Rng, capabilities: &Capabilities) -> (Vec<Kind>, Ve
     let (faults, writes): (Vec<_>, Vec<_>) =
         by_name.into_values().partition(|all| all[0].kind.is_fault());
     let writes: Vec<_> = writes.iter().map(|all| all[0].kind).collect();
-    let mut drawn: Vec<_> = writes.iter().copied().filter(|_| rng.f32() < 0.6).collect();
+    let mut drawn: Vec<_> = writes.iter().copied().filter(|_| rng.f32() < 0.7).collect();
     if drawn.is_empty() {
         drawn.extend(rng.choice(writes));
     }
@@ -98,6 +98,10 @@ impl Generator<'_> {
     fn fill(&mut self, length: usize) {
         for worker in 0..self.rng.usize(1..=self.workers) {
             self.report_all(worker);
+        }
+        // A job, like a value, is something that a later move can lose.
+        if self.writes.contains(&Kind::Job) && self.chance(0.7) {
+            self.draw_job(0).into_iter().for_each(|place| self.push(place));
         }
         // Then the faults begin with every layer up to date.
         if self.chance(0.5) {
@@ -148,10 +152,7 @@ impl Generator<'_> {
             Kind::Remove => What::Remove { worker, resource: self.draw_resource(Kind::Remove)? },
             Kind::Leave => What::Leave { worker },
             Kind::Job if finishes => What::Finish { job },
-            Kind::Job => {
-                let resource = self.draw_resource(Kind::Job)?;
-                What::Place { worker, job, resource, size: self.rng.usize(..3) }
-            }
+            Kind::Job => self.draw_job(worker)?,
             _ => {
                 let zero = self.chance(0.1);
                 let resources = match self.chance(0.3) && !zero {
@@ -160,6 +161,16 @@ impl Generator<'_> {
                 };
                 What::Report { worker, resources, variation: *self.variations.last()?, zero }
             }
+        })
+    }
+
+    fn draw_job(&mut self, worker: usize) -> Option<What> {
+        let resource = self.draw_resource(Kind::Job)?;
+        Some(What::Place {
+            worker,
+            job: self.rng.usize(..JOBS),
+            resource,
+            size: self.rng.usize(..3),
         })
     }
 

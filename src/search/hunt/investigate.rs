@@ -70,19 +70,16 @@ impl Hunter<'_> {
             let layer = target.layers.iter().find(|layer| layer.name == failure.place);
             layer.and_then(|layer| layer.component(target)).unwrap_or(&failure.place).to_owned()
         };
-        // A fault that cuts a component off shows as a stale value, a missing one or a wrong sum,
-        // by what was written meanwhile.
-        let has_same_fault = |cause: &Cause| {
-            let has = trial.operations();
-            let mut faults = cause.operations.iter().filter(|it| it.kind.is_fault());
+        // One fault can show in several ways, by what was written meanwhile. Each way of a layer
+        // becomes a finding while there is time, since it may have a cause of its own.
+        let is_related = |cause: &Cause| {
             cause.needs_fault()
-                && faults.all(|it| has.contains(it))
                 && component(&cause.failure) == component(failure)
+                && (cause.failure.place != failure.place || self.is_time_up())
         };
         let causes = self.causes.borrow();
-        let cause = causes
-            .iter()
-            .find(|it| (it.failure == *failure && it.is_in(trial)) || has_same_fault(it));
+        let cause =
+            causes.iter().find(|it| (it.failure == *failure || is_related(it)) && it.is_in(trial));
         cause.inspect(|cause| self.tally.change_finding(cause.finding, |it| it.seen += 1)).is_some()
     }
 

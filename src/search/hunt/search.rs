@@ -120,7 +120,7 @@ impl Hunter<'_> {
         let is_over = *self.state.is_over.borrow()
             || self.state.unjudged_in_a_row.get() >= MOST_UNJUDGED
             || self.options.trials.is_some_and(|most| started.get() >= most)
-            || (self.time_left() == Some(Duration::ZERO) && started.get() > 0);
+            || (self.is_time_up() && started.get() > 0);
         let is_given_up =
             |it: &Operation| errors.borrow().get(it).is_some_and(|it| *it >= Some(MOST_ERRORS));
         // A trial stays a function of its number, so one that cannot work is skipped, not changed.
@@ -175,7 +175,9 @@ impl Hunter<'_> {
 
         self.note_errors(&trial, &run.verdict);
         let has_other_failure = run.verdict.findings.cells.iter().any(|cell| cell.failed());
-        if failure_of(&run).is_empty() && (has_other_failure || run.verdict.outcome() == Outcome::Error) {
+        if failure_of(&run).is_empty()
+            && (has_other_failure || run.verdict.outcome() == Outcome::Error)
+        {
             self.state.unjudged_in_a_row.update(|count| count + 1);
             return Ok(self.tally.count_unjudged(run, self.dir).map(|()| None)?);
         }
@@ -239,6 +241,10 @@ impl Hunter<'_> {
 
     fn elapsed(&self) -> Micros {
         self.state.began.elapsed().as_micros().try_into().unwrap_or(Micros::MAX)
+    }
+
+    pub(super) fn is_time_up(&self) -> bool {
+        self.time_left() == Some(Duration::ZERO)
     }
 
     fn time_left(&self) -> Option<Duration> {
