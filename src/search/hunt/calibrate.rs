@@ -146,7 +146,8 @@ impl Calibration<'_> {
                 break;
             }
             // The step that erred names the resource. If none did, all are in doubt.
-            let index = trial.erred_move(&run.verdict).and_then(|it| it.id.checked_sub(2));
+            let index =
+                trial.move_with(Outcome::Error, &run.verdict).and_then(|it| it.id.checked_sub(2));
             let range =
                 index.filter(|index| *index < open.len()).map_or(0..open.len(), |it| it..it + 1);
             refusals.extend(open.drain(range).map(|id| (id, cause(&run.verdict))));

@@ -12,6 +12,8 @@ use super::schedule::{Move, ResourceId, Schedule, What};
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Edit {
     Drop(BTreeSet<usize>),
+    /// As `Drop`, for all moves of one sort. If the failure needs them, it always will.
+    DropAll(BTreeSet<usize>),
     KeepResource(ResourceId),
     DropResource(ResourceId),
     /// Gives all of this worker's moves to the first.
@@ -44,14 +46,14 @@ impl Edit {
 
         let mut edits = IndexSet::from_iter(lost.map(Self::KeepResource));
         edits.insert(Self::NoWait(waiting.clone()));
-        edits.insert(Self::Drop(ids(&|it| {
+        edits.insert(Self::DropAll(ids(&|it| {
             it.what.operation().is_some_and(|it| it.kind.is_fault())
         })));
         for operation in operations.iter().filter(|it| it.kind != Kind::Inject) {
-            edits.insert(Self::Drop(ids(&|it| it.what.operation().as_ref() == Some(operation))));
+            edits.insert(Self::DropAll(ids(&|it| it.what.operation().as_ref() == Some(operation))));
         }
         for worker in workers.iter().filter(|_| workers.len() > 1) {
-            edits.insert(Self::Drop(ids(&|it| it.what.worker() == Some(*worker))));
+            edits.insert(Self::DropAll(ids(&|it| it.what.worker() == Some(*worker))));
         }
         let sizes = std::iter::successors(Some(moves.len().div_ceil(2)), |size| Some(size / 2));
         for size in sizes.take_while(|size| *size > 0) {
@@ -88,7 +90,9 @@ impl Edit {
     pub(super) fn apply(&self, schedule: &mut Schedule) {
         let first_worker = schedule.moves.iter().find_map(|it| it.what.worker());
         match self {
-            Self::Drop(ids) => schedule.moves.retain(|it| !ids.contains(&it.id)),
+            Self::Drop(ids) | Self::DropAll(ids) => {
+                schedule.moves.retain(|it| !ids.contains(&it.id));
+            }
             Self::WaitFor(ids) => {
                 let first = schedule.moves.iter().position(|it| ids.contains(&it.id));
                 schedule.moves.retain(|it| !ids.contains(&it.id));
@@ -131,8 +135,16 @@ impl Edit {
     pub(super) fn includes(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Drop(ids), Self::Drop(others)) => ids.is_superset(others) && ids.len() > 2,
+            (Self::Drop(ids) | Self::WaitFor(ids), Self::DropAll(others)) => {
+                ids.is_superset(others)
+            }
             _ => self == other,
         }
+    }
+
+    /// Whether it may work on a shorter schedule although it has not on this one.
+    pub(super) fn is_worth_another_try(&self) -> bool {
+        matches!(self, Self::Drop(_) | Self::NoWait(_) | Self::MergeWorker(_))
     }
 }
 

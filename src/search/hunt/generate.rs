@@ -72,6 +72,12 @@ fn draw_operations(rng: &mut Rng, capabilities: &Capabilities) -> (Vec<Kind>, Ve
     let own = faults.iter().filter(|all| all[0].kind == Kind::Own && rng.f32() < 0.3);
     let mut chosen: Vec<_> = own.cloned().collect();
     chosen.extend(rng.choose_multiple(faults, count));
+    // Mostly a fault keeps to one component or link, so that it also comes there a second time.
+    for alike in &mut chosen {
+        if rng.f32() < 0.7 {
+            *alike = Vec::from_iter(rng.choice(alike.iter()).cloned());
+        }
+    }
     (drawn, chosen)
 }
 

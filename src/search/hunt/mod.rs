@@ -69,6 +69,8 @@ struct Hunter<'a> {
     layers: &'a [LayerRules],
     /// How long a value may take before it counts as lost.
     recovery: Duration,
+    /// How long a run with no fault takes.
+    plain_time: Duration,
     dir: &'a Path,
     runner: Runner<'a>,
     tally: &'a Tally<'a>,
@@ -150,6 +152,7 @@ impl PreparedHunt {
             capabilities,
             layers,
             recovery: self.recovery,
+            plain_time: Duration::from_micros(plain.findings.duration_us),
             dir,
             runner,
             tally,

@@ -63,7 +63,7 @@ pub(super) fn slowest_arrival(verdict: &Verdict) -> Micros {
     verdict.findings.cells.iter().filter_map(|cell| cell.latency_us).max().unwrap_or_default()
 }
 
-/// A time in which nearly all values arrive, if `usual` is one that a slow value has taken.
+/// A time in which most values arrive, if `usual` is one that a rather slow value has taken.
 pub(super) fn quick_patience(usual: Micros, recovery: Duration) -> Duration {
     let usual = Duration::from_millis(usual.div_ceil(100_000) * 100);
     (2 * usual).max(recovery / 12).max(LEAST_PATIENCE).min(recovery)
@@ -150,6 +150,7 @@ impl Hunter<'_> {
         let new_failure = |trial: &Trial, run: &Run| {
             let mut failures = failure_of(run);
             failures.dedup();
+            let trial = &self.as_far_as_taken(trial, run);
             failures.into_iter().find(|failure| !self.count_as_known(trial, failure))
         };
         // One that will probably show a known finding again is not worth a long wait.
@@ -188,6 +189,7 @@ impl Hunter<'_> {
             latencies.push_front(slowest_arrival(&run.verdict));
             latencies.truncate(64);
         }
+        let trial = self.as_far_as_taken(&trial, &run);
         Ok(failure.map(|failure| Suspect { number, found_us: self.elapsed(), trial, run, failure }))
     }
 
@@ -204,19 +206,25 @@ impl Hunter<'_> {
         self.runner.run_in(slot, scenario, cancelled).await
     }
 
+    /// A run ends with the check that fails.
+    fn as_far_as_taken(&self, trial: &Trial, run: &Run) -> Trial {
+        let failed = trial.move_with(Outcome::Fail, &run.verdict);
+        let start = failed.and_then(|check| trial.before(check.id + 1, &self.capabilities));
+        start.unwrap_or_else(|| trial.clone())
+    }
+
     /// The part of `trial` before the move that has erred, if there is a fault in it.
     fn before_error(&self, trial: &Trial, verdict: &Verdict) -> Option<Trial> {
-        let erred = trial.erred_move(verdict).filter(|_| verdict.findings.interrupted.is_none())?;
-        let mut schedule = trial.schedule.clone();
-        schedule.moves.retain(|it| it.id < erred.id);
-        let start = Trial::of(&self.capabilities, &schedule)?;
+        let erred = trial.move_with(Outcome::Error, verdict);
+        let erred = erred.filter(|_| verdict.findings.interrupted.is_none())?;
+        let start = trial.before(erred.id, &self.capabilities)?;
         start.operations().iter().any(|it| it.kind.is_fault()).then_some(start)
     }
 
     /// Gives up an operation that never works, such as the restart of what ignores SIGTERM.
     fn note_errors(&self, trial: &Trial, verdict: &Verdict) {
         let mut errors = self.state.errors.borrow_mut();
-        let operation = trial.erred_move(verdict).and_then(|it| it.what.operation());
+        let operation = trial.move_with(Outcome::Error, verdict).and_then(|it| it.what.operation());
         if let Some(operation) = operation.filter(|it| it.kind != Kind::Inject)
             && let Some(count) = errors.entry(operation.clone()).or_insert(Some(0))
         {
@@ -236,7 +244,7 @@ impl Hunter<'_> {
     pub(super) fn quick_patience(&self) -> Duration {
         let mut latencies = Vec::from(self.state.latencies.borrow().clone());
         latencies.sort_unstable();
-        quick_patience(latencies[latencies.len() * 9 / 10], self.recovery)
+        quick_patience(latencies[latencies.len() * 2 / 3], self.recovery)
     }
 
     fn elapsed(&self) -> Micros {

@@ -13,11 +13,13 @@ use super::trial::{Patience, Trial};
 use crate::verdict::Outcome;
 use crate::verdict::hunt::failure::Failure;
 
-/// A trial is reliable if it fails in this many runs of as many.
+/// A trial is reliable if it fails in this many runs of as many. The result of shrinking is held to
+/// twice that, since it is the closest to not failing.
 const RELIABLE: usize = 3;
 
-/// The result of shrinking is held to more, since it is the closest to not failing.
-const FINAL_RUNS: usize = 6;
+/// The same on a system that takes longer than this for a plain run.
+const RELIABLE_IF_SLOW: usize = 2;
+const SLOW: Duration = Duration::from_millis(1500);
 
 /// How many runs a candidate gets if the failure comes only now and then.
 const TRIES: usize = 5;
@@ -34,6 +36,7 @@ pub(super) struct Shrinker<'a> {
     /// The resource that has failed.
     lost: Option<ResourceId>,
     patience: Patience,
+    reliable: usize,
     runs: Cell<usize>,
 }
 
@@ -47,7 +50,8 @@ impl<'a> Shrinker<'a> {
         lost: Option<ResourceId>,
         patience: Patience,
     ) -> Self {
-        Self { hunter, failure, lost, patience, runs: Cell::new(0) }
+        let reliable = if hunter.plain_time > SLOW { RELIABLE_IF_SLOW } else { RELIABLE };
+        Self { hunter, failure, lost, patience, reliable, runs: Cell::new(0) }
     }
 
     /// `None` if `trial` does not fail again with this patience.
@@ -56,10 +60,10 @@ impl<'a> Shrinker<'a> {
         trial: &Trial,
         on_progress: OnProgress<'_>,
     ) -> Result<Option<Trial>, Stopped> {
-        let failed = self.failing_runs(trial, RELIABLE).await?.len();
+        let failed = self.failing_runs(trial, self.reliable).await?.len();
         let mut best = trial.clone();
-        if failed < RELIABLE {
-            match self.first_reliable(self.steadier(trial, false), RELIABLE).await? {
+        if failed < self.reliable {
+            match self.first_reliable(self.steadier(trial, false), self.reliable).await? {
                 Some((steady, _)) => best = steady,
                 None if failed > 0 || self.fails_once(trial, TRIES).await?.is_some() => {
                     return self.descend(best, false, on_progress).await.map(Some);
@@ -68,9 +72,9 @@ impl<'a> Shrinker<'a> {
             }
         }
         best = self.descend(best, true, on_progress).await?;
-        if self.failing_runs(&best, FINAL_RUNS).await?.len() < FINAL_RUNS
+        if self.failing_runs(&best, 2 * self.reliable).await?.len() < 2 * self.reliable
             && let Some((steady, run)) =
-                self.first_reliable(self.steadier(&best, true), FINAL_RUNS).await?
+                self.first_reliable(self.steadier(&best, true), 2 * self.reliable).await?
         {
             on_progress(&steady, run)?;
             best = steady;
@@ -93,7 +97,9 @@ impl<'a> Shrinker<'a> {
             if wave.is_empty() {
                 // What was needed in a longer trial may not be needed now.
                 let before = useless.len();
-                useless.retain(|(_, steps)| *steps == best.step_count());
+                useless.retain(|(edit, steps)| {
+                    *steps == best.step_count() || !edit.is_worth_another_try()
+                });
                 if useless.len() == before {
                     break;
                 }
@@ -111,11 +117,11 @@ impl<'a> Shrinker<'a> {
             winners.sort_by_key(|(_, trial, _)| trial.step_count());
             let together = self.edited(&best, winners.iter().map(|(edit, ..)| edit));
             let together = together.filter(|_| is_reliable && winners.len() > 1);
-            let mut better = self.first_reliable(Vec::from_iter(together), RELIABLE).await?;
+            let mut better = self.first_reliable(Vec::from_iter(together), self.reliable).await?;
             if let Some((edit, trial, run)) =
                 winners.into_iter().next().filter(|_| better.is_none())
             {
-                let more = if is_reliable { RELIABLE - 1 } else { 0 };
+                let more = if is_reliable { self.reliable - 1 } else { 0 };
                 match self.failing_runs(&trial, more).await?.len() == more {
                     true => better = Some((trial, run)),
                     false => useless.push((edit, best.step_count())),
@@ -129,7 +135,7 @@ impl<'a> Shrinker<'a> {
         Ok(best)
     }
 
-    /// As many edits as can run at one time, each of which makes another scenario.
+    /// Twice as many edits as can run at one time, each of which makes another scenario.
     fn next_wave(&self, best: &Trial, useless: &[(Edit, usize)]) -> Vec<(Edit, Trial)> {
         let scenario = |trial: &Trial| trial.scenario(&self.hunter.capabilities, self.patience);
         let is_useless =
@@ -145,7 +151,7 @@ impl<'a> Shrinker<'a> {
             if !is_useless(&edit) {
                 wave.push((edit, trial));
             }
-            if wave.len() == self.hunter.runner.parallelism.busy {
+            if wave.len() == 2 * self.hunter.runner.parallelism.busy {
                 break;
             }
         }
@@ -187,7 +193,7 @@ impl<'a> Shrinker<'a> {
     ) -> Result<Option<(Trial, Run)>, Stopped> {
         for trial in trials {
             // One run tells most, so more are made with it only where they cost no time.
-            let first = count.min(self.hunter.runner.parallelism.busy).min(RELIABLE);
+            let first = count.min(self.hunter.runner.parallelism.busy).min(self.reliable);
             let mut runs = self.failing_runs(&trial, first).await?;
             if runs.len() == first
                 && self.failing_runs(&trial, count - first).await?.len() == count - first

@@ -73,9 +73,16 @@ impl Trial {
         self.schedule.moves.iter().filter_map(|it| it.what.operation()).collect()
     }
 
-    /// The move whose step has erred in a run of this trial.
-    pub(super) fn erred_move(&self, verdict: &Verdict) -> Option<&Move> {
-        let index = verdict.findings.steps.iter().position(|step| step.result == Outcome::Error)?;
+    /// The trial that has only the moves before the one with this `id`.
+    pub(super) fn before(&self, id: usize, capabilities: &Capabilities) -> Option<Self> {
+        let mut schedule = self.schedule.clone();
+        schedule.moves.retain(|it| it.id < id);
+        Self::of(capabilities, &schedule)
+    }
+
+    /// The first move whose step has had this `result` in a run of this trial.
+    pub(super) fn move_with(&self, result: Outcome, verdict: &Verdict) -> Option<&Move> {
+        let index = verdict.findings.steps.iter().position(|step| step.result == result)?;
         self.schedule.moves.get(self.steps.get(index)?.1)
     }
 }
