@@ -17,6 +17,9 @@ use crate::verdict::hunt::{Finding, Replays};
 const REPLAY_TIME: Duration = Duration::from_secs(20);
 const REPLAYS: (usize, usize) = (3, 10);
 
+/// The end of the kind of a finding that takes a fault.
+const AFTER_FAULT: &str = ":after-fault";
+
 /// A trial that has failed although it had the whole time for recovery.
 pub(super) struct Suspect {
     pub(super) number: u64,
@@ -53,7 +56,7 @@ impl Cause {
 
     /// The same for causes that make one finding.
     fn kind(&self) -> String {
-        format!("{}{}", self.failure, if self.needs_fault() { ":after-fault" } else { "" })
+        format!("{}{}", self.failure, if self.needs_fault() { AFTER_FAULT } else { "" })
     }
 }
 
@@ -88,6 +91,13 @@ impl Hunter<'_> {
         let turn = self.shrinking.lock().await;
         let Suspect { number: trial_number, found_us, trial, run, failure } = suspect;
         if self.count_as_known(&trial, &failure) {
+            return Ok(());
+        }
+        // After an interrupt nothing is shrunk, so only its failure can tell it from the others.
+        let is_alike = |it: &Finding| it.kind.trim_end_matches(AFTER_FAULT) == failure.to_string();
+        if self.runner.orchestrator.interrupts.first().is_some()
+            && self.tally.get().findings.iter().any(is_alike)
+        {
             return Ok(());
         }
         let findings = &run.verdict.findings;
