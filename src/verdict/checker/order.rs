@@ -43,13 +43,26 @@ pub(super) struct Position {
 
 impl Position {
     pub(super) fn advance(&mut self, shown: &Shown, slot: &Slot, comparison: &Comparison) -> Order {
-        let is_unchanged = self.last.replace(shown.clone()).as_ref() == Some(shown);
+        let last = self.last.replace(shown.clone());
+        let is_unchanged = last.as_ref() == Some(shown);
         // Most slots only ever get one value, and comparing costs time: see `before_sending`.
         if slot.sent.len() < 2 {
             return Order::Neither;
         }
         let is_shown = |sent: &Option<Text>| shows(shown, sent, slot, comparison);
         let (passed, ahead) = slot.sent.split_at(self.passed.min(slot.sent.len()));
+        // A zero may have been a sent one without moving the position: see below.
+        let ends_zero = |zero: &Shown| {
+            let mut since = ahead.iter().skip_while(|sent| !shows(zero, sent, slot, comparison));
+            is_nothing(zero, &slot.resource, comparison) && since.any(Option::is_none)
+        };
+        if *shown == Shown::Absent
+            && !is_unchanged
+            && is_between(passed)
+            && last.as_ref().is_some_and(ends_zero)
+        {
+            return Order::Later;
+        }
         if passed.last().is_some_and(is_shown) {
             return Order::Same;
         }
@@ -65,7 +78,7 @@ impl Position {
         // taken for the earliest moment at which it could be that.
         let is_zero = *shown != Shown::Absent && is_nothing(shown, &slot.resource, comparison);
         let last_value = ahead.iter().rposition(Option::is_some);
-        if is_zero && last_value.is_some() && passed.last().is_none_or(Option::is_none) {
+        if is_zero && last_value.is_some() && is_between(passed) {
             let is_on_the_way = ahead.last() == Some(&None) || ahead.iter().any(is_shown);
             return if is_on_the_way { Order::Later } else { Order::Neither };
         }
@@ -87,6 +100,11 @@ impl Position {
             self.passed = usize::from(shows(last, only, slot, comparison));
         }
     }
+}
+
+/// Whether a layer that has `passed` these holds no value that was sent.
+fn is_between(passed: &[Option<Text>]) -> bool {
+    passed.last().is_none_or(Option::is_none)
 }
 
 /// Whether `shown` is absence or zero.
