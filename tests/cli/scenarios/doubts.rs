@@ -57,13 +57,15 @@ fn a_late_reply_on_a_terminal_does_not_answer_the_next_injection() {
             { inject = ['a=2'], may_fail = true, timeout = '1h' }, { check = true },
         ]",
     );
-    // It accepts the first value once the second injection has begun, and refuses that.
+    // It accepts the first value once the second injection has had time to be typed, and refuses
+    // the second only if that has waited.
     let target = r#"
         worker.inject = [{ send = "set {{ value }}", ok = '^yes$', refused = '^no$' }]
-        worker.terminal = ["sh", "-c", '''
+        worker.terminal = ["bash", "-c", '''
             read value
             until [ $(grep -c '"marked"' history.jsonl) = 2 ]; do sleep 0.01; done
-            echo yes; read value; echo no; exec cat''']"#;
+            if read -t 0.2 value; then echo yes; else echo yes; read value; echo no; fi
+            exec cat''']"#;
     own.extended(target)
         .run("")
         .fails_with(&["resource=a layer=injection status=REJECTED detail=\"rejected: no\""]);
