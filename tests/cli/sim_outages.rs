@@ -9,7 +9,7 @@ fn with_steps(steps: &str, check: impl FnOnce(Done)) {
     let scenario = format!(
         r#"
         workers = 2
-        values = ["mem=4", "cpuf=1"]
+        values = ["mem=4", "cpuf=2"]
         set = {{ used = true, total = true }}
         steps = [
             {{ worker = "join" }}, {{ inject = "given" }}, {{ check = true }},

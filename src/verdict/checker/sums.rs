@@ -31,6 +31,8 @@ struct Changes {
     all: usize,
     /// Those that no check has seen arrive.
     unchecked: usize,
+    /// Those by jobs since the last injection.
+    by_jobs: usize,
 }
 
 struct Job {
@@ -45,7 +47,7 @@ impl Sums {
         worker: Text,
         takes: IndexMap<Text, Text>,
     ) -> Result<(), &'static str> {
-        takes.keys().for_each(|resource| self.count_change(&worker, resource));
+        takes.keys().for_each(|resource| self.count_job(&worker, resource));
         match self.jobs.insert(job, Job { worker, takes }) {
             Some(_) => Err("a job is placed twice"),
             None => Ok(()),
@@ -54,7 +56,7 @@ impl Sums {
 
     pub(super) fn finish(&mut self, job: &str) -> Result<(), &'static str> {
         let job = self.jobs.shift_remove(job).ok_or("a job ends that was not placed")?;
-        job.takes.keys().for_each(|resource| self.count_change(&job.worker, resource));
+        job.takes.keys().for_each(|resource| self.count_job(&job.worker, resource));
         Ok(())
     }
 
@@ -63,7 +65,15 @@ impl Sums {
             let changes = self.changes.entry((worker, resource.clone())).or_default();
             changes.all += 1;
             changes.unchecked += 1;
+            changes.by_jobs = 0;
         }
+    }
+
+    fn count_job(&mut self, worker: &Text, resource: &Text) {
+        let key = (worker.clone(), resource.clone());
+        let before = self.changes.get(&key).map_or(0, |changes| changes.by_jobs);
+        self.count_change(worker, resource);
+        self.changes.entry(key).and_modify(|changes| changes.by_jobs = before + 1);
     }
 
     /// How often the sum may pass through its final value and leave it again.
@@ -85,7 +95,11 @@ impl Sums {
     pub(super) fn forget_changes(&mut self, scope: &CheckScope) {
         let covered =
             self.changes.iter_mut().filter(|((worker, _), _)| scope.covers_worker(worker));
-        covered.for_each(|(_, changes)| changes.unchecked = 0);
+        // A job that came and went leaves the sum as it was, so a match does not show that the layer
+        // has seen it. A later injection that has arrived does.
+        for (_, changes) in covered {
+            changes.unchecked = if changes.by_jobs > 1 { changes.by_jobs } else { 0 };
+        }
     }
 
     /// A new instance works its sums out again from nothing.

@@ -71,6 +71,13 @@ fn it_may_leave_the_right_value_once_less_than_it_has_changed() {
 }
 
 #[test]
+fn a_job_that_came_and_went_may_reach_the_layer_after_a_check() {
+    let mut run = Run::checking([sum(Free)], "a=4");
+    run.settle("free", "a=4").place("job", "a=1").finish("job").check().settle("free", "a=4");
+    run.check().settle("free", "a=4 a=3 a=4").stands("MATCH MATCH MATCH");
+}
+
+#[test]
 fn a_new_instance_may_go_through_all_changes_again() {
     for (restarts, status) in [(true, "MATCH"), (false, "MISMATCH")] {
         let mut run = Run::new([sum(Free)]);

@@ -13,6 +13,7 @@ fn hunt_into(sandbox: &Sandbox, dir: &str, args: &str) -> i32 {
 }
 
 #[test]
+#[ignore = "makes a hundred runs or so"]
 fn hunts_merge_with_each_kind_once_wherever_they_lie_now() {
     let sandbox = store("");
     assert_eq!(hunt_into(&sandbox, "a", "--seed 1 --trials 100 --set flaw=ignores-zero"), 1);

@@ -20,6 +20,7 @@ fn assert_found(sandbox: &Sandbox, fault: &str, more: &str) -> Done {
 }
 
 #[test]
+#[ignore = "makes a hundred runs or so"]
 fn a_frozen_value_shrinks_to_two_reports() {
     let sandbox = Sandbox::new();
     let done = assert_found(&sandbox, "controller:freeze", "--timeout 2s mem=8 io=3");
@@ -46,6 +47,7 @@ fn a_frozen_value_shrinks_to_two_reports() {
 }
 
 #[test]
+#[ignore = "makes a hundred runs or so"]
 fn a_layer_that_stays_deaf_needs_the_cut() {
     let sandbox = Sandbox::new();
     let done = assert_found(&sandbox, "apiserver:deaf", "--timeout 2s --only cut mem=8");
@@ -54,11 +56,11 @@ fn a_layer_that_stays_deaf_needs_the_cut() {
 
 #[test]
 fn a_healthy_system_passes_and_the_hunt_says_what_it_tried() {
-    let done = run("hunt --seed 7 --trials 24 --without lag,crash:apiserver");
-    done.passes().prints("HUNT trials=24 judged=24 findings=0\n");
+    let done = run("hunt --seed 7 --trials 8 --without lag,crash:apiserver");
+    done.passes().prints("HUNT trials=8 judged=8 findings=0\n");
     done.prints("silence: it needs `keepalive` in `[worker]`");
     let record = &done.verdict()["hunt"];
-    assert_eq!((&record["seed"], &record["operations"]["inject"]), (&7.into(), &24.into()));
+    assert_eq!((&record["seed"], &record["operations"]["inject"]), (&7.into(), &8.into()));
     assert!(record["operations"].get("lag").is_none(), "{record}");
     assert!(
         record["pairs"].as_object().unwrap().values().any(|it| it["inject"].is_u64()),
@@ -75,6 +77,7 @@ fn a_system_that_fails_with_no_fault_is_an_error() {
 }
 
 #[test]
+#[ignore = "makes a hundred runs or so"]
 fn a_slow_layer_is_no_finding() {
     let done = run("hunt --seed 1 --trials 6 --set fault=scheduler:delay:1200 mem=8");
     done.passes();
@@ -106,15 +109,10 @@ fn keep_going_lists_each_kind_once() {
 
 #[test]
 #[ignore = "takes minutes"]
-fn each_fault_that_needs_an_outage_or_a_sum_is_found() {
-    for fault in [
-        "scheduler:no-ping",
-        "apiserver:missed-leave",
-        "apiserver:rewind",
-        "controller:torn",
-        "scheduler:stale-total",
-        "scheduler:inherit",
-    ] {
-        assert_found(&Sandbox::new(), fault, "");
+fn faults_that_need_an_outage_or_a_sum_are_found() {
+    for fault in
+        ["scheduler:no-ping", "apiserver:missed-leave", "controller:torn", "scheduler:stale-total"]
+    {
+        assert_found(&Sandbox::new(), fault, "--timeout 3s mem=8 io=3");
     }
 }

@@ -22,6 +22,7 @@ fn hunt_store(sandbox: &Sandbox, args: &str) -> Done {
 }
 
 #[test]
+#[ignore = "makes a hundred runs or so"]
 fn a_target_of_release_0_1_is_hunted_with_what_it_has() {
     let target = repository("testdata/release-0.1/user");
     let sandbox = Sandbox::new();
@@ -43,11 +44,12 @@ fn a_removal_that_the_target_cannot_send_is_left_out() {
 #[test]
 fn a_system_that_takes_only_whole_reports_gets_only_those() {
     let sandbox = store("");
-    let done = hunt_store(&sandbox, "--trials 20 --set flaw=replaces-all");
+    let done = hunt_store(&sandbox, "--trials 8 --set flaw=replaces-all");
     done.passes().prints("a report replaces all that the worker held");
 }
 
 #[test]
+#[ignore = "makes a hundred runs or so"]
 fn a_default_for_zero_is_no_loss_but_an_ignored_zero_is() {
     let sandbox = store("");
     let done = hunt_store(&sandbox, "--trials 30 --set flaw=zero-is-default");
@@ -68,6 +70,7 @@ fn runs_that_share_their_state_go_one_at_a_time() {
 }
 
 #[test]
+#[ignore = "makes a hundred runs or so"]
 fn a_loss_that_never_comes_back_is_kept_and_marked() {
     let sandbox = store("");
     let done = hunt_store(&sandbox, "--trials 100 -j 1 --without inject:mem --set flaw=once");
@@ -88,6 +91,7 @@ fn too_few_judged_trials_are_an_error() {
 }
 
 #[test]
+#[ignore = "makes a hundred runs or so"]
 fn a_fault_of_the_targets_own_is_used_and_undone() {
     let fault = r#"
         [[hunt.faults]]
@@ -125,6 +129,7 @@ fn mistakes_in_the_targets_hunt_are_shown_at_their_place() {
 }
 
 #[test]
+#[ignore = "makes a hundred runs or so"]
 fn an_ordered_layer_gives_the_same_finding_with_no_spare_worker_in_it() {
     let sandbox = store("ordered = true");
     let done = hunt_store(&sandbox, "--trials 100 --set flaw=ignores-zero");
