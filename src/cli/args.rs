@@ -20,6 +20,8 @@ use crate::search::several::{Axis, Variations};
 use crate::source::InputError;
 use crate::values::Given;
 
+const RECOVERY_HELP: &str = "How long the system may take to recover [default: the target's `recovery`, or its layers' timeout]";
+
 const HUNT_TIME: Duration = Duration::from_secs(60);
 
 /// Checks that the values a worker reports arrive, unchanged, at every layer of a scheduler's
@@ -41,6 +43,7 @@ pub(super) enum Command {
     /// Start a system, inject values, and check every layer
     Run(Box<RunArgs>),
     /// Run random scenarios until a value is lost, and shrink that one
+    #[command(mut_arg("timeout", |arg| arg.help(RECOVERY_HELP)))]
     Hunt(Box<HuntArgs>),
     /// Judge a stored run again, with nothing started
     Check(CheckArgs),

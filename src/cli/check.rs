@@ -33,7 +33,17 @@ fn judge_stored(path: &Path) -> Result<Verdict, InputError> {
     let file = if path.is_dir() { path.join(HISTORY) } else { path.into() };
     let is_verdict = file.extension().is_some_and(|extension| extension == "json");
     let verdict = if is_verdict { stored::verdict(&file) } else { stored::judge(&file) };
-    verdict.map_err(|error| InputError::new(format!("cannot read {}: {error}", file.display())))
+    let cannot = |error| InputError::new(format!("cannot read {}: {error}", file.display()));
+    let (verdict, dir) = (verdict.map_err(cannot)?, directory_of(path));
+    let has_moved =
+        Path::new(&verdict.findings.about.dir).canonicalize().ok() != dir.canonicalize().ok();
+    Ok(if has_moved { verdict.hunt_moved_to(&dir.to_string_lossy()) } else { verdict })
+}
+
+/// The run directory that `path` is, or is in.
+fn directory_of(path: &Path) -> PathBuf {
+    let dir = if path.is_dir() { Some(path) } else { path.parent() };
+    Path::new(".").join(dir.unwrap_or(path)).components().collect()
 }
 
 fn merge_hunts(paths: &[PathBuf]) -> Result<Verdict, InputError> {
@@ -46,8 +56,7 @@ fn merge_hunts(paths: &[PathBuf]) -> Result<Verdict, InputError> {
             let error = InputError::new(format!("{} holds no hunt", path.display()));
             return Err(error.hint("only hunts can be merged: check other runs one by one"));
         }
-        let dir = if path.is_dir() { Some(&**path) } else { path.parent() };
-        let dir: PathBuf = Path::new(".").join(dir.unwrap_or(path)).components().collect();
+        let dir = directory_of(path);
         // A hunt that is named twice counts once.
         hunts.entry(about.id.clone()).or_insert((dir.to_string_lossy().into(), verdict));
     }

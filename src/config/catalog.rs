@@ -100,7 +100,8 @@ pub(super) fn with_bases(document: Node) -> Result<(Node, Vec<Folder>), InputErr
         chain.push(Node::parse(file.inherited_from(&folder), Target::KEYS)?);
         folders.push(folder);
     }
-    Ok((chain.into_iter().rev().reduce(extends::merge).unwrap_or_default(), folders))
+    let first = chain.pop().unwrap_or_default();
+    Ok((chain.into_iter().rev().try_fold(first, extends::merge)?, folders))
 }
 
 /// The names of the target's scenarios, the default one first.

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use crate::source::{At, Node, NodeValue};
+use crate::source::{At, InputError, Node, NodeValue};
 
 type Table = IndexMap<At<String>, Node>;
 
@@ -12,8 +12,25 @@ const OBSERVERS: [&str; 3] = ["tail", "poll", "probe"];
 const OBSERVER_KEYS: [&str; 7] = ["tail", "poll", "probe", "read", "removed", "step", "batch"];
 
 /// Tables merge, layers merge by name, and anything else of `own` replaces what `base` has.
-pub(super) fn merge(base: Node, own: Node) -> Node {
-    merge_at(&[], base, own)
+pub(super) fn merge(base: Node, own: Node) -> Result<Node, InputError> {
+    let known = || layers(&base).iter().filter_map(|layer| layer.get("name")?.as_str().ok());
+    // A layer that says nothing of how it is watched can only be meant to change an inherited one.
+    let changes =
+        layers(&own).iter().filter(|it| OBSERVERS.iter().all(|key| it.get(key).is_none()));
+    for name in changes.filter_map(|layer| layer.get("name")) {
+        let text = name.as_str()?;
+        if !known().any(|known| known == text) {
+            return Err(InputError::unknown("layer", text, known()).at(&name.place));
+        }
+    }
+    Ok(merge_at(&[], base, own))
+}
+
+fn layers(document: &Node) -> &[Node] {
+    match document.get("layers").map(|node| &node.value) {
+        Some(NodeValue::List(layers)) => layers,
+        _ => &[],
+    }
 }
 
 /// `path` has the keys that lead to the two nodes. A layer's is `["layers", NAME]`.

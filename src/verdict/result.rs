@@ -149,7 +149,12 @@ impl Findings {
         };
         let cells = |status| self.cells.iter().filter(|cell| cell.status == status).count();
         let any_run = |outcome| self.runs.iter().any(|run| run.outcome() == outcome);
-        let result = if !self.errors.is_empty()
+        // What else went wrong in a hunt does not undo a loss that it has found.
+        let has_lost = |run: &Verdict| run.failures().next().is_some();
+        let has_finding = self.hunt.is_some() && self.runs.iter().any(has_lost);
+        let result = if has_finding && self.interrupted.is_none() {
+            Outcome::Fail
+        } else if !self.errors.is_empty()
             || cells(Status::Unfinished) > 0
             || any_run(Outcome::Error)
         {

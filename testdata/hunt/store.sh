@@ -18,7 +18,7 @@ for pair; do
     file=$STORE/value-$worker=$name
     case $FLAW,$value in
     zero-is-default,0) value=1 ;;
-    ignores-zero,0) continue ;;
+    ignores-zero,0) : >ignored && continue ;;
     # Freezes in one of all runs. Those before the trials have no value above 5.
     once,*) if [ "$value" -gt 5 ] && mkdir "$HERE/lost" 2>/dev/null; then : >"$STORE/frozen"; fi ;;
     errs,*) if [ "$name" = cpu ] && [ "$value" -gt 4 ]; then exit 1; fi ;;

@@ -123,6 +123,7 @@ fn scenarios_are_inherited_unless_replaced() {
 #[test]
 fn a_mistake_is_shown_in_the_file_that_has_it() {
     run(&sandbox("[components.app]\nredy.log = 'x'"), "").is_refused("mine/target.toml:3:1");
+    run(&sandbox("[[layers]]\nname = 'fiel'\ngrace = 1"), "").is_refused("did you mean `file`?");
     let spoilt = sandbox("");
     spoilt.write("base/target.toml", BASE.replace("tail = \"cache\"", "tail = \"cash\""));
     run(&spoilt, "").is_refused("unknown component `cash`").says("base/target.toml:");

@@ -4,13 +4,13 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::parts::{Element, Mark, MarkedText, SizeLimits, Table};
 use crate::report::words::{count, duration, list, number};
-use crate::verdict::Verdict;
 use crate::verdict::findings::Findings;
 use crate::verdict::hunt::{Finding, Hunt, Replays};
 use crate::verdict::lines::shell_words;
+use crate::verdict::{Outcome, Verdict};
 
-pub(super) fn overview(hunt: &Hunt, runs: &[Verdict], limits: SizeLimits) -> Vec<Element> {
-    let mut elements = Vec::new();
+pub(super) fn overview(hunt: &Hunt, verdict: &Verdict, limits: SizeLimits) -> Vec<Element> {
+    let (mut elements, runs) = (Vec::new(), &verdict.findings.runs);
     for (index, (finding, run)) in hunt.findings.iter().zip(runs).enumerate() {
         elements.push(Element::Heading(title(hunt, index)));
         elements.extend(story(finding, &run.findings, limits));
@@ -19,6 +19,9 @@ pub(super) fn overview(hunt: &Hunt, runs: &[Verdict], limits: SizeLimits) -> Vec
         elements.extend(tried(hunt).map(Element::Table));
     }
     elements.extend(remarks(hunt, limits));
+    // An ERROR prints its causes in a place of their own.
+    let errors = verdict.findings.errors.iter().filter(|_| verdict.outcome() != Outcome::Error);
+    elements.extend(errors.map(|error| Element::Remark("error", error.message.clone())));
     elements
 }
 
@@ -33,9 +36,9 @@ pub(crate) fn title(hunt: &Hunt, index: usize) -> String {
 pub(crate) fn story(finding: &Finding, run: &Findings, limits: SizeLimits) -> Vec<Element> {
     let mut elements = Vec::from_iter(super::story::steps(run, limits).map(Element::Table));
     let diagnoses = if limits.everything { limits.diagnoses } else { 1 };
-    elements.extend(super::failures(run, SizeLimits { diagnoses, ..limits }));
-    let mut found =
-        format!("in trial {}, with {}", finding.trial, count(finding.trial_steps, "step"));
+    let failures = super::failures(run, SizeLimits { diagnoses, ..limits }).into_iter();
+    elements.extend(failures.filter(|element| matches!(element, Element::Diagnosis(_))));
+    let mut found = format!("{}, with {}", finding.origin(), count(finding.trial_steps, "step"));
     found.extend((finding.seen > 1).then(|| format!("; {} trials failed alike", finding.seen)));
     elements.push(Element::Remark("found", found));
     let replays = match finding.replays {
@@ -48,6 +51,17 @@ pub(crate) fn story(finding: &Finding, run: &Findings, limits: SizeLimits) -> Ve
     if !finding.also_after.is_empty() {
         let all = finding.also_after.iter().map(|operations| operations.join(" + "));
         elements.push(Element::Remark("also after", list(all, limits.rows / 4)));
+    }
+    let restarted = finding
+        .operations
+        .iter()
+        .find_map(|it| it.strip_prefix("restart:").or(it.strip_prefix("crash:")));
+    if let Some(name) = restarted.filter(|_| finding.kind.contains(":unreachable")) {
+        let hint = format!(
+            "a new instance must show the values itself. If {name} does not log what it holds \
+             when it starts, use --without restart:{name},crash:{name}"
+        );
+        elements.push(Element::Remark("note", hint));
     }
     elements.push(Element::Literal("scenario".into(), format!("{}/scenario.toml", run.about.dir)));
     elements.push(Element::Literal("replay".into(), shell_words(&run.about.command)));
@@ -87,8 +101,10 @@ pub(crate) fn remarks(hunt: &Hunt, limits: SizeLimits) -> Vec<Element> {
         elements.push(Element::Remark("tried", tried));
         if !unused.is_empty() {
             let names = list(unused.iter().map(|(name, _)| name), usize::MAX);
-            elements
-                .push(Element::Remark("not reached", format!("{names}: no judged trial had that")));
+            elements.push(Element::Remark(
+                "not judged",
+                format!("{names}: no trial with that could be judged, or none had it"),
+            ));
         }
     }
     let mut by_reason = IndexMap::<_, IndexSet<_>>::new();
@@ -110,9 +126,9 @@ pub(crate) fn remarks(hunt: &Hunt, limits: SizeLimits) -> Vec<Element> {
 }
 
 /// `None` for a hunt that was cut short or could not do its work.
-pub(super) fn headline(hunt: &Hunt, findings: &Findings) -> Option<String> {
+pub(super) fn headline(hunt: &Hunt, outcome: Outcome) -> Option<String> {
     let trials = count(hunt.judged as usize, "trial");
-    findings.errors.is_empty().then(|| match hunt.findings.len() {
+    (outcome != Outcome::Error).then(|| match hunt.findings.len() {
         0 => format!("No value was lost in {trials}"),
         found => format!("{} in {trials}", count(found, "finding")),
     })

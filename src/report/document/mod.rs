@@ -27,7 +27,7 @@ pub(super) fn build(verdict: &Verdict, limits: SizeLimits) -> Vec<Element> {
     let findings = &verdict.findings;
     let mut elements = Vec::new();
     if let Some(hunt) = &findings.hunt {
-        elements.extend(hunt::overview(hunt, &findings.runs, limits));
+        elements.extend(hunt::overview(hunt, verdict, limits));
     } else if !findings.sweep.is_empty() {
         elements.extend(sweep::map(&findings.sweep));
         elements.extend(sweep::unstable(&findings.unstable, limits));
@@ -68,7 +68,9 @@ pub(super) fn subject(verdict: &Verdict) -> String {
 /// The verdict in a sentence. It holds no names or values from the run.
 pub(super) fn headline(verdict: &Verdict) -> String {
     let findings = &verdict.findings;
-    if let Some(headline) = findings.hunt.as_ref().and_then(|it| hunt::headline(it, findings)) {
+    if let Some(headline) =
+        findings.hunt.as_ref().and_then(|it| hunt::headline(it, verdict.outcome()))
+    {
         return headline;
     }
     let passed = findings.runs.iter().filter(|run| run.outcome() == Outcome::Pass).count();

@@ -43,7 +43,10 @@ pub(crate) fn results(verdict: &Verdict, style: &Style, verbosity: Verbosity) ->
         }
         elements.extend(repeat(&verdict.findings).filter(|_| verdict.outcome() != Outcome::Pass));
         let report = Path::new(&about.dir).join(PAGE);
-        elements.push(Element::Literal("report".into(), report.to_string_lossy().into()));
+        // Merged hunts have a page each, and none for all.
+        if verdict.findings.hunt.as_ref().is_none_or(|hunt| hunt.seeds.is_empty()) {
+            elements.push(Element::Literal("report".into(), report.to_string_lossy().into()));
+        }
         writer.blank_line();
         writer.elements(&elements);
         writer.blank_line();

@@ -1,6 +1,7 @@
 //! The runs before a hunt's first trial. They have no fault, and find out what the system does not
 //! support, which would otherwise look like a loss.
 
+use std::cell::RefCell;
 use std::path::Path;
 use std::time::Duration;
 
@@ -26,6 +27,8 @@ pub(super) struct Calibration<'a> {
     pub(super) layers: &'a [LayerRules],
     /// How long a value gets.
     pub(super) patience: Duration,
+    /// The runs so far that have lost a value, or were too impatient.
+    pub(super) leads: RefCell<Vec<Schedule>>,
 }
 
 /// Resources that are left out, each with the reason.
@@ -38,7 +41,16 @@ impl Calibration<'_> {
         runner: &Runner<'_>,
         dir: &Path,
     ) -> Result<Verdict, Stopped> {
-        let (_, run) = self.run(runner, vec![self.report_all(0, 0)]).await?;
+        self.must_pass(runner, vec![self.report_all(0, 0)], dir).await
+    }
+
+    async fn must_pass(
+        &self,
+        runner: &Runner<'_>,
+        moves: Vec<What>,
+        dir: &Path,
+    ) -> Result<Verdict, Stopped> {
+        let (_, run) = self.run(runner, moves).await?;
         if run.verdict.outcome() == Outcome::Pass {
             return Ok(run.verdict);
         }
@@ -51,18 +63,25 @@ impl Calibration<'_> {
     }
 
     /// Why runs of this target cannot go on side by side, if they cannot.
-    pub(super) async fn conflict(&self, runner: &Runner<'_>) -> Result<Option<String>, Stopped> {
+    pub(super) async fn conflict(
+        &self,
+        runner: &Runner<'_>,
+        dir: &Path,
+    ) -> Result<Option<String>, Stopped> {
         if self.capabilities.target.network == Network::Private {
             return Ok(None);
         }
         let pair = runner.with(Parallelism::exactly(2));
-        let run = |variation| {
-            self.run(&pair, vec![self.report_all(0, variation), What::Check { hold: OVERLAP }])
+        let moves = |variation| vec![self.report_all(0, variation), What::Check { hold: OVERLAP }];
+        let (one, other) = tokio::join!(self.run(&pair, moves(1)), self.run(&pair, moves(2)));
+        let mut runs = [(1, one?.1), (2, other?.1)].into_iter();
+        let Some((variation, run)) = runs.find(|(_, it)| it.verdict.outcome() != Outcome::Pass)
+        else {
+            return Ok(None);
         };
-        let (one, other) = tokio::join!(run(1), run(2));
-        let failed =
-            [one?.1, other?.1].into_iter().find(|it| it.verdict.outcome() != Outcome::Pass);
-        Ok(failed.map(|run| cause(&run.verdict)))
+        // If it fails alone too, the other run was not the cause.
+        self.must_pass(runner, moves(variation), dir).await?;
+        Ok(Some(cause(&run.verdict)))
     }
 
     /// The capabilities, less what the system turns out not to support.
@@ -166,7 +185,10 @@ impl Calibration<'_> {
                 }
                 Some(Symptom::Missing) => "no value",
                 Some(Symptom::Zero) => "zero",
-                Some(Symptom::Wrong) => "another value",
+                // Behind the first layer it is no default, but a value that was changed on its way.
+                Some(Symptom::Wrong) if findings.layers.first() == Some(&cell.layer) => {
+                    cell.observed.as_deref().unwrap_or_default()
+                }
                 _ => return None,
             };
             Some(format!("even with no fault, {} then shows {shown}", cell.layer))
@@ -186,6 +208,9 @@ impl Calibration<'_> {
         let trial = trial.ok_or_else(|| RunError::new("a worker cannot join"))?;
         let run =
             runner.run(trial.scenario(self.capabilities, Patience::For(self.patience))).await?;
+        if !run.verdict.findings.failures(self.layers).is_empty() {
+            self.leads.borrow_mut().push(trial.schedule.clone());
+        }
         Ok((trial, run))
     }
 }

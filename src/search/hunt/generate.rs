@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 
 use super::capabilities::Capabilities;
 use super::operation::{Kind, Operation};
-use super::schedule::{Move, ResourceId, What};
+use super::schedule::{Move, ResourceId, Schedule, What};
 use super::trial::{Builder, Trial};
 
 /// The most moves between a trial's first reports and its check.
@@ -35,7 +35,13 @@ pub(super) fn trial(capabilities: &Capabilities, seed: u64, number: u64) -> Opti
     let (writes, faults) = draw_operations(&mut rng, capabilities);
     let mut generator = Generator {
         capabilities,
-        builder: Builder::new(capabilities, resources.clone(), capabilities.guesses_write_path()),
+        builder: Builder::new(
+            capabilities,
+            Schedule {
+                doubts_writes: capabilities.guesses_write_path(),
+                ..Schedule::new(resources.clone(), [])
+            },
+        ),
         resources,
         workers,
         writes,

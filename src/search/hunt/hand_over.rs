@@ -83,7 +83,7 @@ impl<'a> FindingFolder<'a> {
             finding.run.clone_from(&verdict.findings.about.id);
             finding.steps = trial.step_count();
             finding.operations = causal_operations(trial).iter().map(ToString::to_string).collect();
-            summary = format!("in trial {}", finding.trial);
+            summary = finding.origin();
         });
         let text = |trial: &Trial| {
             trial.scenario(&self.hunter.capabilities, Patience::For(self.hunter.recovery)).to_toml()

@@ -66,8 +66,8 @@ pub(super) fn causal_operations(trial: &Trial) -> BTreeSet<Operation> {
 }
 
 impl Hunter<'_> {
-    /// Counts the trial for the known finding that explains its failure, if there is one.
-    pub(super) fn count_as_known(&self, trial: &Trial, failure: &Failure) -> bool {
+    /// The number of a finding that explains this failure of `trial`.
+    pub(super) fn known_finding(&self, trial: &Trial, failure: &Failure) -> Option<usize> {
         let target = &*self.capabilities.target;
         let component = |failure: &Failure| {
             let layer = target.layers.iter().find(|layer| layer.name == failure.place);
@@ -83,14 +83,15 @@ impl Hunter<'_> {
         let causes = self.causes.borrow();
         let cause =
             causes.iter().find(|it| (it.failure == *failure || is_related(it)) && it.is_in(trial));
-        cause.inspect(|cause| self.tally.change_finding(cause.finding, |it| it.seen += 1)).is_some()
+        cause.map(|cause| cause.finding)
     }
 
     pub(super) async fn investigate(&self, suspect: Suspect) -> Result<(), Stopped> {
         // One at a time, since the cause of one may explain the next.
         let turn = self.shrinking.lock().await;
         let Suspect { number: trial_number, found_us, trial, run, failure } = suspect;
-        if self.count_as_known(&trial, &failure) {
+        if let Some(known) = self.known_finding(&trial, &failure) {
+            self.tally.count_again(known);
             return Ok(());
         }
         // After an interrupt nothing is shrunk, so only its failure can tell it from the others.
@@ -114,7 +115,7 @@ impl Hunter<'_> {
         });
         let mut folder = FindingFolder::new(self, number, &trial, run)?;
         self.tell(&format!(
-            "trial {trial_number} has failed ({failure}); shrinking its {} steps",
+            "a trial has failed ({failure}); shrinking its {} steps",
             trial.step_count()
         ));
 
@@ -128,9 +129,10 @@ impl Hunter<'_> {
                 continue;
             };
             // The replays mostly wait, so the next failure need not wait for them.
-            if turn.take().is_some() && !self.add_cause(Cause::of(number, &failure, &short)) {
-                return folder.remove();
-            }
+            let cause = Cause::of(number, &failure, &short);
+            let made = if self.concluded_as(&cause).is_some() { 1 } else { made };
+            self.causes.borrow_mut().push(cause);
+            turn.take();
             let mut runs = replayer.failing_runs(&short, made).await?;
             let replays = Replays { made, failed: runs.len() };
             if let Some(run) = runs.pop() {
@@ -164,37 +166,38 @@ impl Hunter<'_> {
         ((waves * self.runner.parallelism.total as f32) as usize).clamp(REPLAYS.0, REPLAYS.1)
     }
 
-    /// Says whether its kind is new. If not, it is added to the finding of that kind.
-    fn add_cause(&self, mut cause: Cause) -> bool {
-        let mut causes = self.causes.borrow_mut();
-        causes.retain(|known| known.finding != cause.finding);
-        let known = causes.iter().find(|known| known.kind() == cause.kind()).map(|it| it.finding);
-        if let Some(known) = known {
-            cause.finding = known;
-            let operations: Vec<_> = cause.operations.iter().map(ToString::to_string).collect();
-            self.tally.change_finding(known, |finding| {
-                finding.seen += 1;
-                if finding.operations != operations && !finding.also_after.contains(&operations) {
-                    finding.also_after.push(operations);
-                }
-            });
-        }
-        causes.push(cause);
-        known.is_none()
+    /// The finding of the same kind whose replays are done.
+    fn concluded_as(&self, cause: &Cause) -> Option<usize> {
+        let hunt = self.tally.get();
+        let found = hunt.findings.iter().find(|it| it.replays.is_some() && it.kind == cause.kind());
+        found.map(|finding| finding.number)
     }
 
+    /// Lists the finding, or adds it to an earlier one of its kind.
     fn conclude(
         &self,
         folder: FindingFolder<'_>,
         cause: Cause,
         replays: Replays,
     ) -> Result<(), Stopped> {
-        let (number, kind) = (cause.finding, cause.kind());
-        let is_listed = self.causes.borrow().iter().any(|known| known.finding == number);
-        if !is_listed && !self.add_cause(cause) {
-            return folder.remove();
+        let (number, kind, earlier) = (cause.finding, cause.kind(), self.concluded_as(&cause));
+        let operations: Vec<_> = cause.operations.iter().map(ToString::to_string).collect();
+        let mut causes = self.causes.borrow_mut();
+        causes.retain(|known| known.finding != number);
+        // One that never came back was not shrunk, and says nothing of what it takes.
+        if replays.failed > 0 {
+            causes.push(Cause { finding: earlier.unwrap_or(number), ..cause });
         }
-        self.tally.change_finding(number, |it| (it.kind, it.replays) = (kind, Some(replays)));
-        folder.finish()
+        let Some(earlier) = earlier else {
+            self.tally.change_finding(number, |it| (it.kind, it.replays) = (kind, Some(replays)));
+            return folder.finish();
+        };
+        self.tally.change_finding(earlier, |finding| {
+            finding.seen += 1;
+            if finding.operations != operations && !finding.also_after.contains(&operations) {
+                finding.also_after.push(operations);
+            }
+        });
+        folder.remove()
     }
 }

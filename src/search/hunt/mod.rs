@@ -4,9 +4,10 @@
 //! |---|---|
 //! | `operation`, `capabilities`, `calibrate` | what can be tried on this target |
 //! | `schedule`, `generate`, `trial` | from a seed to a valid scenario |
-//! | `runner`, `search`, `tally` | running trials side by side, and counting them |
+//! | `runner`, `search`, `attempt`, `tally` | running trials side by side, and counting them |
 //! | `investigate`, `shrink`, `edits`, `hand_over` | from a failed trial to a finding |
 
+mod attempt;
 mod calibrate;
 mod capabilities;
 mod edits;
@@ -130,11 +131,16 @@ impl PreparedHunt {
         let runner = Runner::new(orchestrator, system, trials.path(), Parallelism::exactly(1));
 
         orchestrator.progress.set_status("trying the system with no fault".into());
-        let calibration = Calibration { capabilities, layers, patience: self.recovery };
+        let calibration = Calibration {
+            capabilities,
+            layers,
+            patience: self.recovery,
+            leads: RefCell::default(),
+        };
         let plain = calibration.plain_run(&runner, dir).await?;
         let mut parallelism = self.parallelism(&plain);
         if parallelism.total > 1
-            && let Some(why) = calibration.conflict(&runner).await?
+            && let Some(why) = calibration.conflict(&runner, dir).await?
         {
             recorder.note(format!(
                 "trials run one at a time, since two runs side by side failed: {why}"
@@ -144,7 +150,8 @@ impl PreparedHunt {
         allow_open_files(1024 + 2 * parallelism.total as u64);
         let runner = runner.with(parallelism);
         let patience = quick_patience(2 * slowest_arrival(&plain), self.recovery);
-        let capabilities = Calibration { patience, ..calibration }.narrow(&runner).await?;
+        let calibration = Calibration { patience, leads: RefCell::default(), ..calibration };
+        let capabilities = calibration.narrow(&runner).await?;
         tally.list(&capabilities, &plain);
 
         let hunter = Hunter {
@@ -156,7 +163,7 @@ impl PreparedHunt {
             dir,
             runner,
             tally,
-            state: Search::new(&plain),
+            state: Search::new(&plain, calibration.leads.take()),
             causes: RefCell::default(),
             shrinking: Default::default(),
         };

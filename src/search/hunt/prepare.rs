@@ -59,6 +59,13 @@ impl PreparedHunt {
         let recovery = request.options.times.timeout.or(target.hunt.recovery);
         let recovery = recovery.map_or(Duration::from_micros(slowest), |time| time.0);
 
+        if recovery.is_zero() {
+            let error = InputError::new("with no time to recover, every fault would be a finding");
+            return Err(
+                error.hint("give `--timeout`, or the target's `hunt.recovery`, a time above zero")
+            );
+        }
+
         let mut hunt = Self { plain, request, options, capabilities, recovery };
         hunt.drop_inexpressible(&target)?;
         let Capabilities { operations, unused, .. } = &hunt.capabilities;

@@ -15,6 +15,8 @@ pub(super) struct Schedule {
     pub(super) moves: Vec<Move>,
     /// An injection may fail during any fault, and not only during one that is known to be in its way.
     pub(super) doubts_writes: bool,
+    /// A start waits until the component is ready. Otherwise the check finds out whether it gets so.
+    pub(super) awaits_starts: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -69,7 +71,14 @@ pub(super) enum What {
 impl Schedule {
     pub(super) fn new(resources: Vec<ResourceId>, moves: impl IntoIterator<Item = What>) -> Self {
         let moves = (0..).zip(moves).map(|(id, what)| Move { id, gap: Duration::ZERO, what });
-        Self { resources, moves: moves.collect(), doubts_writes: false }
+        Self { resources, moves: moves.collect(), doubts_writes: false, awaits_starts: true }
+    }
+
+    /// With only the moves before the one that has this `id`.
+    pub(super) fn before(&self, id: usize) -> Self {
+        let mut start = self.clone();
+        start.moves.retain(|it| it.id < id);
+        start
     }
 }
 

@@ -1,20 +1,23 @@
 //! The loop of a hunt: makes trials until the time is up, and passes on those that fail.
 
 use std::cell::{Cell, RefCell};
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::time::{Duration, Instant};
 
 use futures_util::stream::FuturesUnordered;
 use futures_util::{StreamExt, stream};
 use tokio::sync::watch;
 
+use super::attempt::Tried;
 use super::calibrate::cause;
 use super::investigate::Suspect;
 use super::operation::{Kind, Operation};
-use super::runner::{Run, Slot, Stopped};
-use super::trial::{Patience, Trial};
+use super::runner::{Slot, Stopped};
+use super::schedule::Schedule;
+use super::trial::Trial;
 use super::{Hunter, generate};
 use crate::report::words::{count, duration};
+use crate::verdict::event::RunError;
 use crate::verdict::hunt::failure::Failure;
 use crate::verdict::{Micros, Outcome, Verdict};
 
@@ -34,6 +37,8 @@ const LEAST_PATIENCE: Duration = Duration::from_millis(750);
 /// The state of the loop.
 pub(super) struct Search {
     began: Instant,
+    /// Runs before the first trial that have lost a value. They are tried first, as trial 0.
+    leads: RefCell<Vec<Schedule>>,
     drawn: Cell<u64>,
     started: Cell<u64>,
     unjudged_in_a_row: Cell<u32>,
@@ -46,9 +51,10 @@ pub(super) struct Search {
 }
 
 impl Search {
-    pub(super) fn new(plain: &Verdict) -> Self {
+    pub(super) fn new(plain: &Verdict, leads: Vec<Schedule>) -> Self {
         Self {
             began: Instant::now(),
+            leads: RefCell::new(leads),
             drawn: Cell::new(0),
             started: Cell::new(0),
             unjudged_in_a_row: Cell::new(0),
@@ -56,6 +62,11 @@ impl Search {
             latencies: RefCell::new([slowest_arrival(plain)].into()),
             is_over: watch::Sender::new(false),
         }
+    }
+
+    /// Waits until the trials that are under way are no longer wanted.
+    pub(super) async fn ended(&self) {
+        let _ = self.is_over.subscribe().wait_for(|is_over| *is_over).await;
     }
 }
 
@@ -73,7 +84,12 @@ impl Hunter<'_> {
     pub(super) async fn search(&self) -> Result<(), Stopped> {
         let next = async |()| {
             let slot = self.runner.slot().await;
-            self.next_trial().map(|(number, trial)| (self.try_one(slot, number, trial), ()))
+            let next = self.next_trial()?;
+            let tried = async move {
+                let (number, trial) = next?;
+                self.try_one(slot, number, trial).await
+            };
+            Some((tried, ()))
         };
         // Some room is left for shrinking, even if all trials are waiting for lost values.
         let at_once = self.runner.parallelism.total.min(2 * self.runner.parallelism.busy);
@@ -115,72 +131,55 @@ impl Hunter<'_> {
     }
 
     /// `None` once the search should end.
-    fn next_trial(&self) -> Option<(u64, Trial)> {
-        let Search { drawn, started, errors, .. } = &self.state;
+    fn next_trial(&self) -> Option<Result<(u64, Trial), Stopped>> {
+        let Search { leads, drawn, started, errors, .. } = &self.state;
         let is_over = *self.state.is_over.borrow()
-            || self.state.unjudged_in_a_row.get() >= MOST_UNJUDGED
             || self.options.trials.is_some_and(|most| started.get() >= most)
             || (self.is_time_up() && started.get() > 0);
         let is_given_up =
             |it: &Operation| errors.borrow().get(it).is_some_and(|it| *it >= Some(MOST_ERRORS));
+        if is_over {
+            return None;
+        }
+        started.update(|count| count + 1);
+        let lead = std::iter::from_fn(|| leads.borrow_mut().pop())
+            .find_map(|it| Trial::of(&self.capabilities, &it));
         // A trial stays a function of its number, so one that cannot work is skipped, not changed.
-        (0..if is_over { 0 } else { MOST_SKIPPED }).find_map(|_| {
+        let mut drawn = (0..MOST_SKIPPED).filter_map(|_| {
             drawn.update(|number| number + 1);
-            let trial = generate::trial(&self.capabilities, self.options.seed, drawn.get())?;
-            (!trial.operations().iter().any(is_given_up)).then(|| {
-                started.update(|count| count + 1);
-                (drawn.get(), trial)
-            })
-        })
+            Some((
+                drawn.get(),
+                generate::trial(&self.capabilities, self.options.seed, drawn.get())?,
+            ))
+        });
+        let can_work = |(_, trial): &(_, Trial)| !trial.operations().iter().any(is_given_up);
+        let next = lead.map(|trial| (0, trial)).or_else(|| drawn.find(can_work));
+        Some(next.ok_or_else(|| self.give_up("every trial has an operation that does not work")))
     }
 
     async fn try_one(
         &self,
         slot: Slot<'_>,
         number: u64,
-        mut trial: Trial,
+        trial: Trial,
     ) -> Result<Option<Suspect>, Stopped> {
-        let failure_of = |run: &Run| {
-            let failures = run.verdict.findings.failures(self.layers);
-            failures
-                .into_iter()
-                .filter(|_| run.verdict.outcome() == Outcome::Fail)
-                .collect::<Vec<_>>()
-        };
-        let new_failure = |trial: &Trial, run: &Run| {
-            let mut failures = failure_of(run);
-            failures.dedup();
-            let trial = &self.as_far_as_taken(trial, run);
-            failures.into_iter().find(|failure| !self.count_as_known(trial, failure))
-        };
-        // One that will probably show a known finding again is not worth a long wait.
-        let is_suspected = self.causes.borrow().iter().any(|cause| cause.is_in(&trial));
-        let time = if is_suspected { self.quick_patience() } else { self.recovery };
-        let mut run = self.run_trial(slot, &trial, time).await?;
-        let mut failure = new_failure(&trial, &run);
-        if failure.is_some() && time < self.recovery {
-            run = self.run_trial(self.runner.slot().await, &trial, self.recovery).await?;
-            failure = new_failure(&trial, &run);
-        }
-        // A step may have erred because of a loss before it, which a check in its place would show.
-        if let Some(start) = self.before_error(&trial, &run.verdict) {
-            let slot = self.runner.slot().await;
-            let again = self.run_trial(slot, &start, self.recovery).await?;
-            if !failure_of(&again).is_empty() {
-                (failure, run, trial) = (new_failure(&start, &again), again, start);
-            }
-        }
+        let Tried { trial, run, is_patient } = self.try_patiently(slot, trial).await?;
         if *self.state.is_over.borrow() {
             return Ok(None);
         }
-
         self.note_errors(&trial, &run.verdict);
-        let has_other_failure = run.verdict.findings.cells.iter().any(|cell| cell.failed());
-        if failure_of(&run).is_empty()
-            && (has_other_failure || run.verdict.outcome() == Outcome::Error)
-        {
+        let findings = &run.verdict.findings;
+        let failures = findings.failures(self.layers);
+        let has_other_failure = findings.cells.iter().any(|cell| cell.failed());
+        if failures.is_empty() && (has_other_failure || run.verdict.outcome() == Outcome::Error) {
+            self.tally.count_unjudged(run, self.dir)?;
             self.state.unjudged_in_a_row.update(|count| count + 1);
-            return Ok(self.tally.count_unjudged(run, self.dir).map(|()| None)?);
+            if self.state.unjudged_in_a_row.get() == MOST_UNJUDGED {
+                return Err(
+                    self.give_up(&format!("{MOST_UNJUDGED} trials in a row could not be judged"))
+                );
+            }
+            return Ok(None);
         }
         self.state.unjudged_in_a_row.set(0);
         self.tally.count_judged(&trial, &run.verdict);
@@ -190,35 +189,16 @@ impl Hunter<'_> {
             latencies.truncate(64);
         }
         let trial = self.as_far_as_taken(&trial, &run);
+        let known = failures.iter().filter_map(|failure| self.known_finding(&trial, failure));
+        BTreeSet::from_iter(known).into_iter().for_each(|known| self.tally.count_again(known));
+        let failure =
+            failures.into_iter().find(|it| is_patient && self.known_finding(&trial, it).is_none());
         Ok(failure.map(|failure| Suspect { number, found_us: self.elapsed(), trial, run, failure }))
     }
 
-    /// The run is interrupted if the search ends meanwhile.
-    async fn run_trial(
-        &self,
-        slot: Slot<'_>,
-        trial: &Trial,
-        patience: Duration,
-    ) -> Result<Run, Stopped> {
-        let mut is_over = self.state.is_over.subscribe();
-        let cancelled = async { drop(is_over.wait_for(|is_over| *is_over).await) };
-        let scenario = trial.scenario(&self.capabilities, Patience::For(patience));
-        self.runner.run_in(slot, scenario, cancelled).await
-    }
-
-    /// A run ends with the check that fails.
-    fn as_far_as_taken(&self, trial: &Trial, run: &Run) -> Trial {
-        let failed = trial.move_with(Outcome::Fail, &run.verdict);
-        let start = failed.and_then(|check| trial.before(check.id + 1, &self.capabilities));
-        start.unwrap_or_else(|| trial.clone())
-    }
-
-    /// The part of `trial` before the move that has erred, if there is a fault in it.
-    fn before_error(&self, trial: &Trial, verdict: &Verdict) -> Option<Trial> {
-        let erred = trial.move_with(Outcome::Error, verdict);
-        let erred = erred.filter(|_| verdict.findings.interrupted.is_none())?;
-        let start = trial.before(erred.id, &self.capabilities)?;
-        start.operations().iter().any(|it| it.kind.is_fault()).then_some(start)
+    fn give_up(&self, why: &str) -> Stopped {
+        let error = RunError::new(format!("the hunt gave up, since {why}"));
+        error.with_detail(self.tally.get().unjudged_reasons()).into()
     }
 
     /// Gives up an operation that never works, such as the restart of what ignores SIGTERM.

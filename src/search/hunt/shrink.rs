@@ -10,7 +10,6 @@ use super::edits::Edit;
 use super::runner::{Run, Stopped};
 use super::schedule::ResourceId;
 use super::trial::{Patience, Trial};
-use crate::verdict::Outcome;
 use crate::verdict::hunt::failure::Failure;
 
 /// A trial is reliable if it fails in this many runs of as many. The result of shrinking is held to
@@ -225,8 +224,7 @@ impl<'a> Shrinker<'a> {
         let mut runs = join_all(runs).await.into_iter().collect::<Result<Vec<_>, _>>()?;
         runs.retain(|Run { verdict, .. }| {
             let last = verdict.findings.steps.last();
-            verdict.outcome() == Outcome::Fail
-                && last.is_none_or(|step| step.name.as_deref() != Some(super::trial::SPARE))
+            last.is_none_or(|step| step.name.as_deref() != Some(super::trial::SPARE))
                 && verdict.findings.failures(layers).contains(self.failure)
         });
         Ok(runs)

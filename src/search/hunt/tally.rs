@@ -99,6 +99,11 @@ impl<'a> Tally<'a> {
         self.hunt.borrow_mut().findings.iter_mut().find(|it| it.number == number).map(change);
     }
 
+    /// Another trial has failed as this finding did.
+    pub(super) fn count_again(&self, number: usize) {
+        self.change_finding(number, |finding| finding.seen += 1);
+    }
+
     pub(super) fn remove_finding(&self, number: usize) {
         self.hunt.borrow_mut().findings.retain(|finding| finding.number != number);
         self.record();

@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use crate::verdict::Text;
 use crate::verdict::event::{LayerRules, Watch};
 use crate::verdict::findings::{Cell, Findings, Problem, Status};
 use crate::verdict::number::Number;
+use crate::verdict::{Outcome, Text};
 
 /// Two runs fail in the same way if they have one of these in common.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -38,6 +38,11 @@ impl Findings {
     /// The exits and the losses of a run, each at the layer that is to blame. A refusal is none,
     /// and neither is a lack of proof, nor a layer that does not tell zero from no value.
     pub(crate) fn failures(&self, layers: &[LayerRules]) -> Vec<Failure> {
+        // An error that comes after a failed check, as in the clean-up, takes nothing back.
+        let first = self.steps.iter().map(|step| step.result).find(|it| *it != Outcome::Pass);
+        if self.interrupted.is_some() || (!self.errors.is_empty() && first != Some(Outcome::Fail)) {
+            return Vec::new();
+        }
         let exits = self.problems.iter().filter_map(|problem| {
             let Problem::Exited { instance, .. } = problem else {
                 return None;

@@ -8,8 +8,25 @@ use crate::verdict::event::About;
 use crate::verdict::findings::Findings;
 
 impl Verdict {
-    /// Each hunt comes with the directory that it lies in now, which may not be where it ran.
-    /// Of one that could not be read, only the errors count.
+    /// A hunt whose directory is now `dir`, with the paths and the commands that hold there.
+    pub(crate) fn hunt_moved_to(mut self, dir: &str) -> Self {
+        let Findings { about, hunt: Some(hunt), runs, .. } = &mut self.findings else {
+            return self;
+        };
+        let old = std::mem::replace(&mut about.dir, dir.into());
+        let abouts = runs.iter_mut().map(|run| &mut run.findings.about);
+        let paths = abouts.flat_map(|about| about.command.iter_mut().chain([&mut about.dir]));
+        for path in paths.chain(hunt.unjudged.iter_mut().map(|it| &mut it.dir)) {
+            if let Some(rest) = path.strip_prefix(&format!("{old}/findings/")) {
+                *path = format!("{dir}/findings/{rest}");
+            } else if let Some(rest) = path.strip_prefix(&format!("{old}/unjudged/")) {
+                *path = format!("{dir}/unjudged/{rest}");
+            }
+        }
+        self
+    }
+
+    /// Each hunt comes with its directory. Of one that could not be read, only the errors count.
     pub(crate) fn of_hunts(hunts: Vec<(String, Self)>) -> Self {
         let (mut all, mut total) = (Findings::default(), Hunt::default());
         let mut kinds = IndexMap::<String, (Finding, Verdict)>::new();
@@ -22,10 +39,10 @@ impl Verdict {
             all.duration_us = all.duration_us.saturating_add(duration_us);
             if total.seeds.is_empty() {
                 (all.about, all.layers) = (About { command: Vec::new(), ..about }, layers);
-                (total.seed, all.about.dir) = (hunt.seed, dir.clone());
+                total.seed = hunt.seed;
             }
-            for (finding, run) in std::mem::take(&mut hunt.findings).into_iter().zip(runs) {
-                let run = moved(run, &format!("{dir}/{}", finding.folder()));
+            for (finding, mut run) in std::mem::take(&mut hunt.findings).into_iter().zip(runs) {
+                run.findings.about.name = Some(format!("{dir}/{}", finding.folder()));
                 match kinds.get_mut(&finding.kind) {
                     Some(known) => keep_better(known, (finding, run)),
                     None => drop(kinds.insert(finding.kind.clone(), (finding, run))),
@@ -37,18 +54,6 @@ impl Verdict {
         all.hunt = Some(total);
         Self::new(all)
     }
-}
-
-/// `run`, with a command that replays it from `dir`.
-fn moved(mut run: Verdict, dir: &str) -> Verdict {
-    let about = &mut run.findings.about;
-    for word in about.command.iter_mut().filter(|_| !about.dir.is_empty()) {
-        if let Some(rest) = word.strip_prefix(&about.dir) {
-            *word = format!("{dir}{rest}");
-        }
-    }
-    (about.name, about.dir) = (Some(dir.into()), dir.into());
-    run
 }
 
 /// The better one came back in replays, and then has fewer steps.

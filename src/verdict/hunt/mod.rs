@@ -53,7 +53,8 @@ pub(crate) struct Finding {
     pub(crate) kind: String,
     /// The id of its run.
     pub(crate) run: String,
-    /// The number of the trial that showed it, and when that trial ended.
+    /// The number of the trial that showed it, and when that trial ended. It is 0 for a run before
+    /// the first trial.
     pub(crate) trial: u64,
     pub(crate) found_us: Micros,
     /// How many trials failed in this way.
@@ -86,7 +87,21 @@ pub(crate) struct Unjudged {
     pub(crate) dir: String,
 }
 
+impl Hunt {
+    pub(crate) fn unjudged_reasons(&self) -> impl Iterator<Item = String> {
+        self.unjudged.iter().map(|it| format!("{} (see {})", it.reason, it.dir))
+    }
+}
+
 impl Finding {
+    /// Where it was found, in words.
+    pub(crate) fn origin(&self) -> String {
+        match self.trial {
+            0 => "before the first trial".into(),
+            number => format!("in trial {number}"),
+        }
+    }
+
     /// Its run directory, within the hunt's.
     pub(crate) fn folder(&self) -> String {
         format!("findings/{}", self.number)
@@ -113,8 +128,7 @@ impl Findings {
         if !is_enough && hunt.findings.is_empty() && self.errors.is_empty() {
             let [judged, trials] = [hunt.judged, hunt.trials].map(|it| number(it as usize));
             let error = RunError::new(format!("only {judged} of {trials} trials could be judged"));
-            let reasons = hunt.unjudged.iter().map(|it| format!("{} (see {})", it.reason, it.dir));
-            self.errors.push(error.with_detail(reasons));
+            self.errors.push(error.with_detail(hunt.unjudged_reasons()));
         }
     }
 }

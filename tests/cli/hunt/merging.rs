@@ -21,6 +21,7 @@ fn hunts_merge_with_each_kind_once_wherever_they_lie_now() {
     assert_eq!(hunt_into(&sandbox, "c", "--seed 3 --trials 5"), 0);
     fs::rename(sandbox.path("a"), sandbox.path("moved")).unwrap();
 
+    sandbox.resverify(["check", "moved"]).exits(1).prints(" ./moved/findings/1/scenario.toml\n");
     let done = sandbox.resverify(["check", "moved", "b", "c/verdict.json", "c"]);
     done.exits(1).prints(" findings=1\n").prints("store, 3 hunts");
     assert_eq!(done.failures().len(), 1, "{done}");
@@ -39,6 +40,8 @@ fn hunts_merge_with_each_kind_once_wherever_they_lie_now() {
     sandbox.resverify(["check", "b"]).errs_with("the history in the finding's folder is missing");
     sandbox.write("b/history.jsonl", "");
     sandbox.resverify(["check", "c", "b"]).errs_with("b: the history is cut short");
+    let done = sandbox.resverify(["check", "moved", "b", "--error-exit", "3"]);
+    done.exits(1).prints(" result=FAIL\n").prints("b: the history is cut short");
 
     sandbox.resverify(["-t", "./store", "--dir", "plain"]).passes();
     sandbox.resverify(["check", "c", "plain"]).exits(2).says("plain holds no hunt");

@@ -77,6 +77,13 @@ fn a_system_that_fails_with_no_fault_is_an_error() {
 }
 
 #[test]
+fn a_run_that_fails_beside_another_and_alone_is_no_conflict() {
+    // The plain run's check is over before the value goes wrong, and the longer one's is not.
+    let done = run("hunt --settle 0 --set fault=apiserver:regress:300 -j 2 --trials 1 mem=8");
+    done.errs_with("the system fails with no fault at all");
+}
+
+#[test]
 #[ignore = "makes a hundred runs or so"]
 fn a_slow_layer_is_no_finding() {
     let done = run("hunt --seed 1 --trials 6 --set fault=scheduler:delay:1200 mem=8");
@@ -91,6 +98,7 @@ fn mistakes_in_the_operations_are_refused() {
     refused("--only cut:scheduler", "unknown link `scheduler`");
     refused("--without remove:cpu", "unknown resource `cpu`");
     refused("--only leave:w1", "`leave` is for any worker");
+    refused("--timeout 0", "no time to recover");
     refused("--only silence", "it needs `keepalive` in `[worker]`");
     refused("--without inject:mem mem=8", "every resource is left out");
 }

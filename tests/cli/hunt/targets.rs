@@ -53,7 +53,7 @@ fn a_system_that_takes_only_whole_reports_gets_only_those() {
 fn a_default_for_zero_is_no_loss_but_an_ignored_zero_is() {
     let sandbox = store("");
     let done = hunt_store(&sandbox, "--trials 30 --set flaw=zero-is-default");
-    done.passes().prints("cpu=0 and mem=0: even with no fault, store then shows another value");
+    done.passes().prints("cpu=0 and mem=0: even with no fault, store then shows 1");
 
     let sandbox = store("");
     let done = hunt_store(&sandbox, "--trials 100 --set flaw=ignores-zero");
@@ -137,4 +137,41 @@ fn an_ordered_layer_gives_the_same_finding_with_no_spare_worker_in_it() {
     for file in ["scenario.toml", "history.jsonl"] {
         assert!(!done.read(&format!("findings/1/{file}")).contains("spare"), "{file}");
     }
+}
+
+#[test]
+fn a_loss_is_a_finding_although_the_clean_up_fails_after_it() {
+    // The runs before the trials lose the zero, so no trial has to find it.
+    let sandbox = store("[cleanup]\nrun = ['sh', '-c', 'test ! -e ignored']");
+    let done = hunt_store(&sandbox, "--trials 1 --without inject:mem --set flaw=ignores-zero");
+    assert_eq!(kinds(done.prints(" result=FAIL\n")), ["store:stale"]);
+    done.prints("before the first trial");
+    assert!(done.read("findings/1/verdict.json").contains(r#""result":"ERROR""#));
+}
+
+#[test]
+fn a_hunt_gives_up_when_no_trial_can_be_judged_any_more() {
+    let sandbox = store("");
+    let done = hunt_store(&sandbox, "--for 1h --set flaw=errs");
+    done.errs_with("the hunt gave up, since 20 trials in a row could not be judged");
+}
+
+#[test]
+#[ignore = "makes a hundred runs or so"]
+fn a_component_that_does_not_come_back_is_a_finding() {
+    let sandbox = store(
+        r#"
+        [components.log]
+        run = ["sh", "-c", 'mkdir started && echo up; touch log; exec tail -n 0 -f log']
+        ready = { log = '^up$', timeout = "2s" }
+
+        [[layers]]
+        name = "log"
+        poll.on = "log"
+        poll.run = ["sh", "-c", '[ ! -e logs/log.2.log ] && sh store.sh show']
+        read.regex = '^(?<worker>\S+) (?<resource>\S+) (?<value>\S+)$'"#,
+    );
+    let done = hunt_store(&sandbox, "--trials 30 --only crash");
+    assert_eq!(kinds(done.exits(1)), ["log:unreachable:after-fault"]);
+    assert!(done.read("findings/1/scenario.toml").contains("ready = false"));
 }

@@ -121,7 +121,7 @@ impl<'a> Builder<'a> {
 
     /// A stop that is straight before it becomes one `restart` with it.
     fn start(&mut self, component: &str) {
-        let launch = Launch::default();
+        let launch = Launch { ready: self.trial.schedule.awaits_starts, ..Launch::default() };
         match self.trial.steps.last_mut().map(|(step, _)| &mut step.kind) {
             Some(kind)
                 if self.gap.is_zero()

@@ -57,8 +57,7 @@ struct Worker {
 impl Trial {
     /// `None` if nothing is left to check.
     pub(super) fn of(capabilities: &Capabilities, schedule: &Schedule) -> Option<Self> {
-        let mut builder =
-            Builder::new(capabilities, schedule.resources.clone(), schedule.doubts_writes);
+        let mut builder = Builder::new(capabilities, schedule.before(0));
         for next in &schedule.moves {
             builder.push(next.clone());
         }
@@ -73,13 +72,6 @@ impl Trial {
         self.schedule.moves.iter().filter_map(|it| it.what.operation()).collect()
     }
 
-    /// The trial that has only the moves before the one with this `id`.
-    pub(super) fn before(&self, id: usize, capabilities: &Capabilities) -> Option<Self> {
-        let mut schedule = self.schedule.clone();
-        schedule.moves.retain(|it| it.id < id);
-        Self::of(capabilities, &schedule)
-    }
-
     /// The first move whose step has had this `result` in a run of this trial.
     pub(super) fn move_with(&self, result: Outcome, verdict: &Verdict) -> Option<&Move> {
         let index = verdict.findings.steps.iter().position(|step| step.result == result)?;
@@ -88,12 +80,8 @@ impl Trial {
 }
 
 impl<'a> Builder<'a> {
-    pub(super) fn new(
-        capabilities: &'a Capabilities,
-        resources: Vec<ResourceId>,
-        doubts_writes: bool,
-    ) -> Self {
-        let schedule = Schedule { resources, moves: Vec::new(), doubts_writes };
+    /// `schedule` has no moves yet.
+    pub(super) fn new(capabilities: &'a Capabilities, schedule: Schedule) -> Self {
         Self {
             capabilities,
             trial: Trial { schedule, steps: Vec::new(), workers: 0, pairs: BTreeSet::new() },

@@ -63,6 +63,7 @@ impl Builder<'_> {
 
     pub(super) fn remove(&mut self, worker: usize, resource: ResourceId) -> bool {
         let is_valid = self.can_inject(worker)
+            && self.capabilities.allows(Kind::Remove, resource)
             && self.workers.get_mut(&worker).is_some_and(|it| it.holds.remove(&resource));
         if is_valid {
             let name = &*self.capabilities.resources[resource].name;
