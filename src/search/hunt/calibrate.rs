@@ -159,14 +159,13 @@ impl Calibration<'_> {
             let first = [self.report_all(0, 0), What::CHECK];
             let (trial, run) = self.run(runner, first.into_iter().chain(tries).collect()).await?;
             let findings = &run.verdict.findings;
-            if run.verdict.outcome() != Outcome::Error {
+            let Some(erred) = trial.move_with(Outcome::Error, &run.verdict) else {
                 let refusal = |id: &ResourceId| Some((*id, self.refusal(findings, *id)?));
                 refusals.extend(open.iter().filter_map(refusal));
                 break;
-            }
-            // The step that erred names the resource. If none did, all are in doubt.
-            let index =
-                trial.move_with(Outcome::Error, &run.verdict).and_then(|it| it.id.checked_sub(2));
+            };
+            // The step that erred names the resource. If it is another step, all are in doubt.
+            let index = erred.id.checked_sub(2);
             let range =
                 index.filter(|index| *index < open.len()).map_or(0..open.len(), |it| it..it + 1);
             refusals.extend(open.drain(range).map(|id| (id, cause(&run.verdict))));

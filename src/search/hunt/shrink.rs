@@ -8,7 +8,7 @@ use futures_util::future::join_all;
 use super::Hunter;
 use super::edits::Edit;
 use super::runner::{Run, Stopped};
-use super::schedule::ResourceId;
+use super::schedule::{Move, ResourceId, What};
 use super::trial::{Patience, Trial};
 use crate::verdict::hunt::failure::Failure;
 
@@ -22,6 +22,9 @@ const SLOW: Duration = Duration::from_millis(1500);
 
 /// How many runs a candidate gets if the failure comes only now and then.
 const TRIES: usize = 5;
+
+/// The most steps that still read at a glance.
+const SHORT_TRIAL: usize = 8;
 
 /// The most runs for one finding.
 const BUDGET: usize = 400;
@@ -71,6 +74,11 @@ impl<'a> Shrinker<'a> {
             }
         }
         best = self.descend(best, true, on_progress).await?;
+        let checked = Vec::from_iter(self.with_check_before_fault(&best));
+        if let Some((checked, run)) = self.first_reliable(checked, 2 * self.reliable).await? {
+            on_progress(&checked, run)?;
+            return Ok(Some(checked));
+        }
         if self.failing_runs(&best, 2 * self.reliable).await?.len() < 2 * self.reliable
             && let Some((steady, run)) =
                 self.first_reliable(self.steadier(&best, true), 2 * self.reliable).await?
@@ -170,6 +178,17 @@ impl<'a> Shrinker<'a> {
         let mut faults = edited.operations().into_iter().filter(|it| it.kind.is_fault());
         let is_allowed = faults.all(|fault| capabilities.operations.contains(&fault));
         (is_allowed && edited.step_count() <= trial.step_count()).then_some(edited)
+    }
+
+    /// Whether a report reaches a layer before the fault does is a race, which a few runs may all
+    /// win. A check before the fault settles it, and is worth a step if the trial is short.
+    fn with_check_before_fault(&self, trial: &Trial) -> Option<Trial> {
+        let mut schedule = trial.schedule.clone();
+        let index = schedule.moves.iter().position(|it| matches!(it.what, What::Begin { .. }))?;
+        let id = schedule.moves.iter().map(|it| it.id + 1).max()?;
+        schedule.moves.insert(index, Move { id, gap: Duration::ZERO, what: What::CHECK });
+        let checked = Trial::of(&self.hunter.capabilities, &schedule)?;
+        (trial.step_count() + 1..=SHORT_TRIAL).contains(&checked.step_count()).then_some(checked)
     }
 
     /// `trial` with a gap before each move in turn, if `singly`, and then before all.

@@ -152,7 +152,7 @@ fn a_loss_is_a_finding_although_the_clean_up_fails_after_it() {
 #[test]
 fn a_hunt_gives_up_when_no_trial_can_be_judged_any_more() {
     let sandbox = store("");
-    let done = hunt_store(&sandbox, "--for 1h --set flaw=errs");
+    let done = hunt_store(&sandbox, "--for 1h -j 1 --set flaw=errs");
     done.errs_with("the hunt gave up, since 20 trials in a row could not be judged");
 }
 
