@@ -262,7 +262,9 @@ impl Store {
         if self.faults.has(&Fault::Inherit) {
             self.departed.insert(host.clone(), self.values_of(&host));
         }
-        self.put(&host, RESET_ON_LEAVE, ResourceValue::number(1.into()), now);
+        if self.get(&host, RESET_ON_LEAVE).is_some() {
+            self.put(&host, RESET_ON_LEAVE, ResourceValue::number(1.into()), now);
+        }
         for name in self.held.remove(&host).unwrap_or_default().into_keys() {
             let cell = (host.clone(), name);
             self.overtaken.remove(&cell);

@@ -156,6 +156,13 @@ fn a_leave_resets_cpuf_and_then_removes_everything() {
 }
 
 #[test]
+fn a_leave_brings_back_no_cpuf_that_was_removed() {
+    let mut bench = Bench::new("");
+    bench.send("join a; update a cpuf 9.5; remove a cpuf");
+    assert_eq!(bench.send("leave a"), ["host removed host=a"]);
+}
+
+#[test]
 fn a_reconnection_traces_the_whole_state_and_what_went_meanwhile() {
     let mut bench = Bench::new("");
     bench.sync("update a io 1 mem 2; update b mem 3; place old a mem 1");
