@@ -204,6 +204,16 @@ fn a_crash_loses_an_update() {
 
 #[test]
 #[ignore = "needs Slurm"]
+fn a_crash_brings_a_deleted_node_back() {
+    run("-t slurm -s delete-before-crash").fails_with(&[
+        "resource=CPUs layer=controller status=MISMATCH injected=<none> observed=4 step=6",
+        "resource=CPUs layer=scheduler status=MISMATCH injected=<none> observed=>0 step=6",
+        "resource=CPUs layer=api status=MISMATCH injected=<none> observed=4 step=6",
+    ]);
+}
+
+#[test]
+#[ignore = "needs Slurm"]
 fn an_undeclared_update_is_blamed_on_the_scheduler_alone() {
     run("-t slurm -s undeclared-update")
         .fails_with(&["resource=nope layer=scheduler status=MISMATCH injected=1 observed= step=5"]);
