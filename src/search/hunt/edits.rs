@@ -78,11 +78,10 @@ impl Edit {
             Self::Replace(Kind::Crash, Kind::Restart),
             Self::Replace(Kind::Stall, Kind::Cut),
         ]);
-        let is_begin = |it: &Move| matches!(it.what, What::Begin { .. });
-        let is_write = |it: &Move| it.what.operation().is_some_and(|it| !it.kind.is_fault());
-        let after_fault = &moves[moves.iter().position(is_begin).unwrap_or(moves.len())..];
+        let after_fault =
+            &moves[moves.iter().position(Move::begins_fault).unwrap_or(moves.len())..];
         let writes = after_fault.windows(2).chain(after_fault.windows(1));
-        let writes = writes.filter(|some| some.iter().all(is_write));
+        let writes = writes.filter(|some| some.iter().all(Move::is_write));
         edits.extend(writes.map(|some| Self::WaitFor(some.iter().map(|it| it.id).collect())));
         edits
     }

@@ -89,11 +89,14 @@ impl Hunter<'_> {
     pub(super) async fn investigate(&self, suspect: Suspect) -> Result<(), Stopped> {
         // One at a time, since the cause of one may explain the next.
         let turn = self.shrinking.lock().await;
-        let Suspect { number: trial_number, found_us, trial, run, failure } = suspect;
-        if let Some(known) = self.known_finding(&trial, &failure) {
+        let known = |it: &Suspect| self.known_finding(&it.trial, &it.failure);
+        let lasting = if known(&suspect).is_none() { self.lasting(&suspect).await } else { None };
+        let suspect = lasting.unwrap_or(suspect);
+        if let Some(known) = known(&suspect) {
             self.tally.count_again(known);
             return Ok(());
         }
+        let Suspect { number: trial_number, found_us, trial, run, failure } = suspect;
         // After an interrupt nothing is shrunk, so only its failure can tell it from the others.
         let is_alike = |it: &Finding| it.kind.trim_end_matches(AFTER_FAULT) == failure.to_string();
         if self.runner.orchestrator.interrupts.first().is_some()

@@ -5,7 +5,7 @@
 //! | `operation`, `capabilities`, `calibrate` | what can be tried on this target |
 //! | `schedule`, `generate`, `trial` | from a seed to a valid scenario |
 //! | `runner`, `search`, `attempt`, `tally` | running trials side by side, and counting them |
-//! | `investigate`, `shrink`, `edits`, `hand_over` | from a failed trial to a finding |
+//! | `investigate`, `lasting`, `shrink`, `edits`, `races`, `hand_over` | from a failed trial to a finding |
 
 mod attempt;
 mod calibrate;
@@ -14,8 +14,10 @@ mod edits;
 mod generate;
 mod hand_over;
 mod investigate;
+mod lasting;
 mod operation;
 mod prepare;
+mod races;
 mod runner;
 mod schedule;
 mod search;

@@ -118,3 +118,14 @@ impl What {
         })
     }
 }
+
+impl Move {
+    pub(super) fn begins_fault(&self) -> bool {
+        matches!(self.what, What::Begin { .. })
+    }
+
+    /// Whether it is a worker's or a job's doing.
+    pub(super) fn is_write(&self) -> bool {
+        self.what.operation().is_some_and(|operation| !operation.kind.is_fault())
+    }
+}

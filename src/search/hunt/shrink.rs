@@ -8,7 +8,7 @@ use futures_util::future::join_all;
 use super::Hunter;
 use super::edits::Edit;
 use super::runner::{Run, Stopped};
-use super::schedule::{Move, ResourceId, What};
+use super::schedule::{ResourceId, Schedule};
 use super::trial::{Patience, Trial};
 use crate::verdict::hunt::failure::Failure;
 
@@ -28,9 +28,6 @@ const SHORT_TRIAL: usize = 8;
 
 /// The most runs for one finding.
 const BUDGET: usize = 400;
-
-/// A gap in which a value usually arrives everywhere. It takes a race out of a schedule.
-const SETTLING_GAP: Duration = Duration::from_millis(150);
 
 pub(super) struct Shrinker<'a> {
     hunter: &'a Hunter<'a>,
@@ -65,7 +62,9 @@ impl<'a> Shrinker<'a> {
         let failed = self.failing_runs(trial, self.reliable).await?.len();
         let mut best = trial.clone();
         if failed < self.reliable {
-            match self.first_reliable(self.steadier(trial, false), self.reliable).await? {
+            let steadier =
+                trial.schedule.with_earlier_faults().chain(trial.schedule.with_gaps(false));
+            match self.first_reliable(self.trials(steadier), self.reliable).await? {
                 Some((steady, _)) => best = steady,
                 None if failed > 0 || self.fails_once(trial, TRIES).await?.is_some() => {
                     return self.descend(best, false, on_progress).await.map(Some);
@@ -74,15 +73,12 @@ impl<'a> Shrinker<'a> {
             }
         }
         best = self.descend(best, true, on_progress).await?;
-        let checked = Vec::from_iter(self.with_check_before_fault(&best));
-        if let Some((checked, run)) = self.first_reliable(checked, 2 * self.reliable).await? {
-            on_progress(&checked, run)?;
-            return Ok(Some(checked));
+        let count = 2 * self.reliable;
+        let mut steady = self.first_reliable(self.without_race(&best), count).await?;
+        if steady.is_none() && self.failing_runs(&best, count).await?.len() < count {
+            steady = self.first_reliable(self.trials(best.schedule.with_gaps(true)), count).await?;
         }
-        if self.failing_runs(&best, 2 * self.reliable).await?.len() < 2 * self.reliable
-            && let Some((steady, run)) =
-                self.first_reliable(self.steadier(&best, true), 2 * self.reliable).await?
-        {
+        if let Some((steady, run)) = steady {
             on_progress(&steady, run)?;
             best = steady;
         }
@@ -180,27 +176,22 @@ impl<'a> Shrinker<'a> {
         (is_allowed && edited.step_count() <= trial.step_count()).then_some(edited)
     }
 
-    /// Whether a report reaches a layer before the fault does is a race, which a few runs may all
-    /// win. A check before the fault settles it, and is worth a step if the trial is short.
-    fn with_check_before_fault(&self, trial: &Trial) -> Option<Trial> {
-        let mut schedule = trial.schedule.clone();
-        let index = schedule.moves.iter().position(|it| matches!(it.what, What::Begin { .. }))?;
-        let id = schedule.moves.iter().map(|it| it.id + 1).max()?;
-        schedule.moves.insert(index, Move { id, gap: Duration::ZERO, what: What::CHECK });
-        let checked = Trial::of(&self.hunter.capabilities, &schedule)?;
-        (trial.step_count() + 1..=SHORT_TRIAL).contains(&checked.step_count()).then_some(checked)
+    fn trials(&self, schedules: impl Iterator<Item = Schedule>) -> Vec<Trial> {
+        schedules.filter_map(|schedule| Trial::of(&self.hunter.capabilities, &schedule)).collect()
     }
 
-    /// `trial` with a gap before each move in turn, if `singly`, and then before all.
-    fn steadier(&self, trial: &Trial, singly: bool) -> Vec<Trial> {
-        let moves = 1..trial.schedule.moves.len();
-        let singles = moves.clone().filter(|_| singly).map(|index| index..index + 1);
-        let with_gaps = |some: std::ops::Range<usize>| {
-            let mut schedule = trial.schedule.clone();
-            schedule.moves[some].iter_mut().for_each(|it| it.gap = it.gap.max(SETTLING_GAP));
-            Trial::of(&self.hunter.capabilities, &schedule)
-        };
-        singles.chain([moves]).filter_map(with_gaps).collect()
+    /// Whether a write or a fault comes first is a race, which a few runs may all win. These
+    /// variants have none, and that is worth a step while the trial stays short.
+    fn without_race(&self, trial: &Trial) -> Vec<Trial> {
+        let earlier: Vec<_> = trial.schedule.with_earlier_faults().collect();
+        let checked = [&trial.schedule]
+            .into_iter()
+            .chain(&earlier)
+            .filter_map(Schedule::with_check_before_fault);
+        let mut trials = self.trials(checked);
+        trials.retain(|it| (trial.step_count() + 1..=SHORT_TRIAL).contains(&it.step_count()));
+        trials.extend(self.trials(earlier.into_iter()));
+        trials
     }
 
     /// The first of `trials` that fails in each of `count` runs.

@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use super::capabilities::Capabilities;
 use super::edits::Edit;
+use super::operation::Kind;
+use super::schedule::{Schedule, What};
 use super::trial::{Patience, Trial};
 use super::{HuntOptions, PreparedHunt, generate};
 use crate::config::scenario::{Inject, Injected, Scenario, StepKind};
@@ -153,4 +155,25 @@ fn only_an_injection_that_may_fail_goes_into_a_fault_on_its_way() {
         }
     }
     assert!(inside > 10);
+}
+
+#[test]
+fn a_race_is_taken_out_by_a_check_or_by_an_earlier_fault() {
+    let capabilities = capabilities("sim", &[], &[]);
+    let orphan =
+        What::Begin { fault: Kind::Orphan.on("apiserver-controller"), worker: 0, lag: SECOND };
+    let schedule =
+        Schedule::new(vec![0], [What::report(0, &[0], 0), What::report(0, &[0], 1), orphan]);
+    let steps = |schedule: Schedule| {
+        let scenario = scenario(&capabilities, &Trial::of(&capabilities, &schedule).unwrap());
+        Vec::from_iter(scenario.steps.iter().map(|step| step.kind.name())).join(" ")
+    };
+    assert_eq!(
+        steps(schedule.with_check_before_fault().unwrap()),
+        "worker inject inject check orphan check"
+    );
+    assert_eq!(
+        Vec::from_iter(schedule.with_earlier_faults().map(steps)),
+        ["worker inject orphan inject check"]
+    );
 }
