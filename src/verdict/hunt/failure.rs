@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::verdict::event::{LayerRules, Watch};
-use crate::verdict::findings::{Cell, Findings, Problem, Status};
+use crate::verdict::findings::{Answer, Cell, Findings, Problem, Status};
 use crate::verdict::number::Number;
 use crate::verdict::{Outcome, Text};
 
@@ -52,13 +52,25 @@ impl Findings {
         });
         let losses = self.cells.iter().filter(|cell| cell.lost_here).filter_map(|cell| {
             let symptom = self.symptom(cell, layers)?;
-            let is_nothing_either_way = match (symptom, cell.injected.as_deref()) {
-                (Symptom::Missing, Some(sent)) => sent.parse().is_ok_and(|it: Number| it.is_zero()),
-                (symptom, sent) => symptom == Symptom::Zero && sent.is_none(),
-            };
-            (!is_nothing_either_way).then(|| Failure { place: cell.layer.clone(), symptom })
+            let is_excused = self.takes_zero_for_none(cell, symptom);
+            (!is_excused).then(|| Failure { place: cell.layer.clone(), symptom })
         });
         exits.chain(losses).collect()
+    }
+
+    /// Whether the layer shows no value where zero may have been the last one sent, or the reverse.
+    fn takes_zero_for_none(&self, cell: &Cell, symptom: Symptom) -> bool {
+        let unanswered = self.injections.iter().filter(|sent| {
+            sent.answer == Answer::Unanswered
+                && (&sent.worker, &sent.resource) == (&cell.worker, &cell.resource)
+        });
+        let mut sent = unanswered.map(|sent| &sent.value).chain([&cell.injected]);
+        let is_zero = |value: &Text| value.parse().is_ok_and(|it: Number| it.is_zero());
+        match symptom {
+            Symptom::Missing => sent.flatten().any(is_zero),
+            Symptom::Zero => sent.any(Option::is_none),
+            _ => false,
+        }
     }
 
     /// `None` unless the layer of `cell` has failed.
@@ -117,5 +129,65 @@ impl fmt::Display for Failure {
             Symptom::TooHigh => "too-high",
         };
         write!(f, "{}:{symptom}", self.place)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::verdict::findings::Injection;
+
+    /// The kinds of a run whose worker sent 3, 4 and, with no answer, `unanswered`.
+    fn kinds(
+        injected: Option<&str>,
+        observed: Option<&str>,
+        unanswered: Option<&str>,
+    ) -> Vec<String> {
+        let sent = |worker: &str, value: &str, answer| Injection {
+            worker: worker.into(),
+            resource: "cpu".into(),
+            value: Some(value.into()),
+            answer,
+            step: 1,
+            at_us: 0,
+        };
+        let mut injections = Vec::from(
+            [("a", "3"), ("a", "4"), ("b", "5")]
+                .map(|(worker, value)| sent(worker, value, Answer::Accepted)),
+        );
+        injections.extend(unanswered.map(|value| sent("a", value, Answer::Unanswered)));
+        let cell = Cell {
+            worker: "a".into(),
+            resource: "cpu".into(),
+            layer: "db".into(),
+            status: Status::Mismatch,
+            injected: injected.map(Into::into),
+            observed: observed.map(Into::into),
+            lost_here: true,
+            ..Cell::default()
+        };
+        let findings = Findings { injections, cells: vec![cell], ..Findings::default() };
+        findings
+            .failures(&[LayerRules::plain("db".into())])
+            .iter()
+            .map(ToString::to_string)
+            .collect()
+    }
+
+    #[test]
+    fn a_wrong_value_is_told_by_where_it_came_from() {
+        assert_eq!(kinds(Some("4"), Some("3.0"), None), ["db:stale"]);
+        assert_eq!(kinds(None, Some("4"), None), ["db:leftover"]);
+        assert_eq!(kinds(Some("4"), Some("5"), None), ["db:swapped"]);
+        assert_eq!(kinds(Some("4"), Some("9"), None), ["db:wrong"]);
+        assert_eq!(kinds(Some("4"), Some("0"), None), ["db:zero"]);
+        assert_eq!(kinds(Some("4"), None, Some("6")), ["db:missing"]);
+    }
+
+    #[test]
+    fn zero_for_no_value_or_the_reverse_is_no_loss() {
+        assert!(kinds(Some("0"), None, None).is_empty());
+        assert!(kinds(None, Some("0"), None).is_empty());
+        assert!(kinds(Some("4"), None, Some("0")).is_empty());
     }
 }
