@@ -46,9 +46,7 @@ impl Edit {
 
         let mut edits = IndexSet::from_iter(lost.map(Self::KeepResource));
         edits.insert(Self::NoWait(waiting.clone()));
-        edits.insert(Self::DropAll(ids(&|it| {
-            it.what.operation().is_some_and(|it| it.kind.is_fault())
-        })));
+        edits.insert(Self::DropAll(ids(&Move::is_fault)));
         for operation in operations.iter().filter(|it| it.kind != Kind::Inject) {
             edits.insert(Self::DropAll(ids(&|it| it.what.operation().as_ref() == Some(operation))));
         }

@@ -22,9 +22,7 @@ impl Schedule {
     pub(super) fn with_earlier_faults(&self) -> impl Iterator<Item = Self> {
         let faults = (0..self.moves.len()).filter(|index| self.moves[*index].begins_fault());
         faults.filter_map(|index| {
-            let mut before = self.moves[..index].iter();
-            let last =
-                before.rposition(|it| it.what.operation().is_none_or(|it| !it.kind.is_fault()));
+            let last = self.moves[..index].iter().rposition(|it| !it.is_fault());
             let last = last.filter(|last| self.moves[*last].is_write())?;
             let mut earlier = self.clone();
             earlier.moves[last..=index].rotate_right(1);

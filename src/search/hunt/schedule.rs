@@ -124,6 +124,11 @@ impl Move {
         matches!(self.what, What::Begin { .. })
     }
 
+    /// Whether it begins or ends a fault.
+    pub(super) fn is_fault(&self) -> bool {
+        self.what.operation().is_some_and(|operation| operation.kind.is_fault())
+    }
+
     /// Whether it is a worker's or a job's doing.
     pub(super) fn is_write(&self) -> bool {
         self.what.operation().is_some_and(|operation| !operation.kind.is_fault())
