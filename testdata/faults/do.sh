@@ -16,6 +16,11 @@ recorded() {
     until grep -qF -- "$1" history.jsonl; do sleep 0.01; done
 }
 
+# Waits until a check has begun. The history has each command's text too, but with its quotes escaped.
+checking() {
+    recorded '"check_started":'
+}
+
 # Waits until resverify has read the value $1.
 seen() {
     recorded "{\"value\":\"$1\"}"

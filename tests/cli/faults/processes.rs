@@ -193,7 +193,7 @@ fn a_second_run_in_one_directory_is_refused_and_harms_nothing() {
 #[test]
 fn our_own_pause_fails_no_cell() {
     const TIMEOUT: Duration = Duration::from_secs(2);
-    let pause = "(recorded check_\"\"started; kill -STOP $PPID; show >> app/a.log; : > paused) &";
+    let pause = "(checking; kill -STOP $PPID; show >> app/a.log; : > paused) &";
     let rig = Rig::new().set("inject", pause).args(&format!("--timeout {}s", TIMEOUT.as_secs()));
     let command = rig.start();
     rig.await_file("paused");

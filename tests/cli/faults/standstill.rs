@@ -11,6 +11,7 @@ use crate::support::eventually;
 const LIMIT: Duration = Duration::from_secs(3);
 
 /// Stops everything once `waiting` exists, and lets the target go on after resverify has.
+/// resverify must not be starting a command then: SIGSTOP would not stop its other threads.
 fn stand_still(rig: Rig) {
     let command = rig.start();
     rig.await_file("waiting");
@@ -31,7 +32,7 @@ fn stand_still(rig: Rig) {
 
 #[test]
 fn a_standstill_does_not_count_towards_a_layers_timeout() {
-    let app = "echo ready; recorded check_started; : > waiting; await go; show 16; serve";
+    let app = "echo ready; checking; : > waiting; await go; show 16; serve";
     stand_still(Rig::new().set("app", app).set("inject", ":").args("--timeout 3s"));
 }
 
