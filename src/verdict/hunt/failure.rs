@@ -60,10 +60,13 @@ impl Findings {
 
     /// Whether the layer shows no value where zero may have been the last one sent, or the reverse.
     fn takes_zero_for_none(&self, cell: &Cell, symptom: Symptom) -> bool {
-        let unanswered = self.injections.iter().filter(|sent| {
-            sent.answer == Answer::Unanswered
+        let earlier = self.injections.iter().rev().filter(|sent| {
+            sent.step <= cell.step
                 && (&sent.worker, &sent.resource) == (&cell.worker, &cell.resource)
         });
+        let unanswered = earlier
+            .take_while(|sent| sent.answer != Answer::Accepted)
+            .filter(|sent| sent.answer == Answer::Unanswered);
         let mut sent = unanswered.map(|sent| &sent.value).chain([&cell.injected]);
         let is_zero = |value: &Text| value.parse().is_ok_and(|it: Number| it.is_zero());
         match symptom {
@@ -137,25 +140,24 @@ mod tests {
     use super::*;
     use crate::verdict::findings::Injection;
 
-    /// The kinds of a run whose worker sent 3, 4 and, with no answer, `unanswered`.
+    fn sent(step: usize, worker: &str, value: Option<&str>, answer: Answer) -> Injection {
+        let (worker, value) = (worker.into(), value.map(Into::into));
+        Injection { worker, resource: "cpu".into(), value, answer, step, at_us: 0 }
+    }
+
+    /// The kinds of a run whose worker sent 3 in step 2 and 4 in step 4, and was checked in step 6.
+    /// `unanswered` is one more step and its value.
     fn kinds(
         injected: Option<&str>,
         observed: Option<&str>,
-        unanswered: Option<&str>,
+        unanswered: Option<(usize, Option<&str>)>,
     ) -> Vec<String> {
-        let sent = |worker: &str, value: &str, answer| Injection {
-            worker: worker.into(),
-            resource: "cpu".into(),
-            value: Some(value.into()),
-            answer,
-            step: 1,
-            at_us: 0,
-        };
         let mut injections = Vec::from(
-            [("a", "3"), ("a", "4"), ("b", "5")]
-                .map(|(worker, value)| sent(worker, value, Answer::Accepted)),
+            [(2, "a", "3"), (4, "a", "4"), (4, "b", "5")]
+                .map(|(step, worker, value)| sent(step, worker, Some(value), Answer::Accepted)),
         );
-        injections.extend(unanswered.map(|value| sent("a", value, Answer::Unanswered)));
+        injections.extend(unanswered.map(|(step, it)| sent(step, "a", it, Answer::Unanswered)));
+        injections.sort_by_key(|sent| sent.step);
         let cell = Cell {
             worker: "a".into(),
             resource: "cpu".into(),
@@ -163,6 +165,7 @@ mod tests {
             status: Status::Mismatch,
             injected: injected.map(Into::into),
             observed: observed.map(Into::into),
+            step: 6,
             lost_here: true,
             ..Cell::default()
         };
@@ -181,13 +184,22 @@ mod tests {
         assert_eq!(kinds(Some("4"), Some("5"), None), ["db:swapped"]);
         assert_eq!(kinds(Some("4"), Some("9"), None), ["db:wrong"]);
         assert_eq!(kinds(Some("4"), Some("0"), None), ["db:zero"]);
-        assert_eq!(kinds(Some("4"), None, Some("6")), ["db:missing"]);
+        assert_eq!(kinds(Some("4"), None, Some((5, Some("6")))), ["db:missing"]);
     }
 
     #[test]
     fn zero_for_no_value_or_the_reverse_is_no_loss() {
         assert!(kinds(Some("0"), None, None).is_empty());
         assert!(kinds(None, Some("0"), None).is_empty());
-        assert!(kinds(Some("4"), None, Some("0")).is_empty());
+        assert!(kinds(Some("4"), None, Some((5, Some("0")))).is_empty());
+        assert!(kinds(Some("4"), Some("0"), Some((5, None))).is_empty());
+    }
+
+    #[test]
+    fn a_zero_that_was_replaced_or_came_after_the_check_excuses_nothing() {
+        for step in [3, 7] {
+            assert_eq!(kinds(Some("4"), None, Some((step, Some("0")))), ["db:missing"]);
+            assert_eq!(kinds(Some("4"), Some("0"), Some((step, None))), ["db:zero"]);
+        }
     }
 }
