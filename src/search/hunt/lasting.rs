@@ -45,10 +45,15 @@ impl Hunter<'_> {
         let starts = trial.schedule.moves.iter().map(|next| trial.schedule.before(next.id));
         let starts: Vec<_> =
             starts.filter_map(|start| Trial::of(&self.capabilities, &start)).collect();
-        let quick =
-            join_all(starts.iter().map(|start| try_for(start, self.quick_patience()))).await;
-        let (trial, _) = starts.into_iter().zip(quick).find(|(_, failed)| failed.is_some())?;
-        let (failure, run) = try_for(&trial, self.recovery).await?;
-        Some(Suspect { number: *number, found_us: *found_us, trial, run, failure })
+        for starts in starts.chunks(self.runner.parallelism.busy) {
+            let quick =
+                join_all(starts.iter().map(|start| try_for(start, self.quick_patience()))).await;
+            if let Some((trial, _)) = starts.iter().zip(quick).find(|(_, it)| it.is_some()) {
+                let (failure, run) = try_for(trial, self.recovery).await?;
+                let (number, found_us, trial) = (*number, *found_us, trial.clone());
+                return Some(Suspect { number, found_us, trial, run, failure });
+            }
+        }
+        None
     }
 }

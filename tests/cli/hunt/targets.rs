@@ -175,3 +175,14 @@ fn a_component_that_does_not_come_back_is_a_finding() {
     assert_eq!(kinds(done.exits(1)), ["log:unreachable:after-fault"]);
     assert!(done.read("findings/1/scenario.toml").contains("ready = false"));
 }
+
+/// The layer is a log, so the spoiled value is seen even where the next write replaces it at once.
+#[test]
+fn a_wrong_value_that_a_later_write_mends_is_handed_over_as_one_that_stays() {
+    let spoil = "echo >> count; [ $(wc -l < count) != 2 ] || VALUE=999; show >> app/a.log";
+    let (target, set) = (repository("testdata/faults/target.toml"), format!("inject={spoil}"));
+    let args = "hunt --seed 4 --only inject -j 1 --timeout 200ms --set".split(' ');
+    let sandbox = Sandbox::new();
+    let done = sandbox.run(args.chain([&set, "-t", target.to_str().unwrap()]));
+    assert_eq!(kinds(done.exits(1)), ["app:wrong"]);
+}
