@@ -17,6 +17,8 @@ pub(crate) enum RecoveryTask {
     Report(PathBuf),
     /// It replaces an earlier one of the same run.
     CleanUp(Cleanup),
+    /// Remove this folder of the run's own.
+    Remove(PathBuf),
     /// The latest run has finished its own clean-up and reports.
     Done,
 }
@@ -37,7 +39,7 @@ impl Recovery {
                 tasks.pop_if(|last| matches!(last, RecoveryTask::CleanUp(_)));
                 tasks.push(task);
             }
-            RecoveryTask::Report(_) => tasks.push(task),
+            RecoveryTask::Report(_) | RecoveryTask::Remove(_) => tasks.push(task),
         }
     }
 
@@ -56,6 +58,7 @@ impl Recovery {
                     let verdict = stored::judge(&dir.join(HISTORY));
                     report::write_all(&dir, verdict.unwrap_or_else(|_| Verdict::from_history("")));
                 }
+                RecoveryTask::Remove(folder) => drop(std::fs::remove_dir_all(folder)),
                 RecoveryTask::Done => {}
             }
         }

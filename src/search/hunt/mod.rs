@@ -128,6 +128,7 @@ impl PreparedHunt {
     ) -> Result<(), Stopped> {
         let trials =
             private_folder("trials-", dir).map_err(|it| RunError::cannot_write(dir, &it))?;
+        orchestrator.set_recovery(&RecoveryTask::Remove(trials.path().into()));
         let (capabilities, layers) = (&self.capabilities, &self.plain.plan.layers[..]);
         let system = (&*capabilities.target, &self.request);
         let runner = Runner::new(orchestrator, system, trials.path(), Parallelism::exactly(1));

@@ -135,7 +135,7 @@ fn start(mut command: Command) -> Child {
     command.spawn().unwrap()
 }
 
-fn pid(child: &Child) -> Pid {
+pub fn pid(child: &Child) -> Pid {
     Pid::from_raw(child.id().cast_signed())
 }
 
@@ -144,7 +144,7 @@ fn send(child: &Child, signal: Signal) {
 }
 
 /// The command's only child, once it has one.
-fn orchestrator(command: &Child) -> Option<Pid> {
+pub fn orchestrator(command: &Child) -> Option<Pid> {
     let children = fs::read_to_string(format!("/proc/{0}/task/{0}/children", command.id()));
     children.ok()?.trim().parse().ok().map(Pid::from_raw)
 }
