@@ -181,7 +181,7 @@ impl PreparedHunt {
                 // A run waits for about half of its time.
                 let busy = 2 * std::thread::available_parallelism().map_or(1, usize::from).min(8);
                 let usual = Duration::from_micros(plain.findings.duration_us);
-                Parallelism { busy, busy_time: 4 * usual, total: 3 * busy }
+                Parallelism { busy, busy_time: 3 * usual, total: 3 * busy }
             }
         }
     }
