@@ -1,8 +1,12 @@
 //! Checks that a value a worker reports arrives, unchanged, at every layer of a scheduler.
 //!
-//! The `resverify` program runs a system and judges it. This library is the judge alone, for
-//! unit tests and for reading what a run stored. With `default-features = false` it needs no
-//! runtime and builds on any platform.
+//! The `resverify` program runs a system and judges it. This library brings that to unit tests:
+//!
+//! - [`Verdict::of`] and [`Rules`] judge [`Record`]s of what a test has observed itself.
+//! - [`Run`] has the program make a whole verification.
+//! - [`Verdict::from_dir`] reads what a run stored.
+//!
+//! With `default-features = false` it needs no runtime and builds on any platform.
 //!
 //! ```
 //! use resverify::{Outcome, Record, Verdict};
@@ -19,8 +23,14 @@
 // Part of the checker's interface serves only a live run.
 #[cfg_attr(not(feature = "cli"), allow(dead_code))]
 mod verdict;
+// And the library needs only the plain text of the reports.
+#[cfg_attr(not(feature = "cli"), allow(dead_code))]
+mod report;
 
-pub use verdict::{Outcome, Record, Verdict};
+mod library;
+
+pub use library::{Cell, Error, ErrorKind, Evidence, Problem, ProblemKind, Rules, Run};
+pub use verdict::{IntoValue, Outcome, Record, Status, Verdict};
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/library.md")]
@@ -48,8 +58,6 @@ mod plan;
 mod process;
 #[cfg(feature = "cli")]
 mod proxy;
-#[cfg(feature = "cli")]
-mod report;
 #[cfg(feature = "cli")]
 mod search;
 #[cfg(feature = "cli")]

@@ -1,6 +1,6 @@
 //! The public API, as a crate that depends on the library alone sees it.
 
-use resverify::{Outcome, Record, Verdict};
+use resverify::{Cell, Error, Outcome, Problem, Record, Rules, Run, Status, Verdict};
 
 /// Every later release must go on reading this file as it is.
 const HISTORY: &str = include_str!("../testdata/history/format-1.jsonl");
@@ -73,5 +73,62 @@ fn an_outcome_displays_as_its_word() {
 #[test]
 fn the_types_can_cross_threads() {
     fn shareable<T: Send + Sync + Clone + std::fmt::Debug + 'static>() {}
-    shareable::<(Outcome, Record, Verdict)>();
+    shareable::<(Outcome, Record, Verdict, Status, Rules, Run, Error)>();
+    shareable::<(Cell<'static>, Problem<'static>)>();
+}
+
+#[test]
+fn whatever_was_a_value_in_release_0_1_still_is() {
+    struct OnlyAsRef;
+    impl AsRef<str> for OnlyAsRef {
+        fn as_ref(&self) -> &str {
+            "1"
+        }
+    }
+    fn generic(value: impl AsRef<str>) -> Record {
+        Record::accepted("a", &value).observed("b", value)
+    }
+    let pointer: fn(String, String) -> Record = Record::accepted;
+    assert_eq!(generic(OnlyAsRef), pointer("a".into(), "1".into()).observed("b", 1_u8));
+}
+
+#[test]
+fn absence_is_a_mismatch_for_a_value_and_a_match_for_a_removal() {
+    let verdict = Verdict::of([
+        Record::accepted("cpu", 0).worker("a").absent("store"),
+        Record::removed("cpu").worker("b").absent("store"),
+        Record::removed("cpu").worker("c").observed("store", 0),
+    ]);
+    assert_eq!(
+        Vec::from_iter(verdict.failed_cells().map(|cell| cell.to_string())),
+        [
+            "resource=cpu layer=store status=MISMATCH injected=0 observed= worker=a",
+            "resource=cpu layer=store status=MISMATCH injected=<none> observed=0 worker=c",
+        ]
+    );
+}
+
+#[test]
+fn a_rule_that_cannot_work_is_refused() {
+    let units = [("m", "0"), ("m", "-1"), ("m", "x"), ("", "1"), ("e3", "1"), ("5", "1")];
+    for (suffix, factor) in units {
+        assert!(Rules::new().unit(suffix, factor).is_err(), "{suffix} {factor}");
+    }
+    assert!(Rules::new().tolerance(f64::NAN).is_err() && Rules::new().unit("E", "1e18").is_ok());
+}
+
+#[test]
+fn several_runs_give_the_cells_of_all() {
+    let verdict = Verdict::from_dir("testdata/release-0.1/several").unwrap();
+    let failed = verdict.runs().iter().filter(|run| run.outcome() == Outcome::Fail);
+    let names = ["fault-scheduler-wrap_round-1", "fault-scheduler-wrap_round-2"];
+    assert_eq!(Vec::from_iter(failed.filter_map(Verdict::name)), names);
+    assert_eq!(verdict.failed_cells().count(), verdict.mismatches());
+}
+
+#[test]
+#[should_panic(expected = "mem is right at store and wrong at cache")]
+fn the_assertion_fails_with_the_diagnosis() {
+    Verdict::of([Record::accepted("mem", 8.5).observed("store", 8.5).observed("cache", 8)])
+        .assert_pass();
 }

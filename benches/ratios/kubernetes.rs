@@ -38,6 +38,21 @@ pub fn one_worker() -> Result<()> {
     Ok(())
 }
 
+pub fn attach() -> Result<()> {
+    let kept = TempDir::new()?;
+    time(&mut resverify(kept.path(), &["-t", "kubernetes", "--keep-running"]), 0)?;
+    let rerun = &mut |_: &Path| time(Command::new(BINARY).arg("--attach").arg(kept.path()), 0);
+    let reruns = medians(21, [rerun]);
+    time(Command::new(BINARY).arg("stop").arg(kept.path()), 0)?;
+    report_excess(
+        "--attach on Kubernetes, against `settle`",
+        reruns?[0],
+        SETTLE.as_secs_f64(),
+        0.15,
+    );
+    Ok(())
+}
+
 pub fn many_workers() -> Result<()> {
     let workers = WORKERS.to_string();
     let bare = Bare::learn(&["--workers", &workers])?;

@@ -17,14 +17,16 @@ use measure::Result;
 
 type Benchmark = fn() -> Result<()>;
 
-const ALL: [(&str, Benchmark); 8] = [
+const ALL: [(&str, Benchmark); 10] = [
     ("sim", sim::run),
     ("parallel", sim::parallel),
     ("latency", logs::latency),
+    ("delay", sim::delay),
     ("big-log", logs::big_log),
     ("check", history::run),
     ("slurm", slurm::run),
     ("kubernetes", kubernetes::one_worker),
+    ("attach", kubernetes::attach),
     ("workers", kubernetes::many_workers),
 ];
 

@@ -7,7 +7,8 @@ use std::path::Path;
 use std::process::{ChildStderr, Command, Stdio};
 
 use crate::measure::{
-    BINARY, Result, Started, medians, report_excess, report_ratio, resverify, seconds, time,
+    BINARY, Result, Started, medians, percentile, read_json, report, report_excess, report_ratio,
+    resverify, seconds, time,
 };
 
 const ROUNDS: usize = 41;
@@ -34,6 +35,28 @@ pub fn parallel() -> Result<()> {
     let all = |dir: &Path, count| time(&mut resverify(dir, &["-s", "all", "-j", count]), 0);
     let [one, four] = medians(5, [&mut |dir| all(dir, "1"), &mut |dir| all(dir, "4")])?;
     report_ratio("-s all with -j 4", four, one, 0.5);
+    Ok(())
+}
+
+/// What a run reads for a layer that takes 300 ms. The controller is polled, and the scheduler tailed.
+pub fn delay() -> Result<()> {
+    for (layer, workers) in
+        ["controller", "scheduler"].into_iter().flat_map(|it| [(it, "1"), (it, "200")])
+    {
+        let dir = tempfile::TempDir::new()?;
+        let fault = format!("fault={layer}:delay:300");
+        time(&mut resverify(dir.path(), &["--set", &fault, "--workers", workers]), 0)?;
+        let verdict = read_json(&dir.path().join("verdict.json"))?;
+        let cells =
+            verdict["cells"].as_array().into_iter().flatten().filter(|it| it["layer"] == layer);
+        let [least, most] = ["after_us", "by_us"].map(|end| {
+            let took = |it: &serde_json::Value| Some(it[end].as_f64()? - it["sent_us"].as_f64()?);
+            percentile(cells.clone().filter_map(|cell| took(&cell["arrival"])).collect(), 50) / 1e3
+        });
+        let work = format!("{layer}:delay:300 with --workers {workers}");
+        let figures = format!("the median reads {least:.0}-{most:.0} ms");
+        report(&work, &figures, "both ends within 10%", least >= 270.0 && most <= 330.0);
+    }
     Ok(())
 }
 

@@ -12,6 +12,8 @@ pub(crate) const LONGEST_PAUSE: Micros = 250_000;
 pub(crate) enum Backoff {
     /// For a start, where each moment of delay is added to the run.
     Eager,
+    /// For a value that is being timed. The pauses are how coarse its latency is.
+    Timing,
     Usual,
 }
 
@@ -20,6 +22,7 @@ impl Backoff {
     pub(crate) fn pause(self, waited: Micros, took: Micros) -> Micros {
         let share = match self {
             Self::Eager => waited / 50,
+            Self::Timing => waited / 16,
             Self::Usual => waited / 4,
         };
         share.clamp(SHORTEST_PAUSE, LONGEST_PAUSE).max(took)

@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
 use tokio::sync::{Mutex, watch};
@@ -204,8 +204,10 @@ impl SharedConsole {
         lines: &str,
         complete: Option<Complete<'_>>,
         limit: Duration,
+        turn_came: &Cell<Option<Instant>>,
     ) -> Reply {
         let mut current = self.current.lock().await;
+        turn_came.set(Some(Instant::now()));
         if !current
             .as_ref()
             .is_ok_and(|console| !console.owes_reply.get() && console.ending().is_none())

@@ -77,6 +77,8 @@ pub(crate) struct PreparedAction {
     pub(crate) wants_429: bool,
     /// When the request that got the reply was sent, if a 429 had held it back.
     pub(crate) held_until: Cell<Option<Instant>>,
+    /// When its turn came at a terminal that others use too.
+    turn_came: Cell<Option<Instant>>,
 }
 
 /// Says of each new batch of whole lines whether the reply is now complete.
@@ -117,7 +119,7 @@ impl Executor {
             (Work::Send { lines, to: Some(name) }, _)
                 if let Some(console) = self.consoles.get(name) =>
             {
-                console.send(lines, complete, limit).await
+                console.send(lines, complete, limit, &prepared.turn_came).await
             }
             (Work::Http(request), Some(instance)) if let Some(endpoint) = instance.endpoint() => {
                 let confirmation = instance.confirm_reply();
@@ -186,7 +188,13 @@ impl PreparedAction {
             listening,
             wants_429: false,
             held_until: Cell::new(None),
+            turn_came: Cell::new(None),
         }))
+    }
+
+    /// When it was really sent, if it had to wait for that.
+    pub(crate) fn sent_late(&self) -> Option<Instant> {
+        self.held_until.get().or(self.turn_came.get())
     }
 
     /// Names the terminal that a `send` without `to` goes to.

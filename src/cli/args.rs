@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use clap::{Args, CommandFactory, Parser, Subcommand};
 
+use super::gate::{KnownArgs, WithinArgs};
 use super::output::OutputArgs;
 use super::tools::Tool;
 use crate::config::catalog::DEFAULT_SCENARIO;
@@ -68,6 +69,9 @@ pub(super) struct RunArgs {
     /// A scenario of the target, a file, or `all`; may repeat
     #[arg(short, long, value_name = "NAME|PATH")]
     pub(super) scenario: Vec<String>,
+    /// Leave this scenario out of `-s all`; may repeat
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    skip: Vec<String>,
     /// Run once with each value of a variable, and compare; may repeat
     ///
     /// Write a comma within a value as `\,`.
@@ -88,9 +92,20 @@ pub(super) struct RunArgs {
     /// Pass only with a proven value at every layer, and no unproven cell
     #[arg(long)]
     pub(super) strict: bool,
+    #[command(flatten)]
+    known: KnownArgs,
+    #[command(flatten)]
+    within: WithinArgs,
     /// Leave the components running, until `resverify stop DIR`
     #[arg(long)]
     pub(super) keep_running: bool,
+    /// Run on the system that --keep-running left in DIR
+    #[arg(long, value_name = "DIR")]
+    #[arg(conflicts_with_all = ["target", "skip", "matrix", "repeat", "parallel", "keep_running", "dry_run"])]
+    pub(super) attach: Option<PathBuf>,
+    /// With --attach: first start this component again, with any new --set; may repeat
+    #[arg(long, value_name = "COMPONENT", requires = "attach")]
+    pub(super) restart: Vec<String>,
     /// Print the generated files, the steps and the first worker's commands, and start nothing
     #[arg(long, conflicts_with = "format")]
     pub(super) dry_run: bool,
@@ -147,6 +162,8 @@ pub(super) struct HuntArgs {
     /// Go on after a finding, and list each kind once
     #[arg(long)]
     keep_going: bool,
+    #[command(flatten)]
+    pub(super) known: KnownArgs,
     #[command(flatten)]
     pub(super) system: SystemArgs,
     #[command(flatten)]
@@ -206,16 +223,18 @@ fn count(text: &str) -> Result<NonZeroUsize, &'static str> {
 
 impl RunArgs {
     /// What all runs of the command have in common.
-    pub(super) fn request(&self, values: Option<Given>) -> Request {
+    pub(super) fn request(&self, values: Option<Given>) -> Result<Request, InputError> {
         let mut request = Request { keep_running: self.keep_running, ..self.system.request() };
         (request.options.values, request.options.workers) = (values, self.workers);
-        request.about.strict = self.strict;
-        request
+        (request.about.strict, request.about.within) = (self.strict, self.within.limits());
+        self.known.add_to(&mut request)?;
+        Ok(request)
     }
 
     pub(super) fn variations(&self) -> Variations {
         Variations {
             scenarios: self.scenario.clone(),
+            skip: self.skip.clone(),
             matrix: self.matrix.clone(),
             repeat: self.repeat,
             parallel: self.parallel,

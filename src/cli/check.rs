@@ -5,14 +5,15 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 
 use super::args::CheckArgs;
-use crate::config::catalog;
+use super::output::{Format, show};
 use crate::config::layer::TimeFlags;
-use crate::report::{HISTORY, stored};
+use crate::config::{catalog, known};
+use crate::report::stored;
 use crate::source::InputError;
 use crate::source::encoding;
 use crate::verdict::event::{About, LayerRules};
 use crate::verdict::findings::Findings;
-use crate::verdict::{Record, Verdict};
+use crate::verdict::{Outcome, Record, Verdict};
 
 const FIELD_SEPARATOR: char = '\u{1f}';
 
@@ -22,28 +23,20 @@ pub(super) fn main(args: &CheckArgs) -> Result<u8, InputError> {
         ([path], None) => judge_stored(path)?,
         (paths, None) => merge_hunts(paths)?,
     };
-    let verdict = if args.strict { verdict.strict() } else { verdict };
-    let code = args.output.conclude(&verdict);
+    let is_stricter = args.strict && !verdict.findings.about.strict;
+    let verdict = if is_stricter { verdict.strict() } else { verdict };
+    let code = match args.output.format {
+        // The file is the result, so a FAIL must not stop the script that wants it.
+        Format::Known if verdict.outcome() != Outcome::Error => show(&known::to_toml(&verdict)),
+        _ => args.output.conclude(&verdict),
+    };
     // Freeing a million cells one by one takes a tenth of the time.
     std::mem::forget(verdict);
     Ok(code)
 }
 
 fn judge_stored(path: &Path) -> Result<Verdict, InputError> {
-    let file = if path.is_dir() { path.join(HISTORY) } else { path.into() };
-    let is_verdict = file.extension().is_some_and(|extension| extension == "json");
-    let verdict = if is_verdict { stored::verdict(&file) } else { stored::judge(&file) };
-    let cannot = |error| InputError::new(format!("cannot read {}: {error}", file.display()));
-    let (verdict, dir) = (verdict.map_err(cannot)?, directory_of(path));
-    let has_moved =
-        Path::new(&verdict.findings.about.dir).canonicalize().ok() != dir.canonicalize().ok();
-    Ok(if has_moved { verdict.hunt_moved_to(&dir.to_string_lossy()) } else { verdict })
-}
-
-/// The run directory that `path` is, or is in.
-fn directory_of(path: &Path) -> PathBuf {
-    let dir = if path.is_dir() { Some(path) } else { path.parent() };
-    Path::new(".").join(dir.unwrap_or(path)).components().collect()
+    stored::open(path).map_err(|error| InputError::new(error.to_string()))
 }
 
 fn merge_hunts(paths: &[PathBuf]) -> Result<Verdict, InputError> {
@@ -56,7 +49,7 @@ fn merge_hunts(paths: &[PathBuf]) -> Result<Verdict, InputError> {
             let error = InputError::new(format!("{} holds no hunt", path.display()));
             return Err(error.hint("only hunts can be merged: check other runs one by one"));
         }
-        let dir = directory_of(path);
+        let dir = stored::directory_of(path);
         // A hunt that is named twice counts once.
         hunts.entry(about.id.clone()).or_insert((dir.to_string_lossy().into(), verdict));
     }

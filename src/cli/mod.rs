@@ -2,6 +2,7 @@
 
 mod args;
 mod check;
+mod gate;
 mod output;
 mod run;
 mod stop;

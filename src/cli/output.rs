@@ -10,6 +10,7 @@ use crate::report::progress::{ERASE, Progress};
 use crate::report::terminal::Reported;
 use crate::report::terminal::style::Style;
 use crate::report::{Verbosity, job_summary, terminal};
+use crate::source::InputError;
 use crate::stdio;
 use crate::verdict::lines::Plain;
 use crate::verdict::{Outcome, Verdict};
@@ -38,14 +39,26 @@ pub(super) enum Format {
     Text,
     /// What verdict.json holds
     Json,
+    /// Only for `check`: a file for --known that tolerates what has failed
+    Known,
 }
 
 impl OutputArgs {
+    /// For a command that makes runs. Its exit code must be that of its verdict.
+    pub(super) fn refuse_known_format(&self) -> Result<(), InputError> {
+        if self.format != Format::Known {
+            return Ok(());
+        }
+        Err(InputError::new("only `check` has `--format known`").hint(
+            "make the run with `--dir DIR`, and then use `resverify check DIR --format known`",
+        ))
+    }
+
     pub(super) fn progress(&self, label: Option<&str>) -> Progress {
         Progress::new(label, self.verbosity())
     }
 
-    fn verbosity(&self) -> Verbosity {
+    pub(super) fn verbosity(&self) -> Verbosity {
         match (self.quiet, self.verbose) {
             (true, _) => Verbosity::Quiet,
             (_, true) => Verbosity::Verbose,
@@ -58,7 +71,7 @@ impl OutputArgs {
         let label = verdict.findings.about.label.as_deref();
         let (out, err) = (Style::of(io::stdout(), label), Style::of(io::stderr(), label));
         let reported = match (out.columns, err.columns) {
-            _ if self.format == Format::Json
+            _ if self.format != Format::Text
                 || !terminal::has_report(verdict, self.verbosity()) =>
             {
                 Reported::Nowhere
@@ -79,6 +92,8 @@ impl OutputArgs {
 
         let results = match self.format {
             Format::Json => verdict.to_json(),
+            // An ERROR has no such file.
+            Format::Known => String::new(),
             Format::Text => terminal::results(verdict, &out, self.verbosity()),
         };
         let printed = results.is_empty() || print(results.strip_suffix('\n').unwrap_or(&results));
@@ -86,7 +101,7 @@ impl OutputArgs {
             complain(verdict);
         }
         let interrupted =
-            verdict.runs().iter().chain([verdict]).find_map(|run| run.findings.interrupted);
+            verdict.single_runs().iter().chain([verdict]).find_map(|run| run.findings.interrupted);
         match (interrupted, verdict.outcome()) {
             (Some(signal), _) => {
                 u8::try_from(signal).map_or(self.error_exit, |signal| signal | 128)

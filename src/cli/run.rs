@@ -1,31 +1,38 @@
 //! `resverify run`, `resverify hunt` and `resverify sweep`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use super::USAGE;
 use super::args::{HuntArgs, RunArgs, SweepArgs};
-use super::output::{OutputArgs, show_lines};
+use super::output::{OutputArgs, complain, show_lines};
 use crate::config::catalog;
 use crate::config::target::Network;
 use crate::deploy::directory::Directory;
+use crate::engine::attach::{self, AttachRequest};
 use crate::engine::orchestrator::{Finished, Orchestrator, orchestrate};
-use crate::engine::{KeptRun, PreparedRun, error_verdict};
-use crate::search::command_line::ValueArguments;
+use crate::engine::{KeptRun, PreparedRun, Request, error_verdict};
+use crate::report::terminal::style::Style;
+use crate::search::command_line::{ValueArguments, typed_arguments};
 use crate::search::hunt::PreparedHunt;
 use crate::search::several::Batch;
 use crate::search::sweep::Sweep;
 use crate::source::InputError;
-use crate::values::Collector;
+use crate::values::{Collector, ValuesFile};
 use crate::verdict::Verdict;
 use crate::verdict::event::{About, RunError};
 use crate::verdict::lines::shell_words;
 
 pub(super) fn run(args: &RunArgs) -> Result<u8, InputError> {
+    if let Some(dir) = &args.attach {
+        return attach(args, dir);
+    }
     let target = Rc::new(catalog::target(&args.system.target)?);
-    let (given, warnings) = Collector::new(&target).given(args.from.as_deref(), &args.values)?;
+    let file = args.from.as_deref().map(ValuesFile::read).transpose()?;
+    let (given, warnings) = Collector::new(&target).given(file.as_ref(), &args.values)?;
     crate::stdio::tell(&warnings);
     let values = ValueArguments::new(args.from.as_deref(), &args.values, given.as_ref());
-    let batch = Batch::plan(&args.request(given), &target, &args.variations(), args.dry_run)?;
+    let batch = Batch::plan(&args.request(given)?, &target, &args.variations(), args.dry_run)?;
     if args.dry_run {
         return Ok(show_lines(&batch.script));
     }
@@ -33,8 +40,39 @@ pub(super) fn run(args: &RunArgs) -> Result<u8, InputError> {
     Ok(command.run(async |orchestrator, dir| batch.run(orchestrator, dir, &values).await))
 }
 
+fn attach(args: &RunArgs, dir: &Path) -> Result<u8, InputError> {
+    args.output.refuse_known_format()?;
+    if args.variations().makes_several_runs() {
+        let error = InputError::new("`--attach` makes a single run");
+        return Err(error.hint("name one scenario, and attach again for the next"));
+    }
+    let Request { scenario, options, mut about, .. } = args.request(None)?;
+    about.command = ["resverify".into()].into_iter().chain(typed_arguments()).collect();
+    let request = AttachRequest {
+        cwd: std::env::current_dir().unwrap_or_default(),
+        scenario: args.scenario.first().cloned().unwrap_or(scenario),
+        values_file: args.from.as_deref().map(ValuesFile::read).transpose()?,
+        pairs: args.values.clone(),
+        options,
+        restart: args.restart.clone(),
+        dir: args.system.dir.clone(),
+        about,
+        style: Style::of(std::io::stderr(), None),
+        verbosity: args.output.verbosity(),
+    };
+    Ok(match attach::attach(dir, &request) {
+        Ok(verdict) => args.output.conclude(&verdict),
+        Err(refusal) => {
+            complain(refusal);
+            USAGE
+        }
+    })
+}
+
 pub(super) fn hunt(args: &HuntArgs) -> Result<u8, InputError> {
-    let hunt = PreparedHunt::new(args.system.request(), &args.values, args.options())?;
+    let mut request = args.system.request();
+    args.known.add_to(&mut request)?;
+    let hunt = PreparedHunt::new(request, &args.values, args.options())?;
     let command = Supervised::new(&hunt.plain, hunt.about(), &args.system.dir, &args.output)?;
     Ok(command.run(async |orchestrator, dir| Ok((hunt.run(orchestrator, dir.path()).await, None))))
 }
@@ -61,6 +99,7 @@ impl<'a> Supervised<'a> {
         dir: &Option<PathBuf>,
         output: &'a OutputArgs,
     ) -> Result<Self, InputError> {
+        output.refuse_known_format()?;
         let dir = dir.clone().or(first.default_dir()?);
         Ok(Self { network: first.plan.target.network, about, dir, output })
     }

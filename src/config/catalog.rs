@@ -134,7 +134,7 @@ pub(crate) fn scenario(target: &Target, name_or_path: &str) -> Result<Scenario, 
     }
 }
 
-fn is_path(name: &str) -> bool {
+pub(crate) fn is_path(name: &str) -> bool {
     name.contains('/') || name.ends_with(".toml")
 }
 

@@ -9,6 +9,7 @@ mod extends;
 pub(crate) mod extract;
 pub(crate) mod file;
 pub(crate) mod hunt;
+pub(crate) mod known;
 pub(crate) mod layer;
 pub(crate) mod link;
 pub(crate) mod names;

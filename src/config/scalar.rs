@@ -79,7 +79,7 @@ pub(super) fn units(table: &IndexMap<String, Exact>) -> Units {
 }
 
 /// A string's text or a number's digits.
-fn string_or_number(node: &Node) -> Result<String, InputError> {
+pub(super) fn string_or_number(node: &Node) -> Result<String, InputError> {
     match &node.value {
         NodeValue::String(text) | NodeValue::Float(text) => Ok(text.clone()),
         NodeValue::Integer(number) => Ok(number.to_string()),

@@ -61,7 +61,7 @@ impl Directory {
 }
 
 /// The kernel's link to an open file.
-pub(super) fn path_of(file: &File) -> PathBuf {
+pub(crate) fn path_of(file: &File) -> PathBuf {
     format!("/proc/self/fd/{}", file.as_raw_fd()).into()
 }
 

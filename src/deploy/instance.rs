@@ -20,6 +20,7 @@ use crate::process::children::{Child, ProcessExit};
 use crate::process::identity::Identity;
 use crate::process::tree;
 use crate::verdict::Text;
+use crate::verdict::event::ProgramRecord;
 
 /// How long after it is ready a daemon is looked for before the run goes on.
 const ADOPTION_TIME: Duration = Duration::from_secs(1);
@@ -35,6 +36,7 @@ pub(crate) struct Instance {
     /// The component's name, with `.2` and so on after the first.
     pub(crate) name: Text,
     pub(crate) component: Text,
+    pub(super) program: Option<ProgramRecord>,
     pub(crate) log: Log,
     pub(crate) endpoint: Option<Endpoint>,
     pub(crate) processes: Processes,
@@ -177,6 +179,19 @@ impl Processes {
             }
             Self::Outside => Vec::new(),
         }
+    }
+
+    /// The id of the process that the component's command became.
+    pub(super) fn started_pid(&self) -> Option<i32> {
+        match self {
+            Self::Child(child) | Self::Daemon { launcher: Some(child), .. } => Some(child.pid()),
+            Self::Daemon { launcher: None, .. } | Self::Outside => None,
+        }
+    }
+
+    /// All that [`Processes::list`] have started.
+    pub(super) fn family(&self) -> Vec<Identity> {
+        self.list().iter().flat_map(|process| tree::family_of(process.pid)).collect()
     }
 
     /// [`Processes::list`], and all that those have started.

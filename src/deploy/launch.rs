@@ -25,7 +25,7 @@ use crate::deploy::instance::{Instance, Processes};
 use crate::follow::{Log, LogSource};
 use crate::plan::call::{Program, pairs};
 use crate::process::children::Child;
-use crate::process::tree;
+use crate::process::identity::Identity;
 use crate::template::TextTemplate;
 use crate::template::scope::Scope;
 use crate::verdict::Text;
@@ -44,7 +44,7 @@ pub(super) struct Launches {
     logs: Vec<LogSource>,
     pub(super) ports: Vec<Port>,
     pub(super) watchers: Vec<tokio::task::AbortHandle>,
-    gap_notes: Vec<Rc<RefCell<GapNotes>>>,
+    pub(super) gap_notes: Vec<Rc<RefCell<GapNotes>>>,
 }
 
 impl Deployment {
@@ -82,23 +82,17 @@ impl Deployment {
         }
         let log = self.open_log(component, &name, sources);
         let endpoint = endpoint(spec, &scope, dir)?;
-        let (processes, pid) = self.start_processes(spec, &scope, &output)?;
-        let component = Text::from(component);
-        let program = self.launches.borrow().versions.get(&component).map(|it| it.record.clone());
-        self.events.record(Event::InstanceStarted {
-            instance: name.clone(),
-            component: component.clone(),
-            pid,
-            program: program.map(Box::new),
-        });
+        let command = spec.run.as_ref().map(|argv| Program::new(argv, &spec.env, &scope));
+        let command = command.transpose()?;
+        let processes = self.start_processes(spec, command.as_ref(), &scope, &output)?;
+        let program = self.program_record(component, command.as_ref().map(Program::name));
 
-        let mut launches = self.launches.borrow_mut();
-        launches.ports.extend(ports);
-        launches.settings.insert(name.clone(), settings);
-        launches.gap_notes.push(log.attach(GapNotes::new(self.events.clone())));
+        self.launches.borrow_mut().ports.extend(ports);
+        self.launches.borrow_mut().settings.insert(name.clone(), settings);
         let instance = Rc::new(Instance {
             name,
-            component,
+            component: component.into(),
+            program,
             log,
             endpoint,
             processes,
@@ -109,8 +103,21 @@ impl Deployment {
             registry: Rc::downgrade(&self.registry),
         });
         self.registry.add(instance.clone());
-        (self.on_launch)(&instance);
+        self.announce(&instance);
         Readiness::new(&self.registry, instance, &spec.ready, &scope)
+    }
+
+    /// Makes the instance a part of this run's history, and gives its log the run's readers.
+    pub(super) fn announce(&self, instance: &Rc<Instance>) {
+        self.events.record(Event::InstanceStarted {
+            instance: instance.name.clone(),
+            component: instance.component.clone(),
+            pid: instance.processes.started_pid(),
+            program: instance.program.clone().map(Box::new),
+        });
+        let gap_notes = instance.log.attach(GapNotes::new(self.events.clone()));
+        self.launches.borrow_mut().gap_notes.push(gap_notes);
+        (self.on_launch)(instance);
     }
 
     /// Follows the instance's log, and records its exit once that has been read to the end.
@@ -149,12 +156,7 @@ impl Deployment {
             )));
         }
         self.events.record(Event::ExitExpected { instance: instance.name.clone() });
-        let family: Vec<_> = instance
-            .processes
-            .list()
-            .iter()
-            .flat_map(|process| tree::family_of(process.pid))
-            .collect();
+        let family = instance.processes.family();
         instance.signal(signal).map_err(RunError::new)?;
         // A process that is paused would never act on the signal.
         instance.resume();
@@ -164,11 +166,7 @@ impl Deployment {
             RunError::new(format!("{} did not end within {waited} of {signal}", instance.name))
                 .with_detail(instance.log.last_lines())
         })?;
-        for process in family {
-            if process.signal(Signal::SIGKILL).is_ok() {
-                process.ended().await;
-            }
-        }
+        kill_all(family).await;
         instance.stopped_by_step.set(true);
         Ok(())
     }
@@ -202,25 +200,23 @@ impl Deployment {
         Log::new(sources, self.launcher().relays.clone(), self.secrets().clone())
     }
 
-    /// Starts the component's command, if it has one, and gives that process's id too.
+    /// Starts the component's command, if it has one.
     fn start_processes(
         &self,
         spec: &Component,
+        command: Option<&Program>,
         scope: &Scope,
         output: &Path,
-    ) -> Result<(Processes, Option<i32>), RunError> {
+    ) -> Result<Processes, RunError> {
         let adopt = spec.adopt.as_ref().map(|pattern| pattern.compile(scope)).transpose()?;
-        let spawn = |argv| self.spawn(&Program::new(argv, &spec.env, scope)?, output);
-        let child = spec.run.as_ref().map(spawn).transpose()?;
-        let pid = child.as_ref().map(Child::pid);
-        let processes = match (child, adopt) {
+        let child = command.map(|program| self.spawn(program, output)).transpose()?;
+        Ok(match (child, adopt) {
             (launcher, Some(pattern)) => {
                 Processes::Daemon { launcher, pattern, seen: watch::Sender::new(false) }
             }
             (Some(child), None) => Processes::Child(child),
             (None, None) => Processes::Outside,
-        };
-        Ok((processes, pid))
+        })
     }
 
     fn spawn(&self, program: &Program, output: &Path) -> Result<Child, RunError> {
@@ -231,6 +227,14 @@ impl Deployment {
             launcher.children.spawn_tied(&mut command)
         });
         spawned.map_err(|error| RunError::new(cannot(&format!("run {}", program.name()), &error)))
+    }
+}
+
+pub(super) async fn kill_all(processes: Vec<Identity>) {
+    for process in processes {
+        if process.signal(Signal::SIGKILL).is_ok() {
+            process.ended().await;
+        }
     }
 }
 

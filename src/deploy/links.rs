@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::net::{Ipv4Addr, TcpListener};
+use std::rc::Rc;
 
 use indexmap::IndexMap;
 
@@ -11,8 +12,8 @@ use crate::plan::{Plan, Site};
 use crate::proxy::Proxy;
 use crate::verdict::event::RunError;
 
-#[derive(Default)]
-pub(crate) struct Links(IndexMap<String, ProxiedLink>);
+#[derive(Clone, Default)]
+pub(crate) struct Links(IndexMap<String, Rc<ProxiedLink>>);
 
 struct ProxiedLink {
     proxy: Proxy,
@@ -26,25 +27,34 @@ impl Links {
     pub(super) fn start(plan: &Plan, site: &mut Site) -> Result<Self, RunError> {
         let (mut links, scope) = (Self::default(), plan.scope_at(site));
         for (name, link) in &plan.target.links {
-            let mut dialled = link.port(&site.ports, &scope)?;
-            if plan.touches_link(name) {
-                let port = Port::reserve()?;
-                let proxy = TcpListener::bind((Ipv4Addr::LOCALHOST, port.number))
-                    .and_then(|listener| Proxy::start(listener, dialled))
-                    .map_err(|error| {
-                        RunError::new(format!("cannot start the link {name}: {error}"))
-                    })?;
-                dialled = port.number;
-                let proxied = ProxiedLink { proxy, _port: port, may_hang: Cell::new(false) };
-                links.0.insert(name.clone(), proxied);
-            }
+            let direct = link.port(&site.ports, &scope)?;
+            let dialled =
+                if plan.touches_link(name) { links.add_proxy(name, direct)? } else { direct };
             site.links.insert(name.clone(), dialled);
         }
         Ok(links)
     }
 
+    /// Starts a proxy that leads to the port `upstream`, and gives its own.
+    pub(super) fn add_proxy(&mut self, name: &str, upstream: u16) -> Result<u16, RunError> {
+        let port = Port::reserve()?;
+        let dialled = port.number;
+        let proxy = TcpListener::bind((Ipv4Addr::LOCALHOST, dialled))
+            .and_then(|listener| Proxy::start(listener, upstream))
+            .map_err(|error| RunError::new(format!("cannot start the link {name}: {error}")))?;
+        let link = ProxiedLink { proxy, _port: port, may_hang: Cell::new(false) };
+        self.0.insert(name.into(), Rc::new(link));
+        Ok(dialled)
+    }
+
+    /// The links that `plan` breaks, and that have no proxy yet.
+    pub(crate) fn lacking<'a>(&self, plan: &'a Plan) -> Vec<&'a String> {
+        let lacks = |name: &&String| plan.touches_link(name) && !self.0.contains_key(*name);
+        plan.target.links.keys().filter(lacks).collect()
+    }
+
     pub(crate) fn change(&self, name: &str, change: LinkChange) {
-        let Some(ProxiedLink { proxy, may_hang, .. }) = self.0.get(name) else {
+        let Some(ProxiedLink { proxy, may_hang, .. }) = self.0.get(name).map(Rc::as_ref) else {
             return;
         };
         match change {
@@ -75,8 +85,17 @@ impl Links {
         self.0.values().for_each(|link| link.may_hang.set(false));
     }
 
-    /// A link that nothing has connected through. Breaking it has tested nothing.
-    pub(crate) fn unused(&self) -> Option<&str> {
-        self.0.iter().find(|(_, link)| !link.proxy.was_dialled()).map(|(name, _)| name.as_str())
+    /// Resets the connections of the links that were orphaned, since a client may never notice that.
+    pub(crate) fn end_orphans(&self) {
+        for link in self.0.values().filter(|link| link.may_hang.replace(false)) {
+            link.proxy.cut();
+            link.proxy.heal();
+        }
+    }
+
+    /// A link that `plan` breaks and nothing has connected through. That has tested nothing.
+    pub(crate) fn unused(&self, plan: &Plan) -> Option<&str> {
+        let unused = self.0.iter().filter(|(_, link)| !link.proxy.was_dialled());
+        unused.map(|(name, _)| name.as_str()).find(|name| plan.touches_link(name))
     }
 }

@@ -15,13 +15,13 @@ use crate::verdict::event::RunError;
 const PROBE_INTERVAL: Duration = Duration::from_millis(200);
 
 /// The first sign that lines were lost.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Loss(watch::Sender<Option<RunError>>);
 
 impl Deployment {
     /// A pipe for a component's output, which goes to the file at `path`.
     pub(super) fn collect_output(&self, path: &Path) -> io::Result<PipeWriter> {
-        let (loss, name) = (Loss(self.loss.0.clone()), path.to_owned());
+        let (loss, name) = (self.loss.clone(), path.to_owned());
         self.launcher().relays.open(append(path)?, move |error| {
             loss.report(
                 RunError::cannot_write(&name, &error).during("a component's output is lost"),

@@ -16,6 +16,7 @@ mod ready;
 pub(crate) mod registry;
 mod resources;
 mod shared_address;
+mod take_over;
 mod versions;
 
 use std::cell::RefCell;
@@ -36,7 +37,7 @@ use crate::action::console::SharedConsole;
 use crate::action::{Executor, PreparedAction, Recipient};
 use crate::clock;
 use crate::config::action::Action;
-use crate::config::file::Files;
+use crate::config::file::File;
 use crate::config::scenario::Settings;
 use crate::config::target::Target;
 use crate::deploy::instance::Instance;
@@ -85,27 +86,21 @@ impl Deployment {
     ) -> Result<Self, RunError> {
         let (target, scope) = (plan.target.clone(), resources.scope);
         write_files(&resources.dir, &target.files, &scope)?;
-        let environment =
-            Environment { set: pairs(&target.env, &scope)?, unset: Names(target.unset.clone()) };
-        let launcher = Rc::new(Launcher {
+        let launcher = Launcher {
             children,
             dir: resources.dir,
-            environment,
+            environment: environment(&target, &scope)?,
             relays: Relays::default(),
             secrets: resources.secrets,
-        });
+        };
         let cleanup = Cleanup::new(&target, &scope, &launcher)?.map(RefCell::new);
-        let mut consoles = HashMap::new();
-        for (name, argv) in &target.terminals {
-            let program = Program::new(argv, &Default::default(), &scope)?;
-            consoles.insert(name.clone(), SharedConsole::start(launcher.clone(), program));
-        }
+        let executor = executor(&target, &scope, launcher)?;
         let mut launches = Launches::default();
         launches.ports = resources.ports;
 
         Ok(Self {
             plan,
-            executor: Executor { launcher, consoles },
+            executor,
             registry: Rc::default(),
             links: resources.links,
             cleanup,
@@ -238,8 +233,26 @@ impl Deployment {
     }
 }
 
-fn write_files(dir: &Path, files: &Files, scope: &Scope) -> Result<(), RunError> {
-    files.iter().try_for_each(|(name, file)| {
+fn environment(target: &Target, scope: &Scope) -> Result<Environment, RunError> {
+    Ok(Environment { set: pairs(&target.env, scope)?, unset: Names(target.unset.clone()) })
+}
+
+/// Starts the target's `terminals`.
+fn executor(target: &Target, scope: &Scope, launcher: Launcher) -> Result<Executor, RunError> {
+    let (launcher, mut consoles) = (Rc::new(launcher), HashMap::new());
+    for (name, argv) in &target.terminals {
+        let program = Program::new(argv, &Default::default(), scope)?;
+        consoles.insert(name.clone(), SharedConsole::start(launcher.clone(), program));
+    }
+    Ok(Executor { launcher, consoles })
+}
+
+fn write_files<'a>(
+    dir: &Path,
+    files: impl IntoIterator<Item = (&'a String, &'a File)>,
+    scope: &Scope,
+) -> Result<(), RunError> {
+    files.into_iter().try_for_each(|(name, file)| {
         let path = dir.join(name);
         let written = write_file(&path, &file.render(scope)?);
         written.map_err(|error| RunError::cannot_write(&path, &error))

@@ -23,6 +23,17 @@ impl InstanceRegistry {
         self.aliases.borrow_mut().insert(alias.into(), instance);
     }
 
+    pub(super) fn forget_aliases(&self) {
+        self.aliases.borrow_mut().clear();
+    }
+
+    /// The instances of `component` that may be running.
+    pub(crate) fn live(&self, component: &str) -> Vec<Rc<Instance>> {
+        let mut instances = self.of(component);
+        instances.retain(|instance| !instance.has_ended() && !instance.processes.is_dead());
+        instances
+    }
+
     pub(crate) fn all(&self) -> Vec<Rc<Instance>> {
         self.instances.borrow().clone()
     }

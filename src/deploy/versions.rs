@@ -1,4 +1,4 @@
-//! Asks the components' programs for their versions.
+//! Finds out which program each component runs, and asks it for its version.
 
 use super::Deployment;
 use crate::action::{PreparedAction, TRY_TIME};
@@ -16,10 +16,32 @@ const LIMIT: usize = 200;
 /// What a component's `version` last gave.
 pub(super) struct KnownVersion {
     command: String,
-    pub(super) record: ProgramRecord,
+    version: Option<String>,
+    /// The program that was asked.
+    asked: Option<String>,
 }
 
 impl Deployment {
+    /// What a new instance runs. `own` is the first word of its command, if it has one.
+    pub(super) fn program_record(
+        &self,
+        component: &str,
+        own: Option<&str>,
+    ) -> Option<ProgramRecord> {
+        let launches = self.launches.borrow();
+        let known = launches.versions.get(component);
+        let find = |program: &str| match program.contains('/') {
+            true => find_program(&self.dir().join(program).to_string_lossy()),
+            false => find_program(program),
+        };
+        let path = own.or(known.and_then(|it| it.asked.as_deref())).and_then(find);
+        (known.is_some() || path.is_some()).then(|| ProgramRecord {
+            version: known.and_then(|it| it.version.clone()),
+            size: path.as_ref().and_then(|path| path.metadata().ok()).map(|file| file.len()),
+            path: path.map(|path| self.secrets().redact(&path.to_string_lossy())),
+        })
+    }
+
     /// Carries out the component's `version`, unless that very command has been run before.
     /// A program that does not tell its version may still work, so a failure is only noted.
     pub(crate) async fn learn_version(
@@ -28,8 +50,7 @@ impl Deployment {
         settings: &Settings,
     ) -> Result<(), RunError> {
         let spec = self.plan.target.components.get(component);
-        let Some((spec, action)) = spec.and_then(|spec| Some((spec, spec.version.as_ref()?)))
-        else {
+        let Some(action) = spec.and_then(|spec| spec.version.as_ref()) else {
             return Ok(());
         };
         let scope = self.plan.scope_with(&self.scope(), settings)?;
@@ -56,19 +77,12 @@ impl Deployment {
         let whole = groups.as_ref().and_then(|groups| groups.get(0)).map(|it| it.as_str());
         let version = group(VERSION).or(whole).or(reply.trim().lines().next());
         let version = version.map(|text| self.secrets().redact(text.trim()));
-        let first_word = spec.run.as_ref().and_then(|argv| argv.templates().next());
-        let own = first_word.and_then(|word| word.words(&scope).ok()?.into_iter().next());
         let asked = match &prepared.call.work {
             Work::Run(program) => Some(Program::name(program).to_owned()),
             _ => None,
         };
-        let path = own.or(asked).and_then(|program| find_program(&program));
-        let record = ProgramRecord {
-            version: version.map(|text| text.chars().take(LIMIT).collect()),
-            size: path.as_ref().and_then(|path| path.metadata().ok()).map(|file| file.len()),
-            path: path.map(|path| self.secrets().redact(&path.to_string_lossy())),
-        };
-        let known = KnownVersion { command, record };
+        let version = version.map(|text| text.chars().take(LIMIT).collect());
+        let known = KnownVersion { command, version, asked };
         self.launches.borrow_mut().versions.insert(component.into(), known);
         Ok(())
     }

@@ -2,10 +2,15 @@
 
 use std::time::Duration;
 
+use tokio::net::{UnixListener, UnixStream};
+
+use super::PreparedRun;
+use super::attach::{self, KeptSystem};
 use super::orchestrator::Orchestrator;
 use super::testbed::Testbed;
 use crate::deploy::directory::{Directory, LOGS};
 use crate::process::keeper;
+use crate::report::progress::Progress;
 use crate::verdict::event::RunError;
 
 /// How long a directory may take to be emptied, once the keeper's record has gone from it.
@@ -13,15 +18,43 @@ const EMPTYING_TIME: Duration = Duration::from_secs(1);
 
 /// A finished run whose components go on.
 pub(crate) struct KeptRun {
-    pub(super) testbed: Testbed,
-    pub(super) dir: Directory,
+    pub(super) system: KeptSystem,
+    dir: Directory,
+    /// `None` if the directory cannot hold a socket.
+    listener: Option<UnixListener>,
 }
 
 impl KeptRun {
-    /// Waits for a signal, the last component's end or the directory's, and then ends the rest.
-    pub(super) async fn keep(self, orchestrator: &Orchestrator) {
-        // The caller's directory may be deleted or unmounted meanwhile.
-        let _ = std::env::set_current_dir("/");
+    pub(super) fn new(
+        run: &PreparedRun,
+        testbed: Testbed,
+        dir: Directory,
+        progress: &Progress,
+    ) -> Self {
+        let listener = attach::listen(&dir.lasting_path()).inspect_err(|error| {
+            progress.say(&format!("warning: no run can attach to this one: {error}"));
+        });
+        Self { system: KeptSystem::new(run, testbed), dir, listener: listener.ok() }
+    }
+
+    /// Makes the runs that attach, until a signal, the last component's end or the directory's.
+    /// Then it ends the rest.
+    pub(super) async fn keep(mut self, orchestrator: &Orchestrator) {
+        loop {
+            // The caller's directory may be deleted or unmounted meanwhile.
+            let _ = std::env::set_current_dir("/");
+            let (Some(client), Some(listener)) =
+                (self.next_client(orchestrator).await, &self.listener)
+            else {
+                break;
+            };
+            attach::serve(&mut self.system, orchestrator, listener, client).await;
+        }
+        self.end(orchestrator).await;
+    }
+
+    /// `None` once there is nothing to keep any more.
+    async fn next_client(&self, orchestrator: &Orchestrator) -> Option<UnixStream> {
         let dir = self.dir.lasting_path();
         let record = keeper::record(&dir);
         let mut listener = orchestrator.wakeups.listener();
@@ -40,22 +73,25 @@ impl KeptRun {
             .await;
         };
         tokio::select! {
-            () = orchestrator.interrupts.signalled() => {}
-            () = orchestrator.children.none_left() => {}
+            biased;
+            () = orchestrator.interrupts.signalled() => None,
+            () = orchestrator.children.none_left() => None,
             // No `stop` could find this process any more.
-            () = emptied => {}
+            () = emptied => None,
+            client = attach::accept(self.listener.as_ref()) => Some(client),
         }
-        self.end(orchestrator).await;
     }
 
     pub(super) async fn end(self, orchestrator: &Orchestrator) {
-        self.testbed.workers.silence(&self.testbed.workers.joined());
-        let mut errors = match self.testbed.deployment.cleanup() {
+        drop(self.listener);
+        let testbed = &self.system.testbed;
+        testbed.workers.silence(&testbed.workers.joined());
+        let mut errors = match testbed.deployment.cleanup() {
             Some(cleanup) => cleanup.run(&orchestrator.children).await,
             None => Vec::new(),
         };
-        self.testbed.deployment.send_stop_signals().await;
-        errors.extend(orchestrator.end_processes(Some(&self.testbed)).err());
+        testbed.deployment.send_stop_signals().await;
+        errors.extend(orchestrator.end_processes(Some(testbed)).err());
         let lines = |error: RunError| {
             let detail = error.detail.into_iter().map(|line| format!("  {line}"));
             [error.message].into_iter().chain(detail)

@@ -38,6 +38,18 @@ impl Orchestrator {
         self.guardian_link.set_recovery(task);
     }
 
+    /// For a run that another command has asked for, and that this one's interrupts do not concern.
+    pub(super) fn on_behalf(&self, interrupts: Interrupts, progress: Progress) -> Self {
+        Self {
+            interrupts,
+            progress: Rc::new(progress),
+            children: self.children.clone(),
+            wakeups: self.wakeups.clone(),
+            guardian_link: self.guardian_link.clone(),
+            network_error: None,
+        }
+    }
+
     /// Kills all that has been started, and writes the rest of the testbed's output to its logs.
     pub(super) fn end_processes(&self, testbed: Option<&Testbed>) -> Result<(), RunError> {
         let left = self.children.end_all();
@@ -84,7 +96,7 @@ pub(crate) fn orchestrate(
         let Orchestrator { interrupts, guardian_link, .. } = &orchestrator;
         let ticker = Ticker::start()?;
         let Finished { mut code, mut kept } = work(&orchestrator).await;
-        // A keeper may live for days, and judges nothing.
+        // A keeper may live for days, and judges nothing until a run attaches.
         drop(ticker);
         if code == 0 && guardian_link.has_lost_output() {
             code = u8::try_from(128 + interrupts.wait_for_count(1).await).unwrap_or(u8::MAX);

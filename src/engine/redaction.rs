@@ -80,6 +80,7 @@ impl Redactor {
             Event::NextRun { .. }
             | Event::StepStarted { .. }
             | Event::WatchStarted {}
+            | Event::SentEarlier { .. }
             | Event::JobPlaced { .. }
             | Event::JobFinished { .. }
             | Event::StepEnded {}
@@ -95,7 +96,8 @@ impl Redactor {
     }
 
     fn about(&self, about: &mut About) {
-        self.strings(&mut about.command);
+        self.strings(about.command.iter_mut().chain(&mut about.programs));
+        self.strings(about.known.iter_mut().map(|entry| &mut entry.reason));
     }
 
     fn attempt(&self, seen: &mut Attempt) {

@@ -21,6 +21,8 @@ pub(crate) struct Request {
     pub(crate) scenario: String,
     pub(crate) options: RunOptions,
     pub(crate) keep_running: bool,
+    /// Where the entries in `about` came from, for the command that repeats the run.
+    pub(crate) known_file: Option<String>,
     /// It is a trial of a hunt, which writes the reports of the few that it keeps.
     pub(crate) is_trial: bool,
     /// What the reports call the run. Planning adds what follows from the files, and an id.
@@ -62,9 +64,11 @@ impl Request {
             workers: plan.workers.len(),
             judging_steps: plan.all_steps().filter(|step| step.spec.kind.judges()).count(),
             extended: plan.needs_format_2(),
+            programs: plan.target.program_paths(&plan.scope),
             ..self.about
         };
-        let run = PreparedRun { request: self, plan: Rc::new(plan), missing: dry_run.missing };
+        let (plan, target) = (Rc::new(plan), target.clone());
+        let run = PreparedRun { request: self, plan, target, missing: dry_run.missing };
         Ok((run, dry_run.script))
     }
 }

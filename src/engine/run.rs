@@ -4,10 +4,13 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
 
+use indexmap::IndexSet;
+
 use super::orchestrator::Orchestrator;
 use super::recorder::Recorder;
 use super::testbed::Testbed;
 use super::{KeptRun, RecoveryTask, Request, ScenarioRun, target_reports};
+use crate::config::target::Target;
 use crate::deploy::EventSink;
 use crate::deploy::directory::Directory;
 use crate::plan::Plan;
@@ -26,6 +29,8 @@ const ORPHAN_TIME: Duration = Duration::from_secs(1);
 pub(crate) struct PreparedRun {
     pub(crate) request: Request,
     pub(crate) plan: Rc<Plan>,
+    /// The target with all its components and layers, whatever their `when` says.
+    pub(super) target: Rc<Target>,
     pub(super) missing: Vec<MissingProgram>,
 }
 
@@ -53,19 +58,11 @@ impl PreparedRun {
         steps: impl AsyncFnOnce(&ScenarioRun<'_>),
     ) -> (Verdict, Option<KeptRun>) {
         let (plan, path) = (&self.plan, dir.path());
-        self.remove_results(path);
-        let secrets = Secrets::of(&plan.target.secrets(&plan.scope));
-        let about = self.request.about.clone();
-        let recorder = match Recorder::start(orchestrator, path, about, &plan.layers, &secrets) {
-            Ok(recorder) => Rc::new(recorder),
+        let secrets = Secrets::default();
+        let recorder = match self.begin(orchestrator, path, &secrets) {
+            Ok(recorder) => recorder,
             Err(verdict) => return (*verdict, None),
         };
-        plan.all_steps().for_each(|step| recorder.expect_values(&step.changes));
-
-        if plan.judges_throughout() {
-            recorder.record(Event::WatchStarted {});
-        }
-
         let testbed = self
             .check_programs()
             .and_then(|()| Testbed::new(plan, orchestrator, path, recorder.clone(), &secrets))
@@ -73,11 +70,8 @@ impl PreparedRun {
             .ok();
         let mut is_kept = false;
         if let Some(testbed) = &testbed {
-            let run = ScenarioRun::new(testbed, &recorder);
-            take_steps(&run, orchestrator, steps).await;
-            take_finally_steps(&run, orchestrator).await;
-            testbed.stop_watching().await;
-            run.record_first_error(testbed.lost_lines());
+            let run = ScenarioRun::new(testbed, &recorder, !self.request.is_trial);
+            run.take_all_on(orchestrator, testbed.bring_up(orchestrator), steps).await;
             is_kept = testbed.tear_down(orchestrator, self.request.keep_running).await;
         }
         if !is_kept && let Err(error) = orchestrator.end_processes(testbed.as_ref()) {
@@ -88,16 +82,64 @@ impl PreparedRun {
         if verdict.outcome() == Outcome::Pass && !is_kept {
             testbed.iter().for_each(Testbed::remove_scratch);
         }
-        let write_own = |verdict: &Verdict| target_reports::write(plan, path, verdict, &secrets);
-        let verdict = match self.request.is_trial {
-            true => {
-                let errors = write_own(&verdict);
-                verdict.with_errors(errors)
-            }
-            false => report::write_all_with(path, verdict, write_own),
-        };
+        let verdict = self.write_reports(path, verdict, &secrets);
         orchestrator.set_recovery(&RecoveryTask::Done);
-        (verdict, testbed.filter(|_| is_kept).map(|testbed| KeptRun { testbed, dir }))
+        let keep = |testbed| KeptRun::new(self, testbed, dir, &orchestrator.progress);
+        (verdict, testbed.filter(|_| is_kept).map(keep))
+    }
+
+    /// Starts the history in `dir`, and adds the run's own to `secrets`. If that fails, the error
+    /// is the run's verdict.
+    pub(super) fn begin(
+        &self,
+        orchestrator: &Orchestrator,
+        dir: &Path,
+        secrets: &Secrets,
+    ) -> Result<Rc<Recorder>, Box<Verdict>> {
+        let plan = &self.plan;
+        self.remove_results(dir);
+        secrets.add(&plan.target.secrets(&plan.scope));
+        let about = self.request.about.clone();
+        let recorder = Recorder::start(orchestrator, dir, about, &plan.layers, secrets)?;
+        plan.all_steps().for_each(|step| recorder.expect_values(&step.changes));
+        if plan.judges_throughout() {
+            recorder.record(Event::WatchStarted {});
+        }
+        Ok(Rc::new(recorder))
+    }
+
+    pub(super) fn write_reports(&self, dir: &Path, verdict: Verdict, secrets: &Secrets) -> Verdict {
+        let write_own =
+            |verdict: &Verdict| target_reports::write(&self.plan, dir, verdict, secrets);
+        if self.request.is_trial {
+            let errors = write_own(&verdict);
+            return verdict.with_errors(errors);
+        }
+        report::write_all_with(dir, verdict, write_own)
+    }
+
+    /// Refuses a `--within` for a layer that none of `runs` times, since it could never fail.
+    pub(crate) fn check_limits(runs: &[Self]) -> Result<(), InputError> {
+        let layers = runs.iter().flat_map(|run| &run.plan.layers);
+        let timed =
+            IndexSet::<_>::from_iter(layers.filter(|it| it.shows.is_value()).map(|it| &*it.name));
+        let limits = runs.iter().take(1).flat_map(|run| &run.request.about.within);
+        match limits.flat_map(|within| within.layers.keys()).find(|it| !timed.contains(it.as_str()))
+        {
+            Some(name) => Err(InputError::new(format!(
+                "`--within` cannot time `{name}` in this run"
+            ))
+            .hint(format!("name a layer that shows values: {}", Vec::from_iter(timed).join(", ")))),
+            None => Ok(()),
+        }
+    }
+
+    /// Refuses the user's values if the scenario would not inject them.
+    pub(crate) fn check_takes_values(&self) -> Result<(), InputError> {
+        match self.plan.takes_values() {
+            true => Ok(()),
+            false => Err(takes_no_values(&format!("the scenario `{}`", self.plan.scenario.name))),
+        }
     }
 
     /// Removes the reports that an earlier run left in `dir`, and its keeper's record.
@@ -107,7 +149,7 @@ impl PreparedRun {
         target_reports::remove(&self.plan, dir);
     }
 
-    fn check_programs(&self) -> Result<(), RunError> {
+    pub(super) fn check_programs(&self) -> Result<(), RunError> {
         let Some((first, others)) = self.missing.split_first() else {
             return Ok(());
         };
@@ -119,14 +161,30 @@ impl PreparedRun {
     }
 }
 
+impl ScenarioRun<'_> {
+    /// Takes `steps` once the system is up, then the `finally` steps, and then stops watching.
+    pub(super) async fn take_all_on(
+        &self,
+        orchestrator: &Orchestrator,
+        bring_up: impl Future<Output = Result<(), RunError>>,
+        steps: impl AsyncFnOnce(&ScenarioRun<'_>),
+    ) {
+        take_steps(self, orchestrator, bring_up, steps).await;
+        take_finally_steps(self, orchestrator).await;
+        self.testbed.stop_watching().await;
+        self.record_first_error(self.testbed.lost_lines());
+    }
+}
+
 /// Deploys and takes the steps, unless an interrupt or a fault of the testbed comes first.
 async fn take_steps(
     run: &ScenarioRun<'_>,
     orchestrator: &Orchestrator,
+    bring_up: impl Future<Output = Result<(), RunError>>,
     steps: impl AsyncFnOnce(&ScenarioRun<'_>),
 ) {
     let work = async {
-        run.testbed.bring_up(orchestrator).await?;
+        bring_up.await?;
         run.watching(steps(run)).await;
         run.record_first_error(run.testbed.lost_worker());
         run.record_first_error(run.testbed.unused_link().filter(|_| run.has_passed()));
@@ -177,4 +235,9 @@ async fn take_finally_steps(run: &ScenarioRun<'_>, orchestrator: &Orchestrator) 
 /// For a run that has no history. Its command is left out, since only a history hides secrets.
 pub(crate) fn error_verdict(about: &About, error: RunError) -> Verdict {
     Verdict::of_error(About { command: Vec::new(), ..about.clone() }, error)
+}
+
+pub(crate) fn takes_no_values(who: &str) -> InputError {
+    InputError::new(format!("{who} injects only values of its own"))
+        .hint("leave NAME=VALUE and --from out")
 }

@@ -9,6 +9,7 @@ use std::time::Instant;
 use tokio::sync::watch;
 
 use super::relay::Relays;
+use super::startup::StartupLines;
 use super::{ChangeListener, Follower, Found, LogSource, LossReason, PassStatus};
 use crate::secrets::Secrets;
 
@@ -32,6 +33,7 @@ pub(crate) trait Reader {
 pub(crate) struct Log {
     follower: RefCell<Follower>,
     readers: RefCell<Vec<Weak<RefCell<dyn Reader>>>>,
+    startup: RefCell<StartupLines>,
     first_lines: RefCell<Vec<String>>,
     last_lines: RefCell<VecDeque<String>>,
     /// Changes whenever the readers have been given something.
@@ -47,6 +49,7 @@ impl Log {
         Self {
             follower: RefCell::new(Follower::from_end(sources).fed_by(relays)),
             readers: RefCell::default(),
+            startup: RefCell::default(),
             first_lines: RefCell::default(),
             last_lines: RefCell::default(),
             news: watch::Sender::new(()),
@@ -60,6 +63,11 @@ impl Log {
         let reader = Rc::new(RefCell::new(reader));
         self.readers.borrow_mut().push(Rc::downgrade(&(reader.clone() as Rc<RefCell<dyn Reader>>)));
         reader
+    }
+
+    /// Gives `reader` what was logged up to the first mark, as far as that has been read.
+    pub(crate) fn replay_startup(&self, reader: &mut impl Reader) {
+        self.startup.borrow().replay(reader);
     }
 
     /// Reads lines as they come. It never returns.
@@ -91,6 +99,7 @@ impl Log {
 
     /// What has been written so far is given out as `before_mark`.
     pub(crate) fn mark(&self) {
+        self.startup.borrow_mut().end();
         self.follower.borrow_mut().mark();
     }
 
@@ -133,7 +142,10 @@ impl Log {
 
     fn hand_out(&self, found: &Found<'_>) {
         match found {
-            Found::Lines(block) | Found::Unfinished(block) => self.keep(block.text),
+            Found::Lines(block) | Found::Unfinished(block) => {
+                self.startup.borrow_mut().add(block);
+                self.keep(block.text);
+            }
             // A program that empties its old log when it starts has lost nothing of its own.
             Found::Lost { why: LossReason::Truncated, .. }
                 if self.first_lines.borrow().is_empty() =>

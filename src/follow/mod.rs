@@ -21,6 +21,7 @@ mod loss;
 mod relay;
 mod rotation;
 mod source;
+mod startup;
 #[cfg(test)]
 mod tests;
 mod wakeups;

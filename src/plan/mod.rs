@@ -43,6 +43,18 @@ pub(crate) struct RunOptions {
     pub(crate) workers: Option<usize>,
     pub(crate) set: Vec<Assignment>,
     pub(crate) times: TimeFlags,
+    pub(crate) rerun: Option<Rerun>,
+}
+
+/// How a run on a system that an earlier run has used keeps apart from that one.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Rerun {
+    /// What the templates know as `run`: the id of the run that started the system.
+    pub(crate) system_id: String,
+    /// It ends each worker's name.
+    pub(crate) worker_suffix: String,
+    /// How often the run's values are varied before their first injection.
+    pub(crate) first_round: usize,
 }
 
 pub(crate) struct Plan {
@@ -102,9 +114,11 @@ impl Plan {
         options: &RunOptions,
         id: &str,
     ) -> Result<Self, InputError> {
+        let rerun =
+            options.rerun.clone().unwrap_or(Rerun { system_id: id.into(), ..Rerun::default() });
         let overrides =
             Overrides { scenario: Some(&scenario.set), flags: &options.set, step: None };
-        let scope = target.with_variables(&target.outer_scope(id), overrides)?;
+        let scope = target.with_variables(&target.outer_scope(&rerun.system_id), overrides)?;
         let target = target.configured(&scope)?;
         let given = match &options.values {
             Some(given) => given.clone(),
@@ -115,7 +129,9 @@ impl Plan {
         };
         let own_count = scenario.workers.filter(|_| matches!(given, Given::Shared(_)));
         let count = options.workers.or(own_count.map(usize::from));
-        let workers = worker_names(&target, &scope, &given, count)?;
+        let names = worker_names(&target, &scope, &given, count)?;
+        let workers =
+            names.iter().map(|name| format!("{name}{}", rerun.worker_suffix).into()).collect();
         let layers =
             target.layers.iter().map(|layer| layer.rules(&target, options.times)).collect();
         let mut plan = Self {
@@ -131,16 +147,18 @@ impl Plan {
             set: options.set.clone(),
         };
 
-        let mut round = 0;
+        let mut round = rerun.first_round;
         let mut option_like = HashSet::new();
         let (mut steps, mut finally) = step::number(&scenario);
         for step in steps.iter_mut().chain(&mut finally) {
-            step.only = plan.choose_workers(&step.spec.only, &given)?;
+            step.only = plan.choose_workers(&step.spec.only, &given, &names)?;
             let StepKind::Inject(inject) = &step.spec.kind else {
                 continue;
             };
             round += usize::from(matches!(inject.values, Injected::Next));
-            let changes = plan.changes(inject, &step.only, &given, round)?;
+            let own_round =
+                if matches!(inject.values, Injected::Given) { rerun.first_round } else { round };
+            let changes = plan.changes(inject, &step.only, &given, own_round)?;
             if changes.iter().any(|change| change.values.is_empty()) {
                 return Err(InputError::new("there are no values to inject")
                     .hint("give some as NAME=VALUE, or in `values`"));
@@ -248,11 +266,22 @@ impl Plan {
         self.target.with_variables(scope, overrides)
     }
 
-    /// The workers that a step's `only` names, in the run's order.
+    /// `scope` with the variables as they would be if the command line had `flags`.
+    pub(crate) fn scope_with_flags(
+        &self,
+        scope: &Scope,
+        flags: &[Assignment],
+    ) -> Result<Scope, InputError> {
+        let overrides = Overrides { scenario: Some(&self.scenario.set), flags, step: None };
+        self.target.with_variables(scope, overrides)
+    }
+
+    /// The workers that a step's `only` names, in the run's order. `names` lack a rerun's suffix.
     fn choose_workers(
         &self,
         only: &[At<WorkerChoice>],
         given: &Given,
+        names: &IndexSet<Text>,
     ) -> Result<Vec<Text>, InputError> {
         let count = self.workers.len();
         let index_of = |choice: &At<WorkerChoice>| match &choice.value {
@@ -270,16 +299,15 @@ impl Plan {
                     Given::PerWorker(workers) => workers.get_index_of(name.as_str()),
                     Given::Shared(_) => None,
                 };
-                let unknown =
-                    || InputError::unknown("worker", name, &self.workers).at(&choice.place);
-                self.workers.get_index_of(name.as_str()).or(as_given).ok_or_else(unknown)
+                let unknown = || InputError::unknown("worker", name, names).at(&choice.place);
+                names.get_index_of(name.as_str()).or(as_given).ok_or_else(unknown)
             }
         };
         let indexes = only.iter().map(index_of).collect::<Result<BTreeSet<_>, _>>()?;
         Ok(indexes.into_iter().map(|index| self.workers[index].clone()).collect())
     }
 
-    /// `round` counts the steps so far that inject the `next` values.
+    /// `round` says how often the run's values are varied for this step.
     fn changes(
         &self,
         inject: &Inject,
@@ -290,8 +318,7 @@ impl Plan {
         let collector = Collector::new(&self.target);
         let own;
         let (given, round) = match &inject.values {
-            Injected::Given => (given, 0),
-            Injected::Next => (given, round),
+            Injected::Given | Injected::Next => (given, round),
             Injected::Pairs(pairs) => {
                 own = Given::Shared(collector.pairs(pairs)?);
                 (&own, 0)

@@ -35,6 +35,13 @@ impl Target {
         missing.collect()
     }
 
+    /// The paths of the programs that the variables in `scope` name.
+    pub(crate) fn program_paths(&self, scope: &Scope) -> Vec<String> {
+        let named = self.vars.iter().filter(|(_, variable)| variable.program.is_some());
+        let paths = named.filter_map(|(name, _)| find_program(&scope.get(name)?.to_string()));
+        paths.map(|path| path.to_string_lossy().into()).collect()
+    }
+
     /// [`Self::missing_programs`], and those of all commands that `scope` can fill in.
     pub(crate) fn all_missing_programs(&self, scope: &Scope) -> Vec<MissingProgram> {
         let is_left_out = |action: &Action| {

@@ -133,6 +133,11 @@ impl Variable {
         self.env.as_ref().and_then(|name| env::var(name).ok()).filter(|text| !text.is_empty())
     }
 
+    /// Whether `text`, as its value, names a file from the current directory.
+    pub(crate) fn is_path(&self, text: &str) -> bool {
+        !text.is_empty() && (self.path || (self.program.is_some() && text.contains('/')))
+    }
+
     /// `None` if it must be set, and is not.
     fn resolve(
         &self,
@@ -173,10 +178,8 @@ impl Variable {
         };
         Ok(Some(match value.as_str().filter(|text| !text.is_empty()) {
             // Programs run in the run directory, where a relative path would mean something else.
-            Some(text) if self.path || (self.program.is_some() && text.contains('/')) => {
-                std::path::absolute(text)
-                    .map_or(value.clone(), |path| path.to_string_lossy().into())
-            }
+            Some(text) if self.is_path(text) => std::path::absolute(text)
+                .map_or(value.clone(), |path| path.to_string_lossy().into()),
             Some(text) if self.program.is_some() && on_path(text).is_none() => {
                 find_program(text).map_or(value.clone(), |path| path.to_string_lossy().into())
             }

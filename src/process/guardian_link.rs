@@ -40,6 +40,7 @@ pub(super) enum Message<RecoveryTask> {
 }
 
 /// The orchestrator's end of the socket.
+#[derive(Clone)]
 pub(crate) struct GuardianLink(Arc<Shared>);
 
 struct Shared {
@@ -59,26 +60,14 @@ impl GuardianLink {
 
     /// Starts to take signals and to watch the guardian. Needs the runtime.
     pub(crate) fn interrupts(&self) -> io::Result<Interrupts> {
-        let (sender, receiver) = watch::channel(Vec::new());
-        for signal in INTERRUPTS {
-            let mut arrivals = tokio::signal::unix::signal(SignalKind::from_raw(signal as i32))?;
-            let sender = sender.clone();
-            tokio::task::spawn_local(async move {
-                let mut last = None::<Instant>;
-                while arrivals.recv().await.is_some() {
-                    if last.is_none_or(|last| last.elapsed() > DUPLICATE_WINDOW) {
-                        last = Some(Instant::now());
-                        sender.send_modify(|all| all.push(signal as i32));
-                    }
-                }
-            });
-        }
+        let (sender, interrupts) = Interrupts::channel();
+        Interrupts::take_signals(&sender)?;
         // The new thread inherits the blocked signals, so all of them go to the main thread.
         SigSet::all().thread_block()?;
         let shared = self.0.clone();
         std::thread::Builder::new().spawn(move || shared.watch_guardian(&sender))?;
         SigSet::all().thread_unblock()?;
-        Ok(Interrupts(receiver))
+        Ok(interrupts)
     }
 
     /// Whether an interrupt has cut stdout or stderr off, because no one was reading.
@@ -158,6 +147,30 @@ fn null() -> io::Result<File> {
 }
 
 impl Interrupts {
+    /// The sender gets the list of all signals so far.
+    pub(crate) fn channel() -> (watch::Sender<Vec<i32>>, Self) {
+        let (sender, receiver) = watch::channel(Vec::new());
+        (sender, Self(receiver))
+    }
+
+    /// Adds each signal that this process gets from now on.
+    pub(crate) fn take_signals(sender: &watch::Sender<Vec<i32>>) -> io::Result<()> {
+        for signal in INTERRUPTS {
+            let mut arrivals = tokio::signal::unix::signal(SignalKind::from_raw(signal as i32))?;
+            let sender = sender.clone();
+            tokio::task::spawn_local(async move {
+                let mut last = None::<Instant>;
+                while arrivals.recv().await.is_some() {
+                    if last.is_none_or(|last| last.elapsed() > DUPLICATE_WINDOW) {
+                        last = Some(Instant::now());
+                        sender.send_modify(|all| all.push(signal as i32));
+                    }
+                }
+            });
+        }
+        Ok(())
+    }
+
     pub(crate) fn first(&self) -> Option<i32> {
         self.0.borrow().first().copied()
     }

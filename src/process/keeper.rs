@@ -40,6 +40,7 @@ pub(crate) fn register(dir: &Path) -> io::Result<()> {
 
 /// Removes the record, or if there are `failures`, leaves them in it for `stop`.
 pub(crate) fn unregister(dir: &Path, failures: Vec<String>) {
+    let _ = fs::remove_file(socket(dir));
     if failures.is_empty() {
         let _ = fs::remove_file(record(dir));
     } else if record(dir).exists() {
@@ -108,6 +109,11 @@ fn holds_lock(process: Identity, dir: &Path) -> io::Result<bool> {
 
 pub(crate) fn record(dir: &Path) -> PathBuf {
     dir.join("keeper.json")
+}
+
+/// Where the keeper listens for `--attach`.
+pub(crate) fn socket(dir: &Path) -> PathBuf {
+    dir.join("keeper.sock")
 }
 
 fn boot_id() -> String {

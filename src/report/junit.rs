@@ -9,11 +9,12 @@ use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 use super::document::cells::ValueRow;
 use super::document::diagnosis::Diagnoser;
 use super::document::parts::{Element, SizeLimits};
-use super::document::{self, story, sweep};
+use super::document::{self, story, sweep, tested};
 use super::markup::is_forbidden;
 use super::terminal::plain;
 use super::words::{count, number};
 use crate::verdict::findings::{Cell, Problem, Status};
+use crate::verdict::known::Excuse;
 use crate::verdict::lines::shell_words;
 use crate::verdict::{Outcome, Verdict};
 
@@ -25,7 +26,8 @@ pub(super) fn render(verdict: &Verdict) -> io::Result<String> {
     let mut report = Report::new("resverify");
     report.set_time(Duration::from_micros(findings.duration_us));
     report.add_test_suites(findings.runs.iter().map(suite));
-    if findings.runs.is_empty() || !findings.errors.is_empty() || !findings.problems.is_empty() {
+    let has_own_results = !findings.errors.is_empty() || !findings.problems.is_empty();
+    if findings.runs.is_empty() || has_own_results || !verdict.unused_known().is_empty() {
         report.add_test_suite(suite(verdict));
     }
     report.to_string().map_err(io::Error::other)
@@ -60,8 +62,9 @@ fn suite(run: &Verdict) -> TestSuite {
         ("directory", about.dir.clone()),
         ("not_covered", about.not_covered.clone().unwrap_or_default()),
     ];
-    for (name, value) in properties.iter().filter(|(_, value)| !value.is_empty()) {
-        suite.add_property((*name, text(value).as_str()));
+    let properties = properties.into_iter().chain(tested::facts(findings));
+    for (name, value) in properties.filter(|(_, value)| !value.is_empty()) {
+        suite.add_property((name.replace(' ', "_").as_str(), text(&value).as_str()));
     }
     let mut remarks = Vec::from_iter(story::of_scenario(findings, SizeLimits::PAGE));
     remarks.extend(document::remarks(run, SizeLimits::PAGE));
@@ -121,29 +124,38 @@ impl<'a> Cases<'a> {
         self.add("run", "does its work", status);
     }
 
+    /// The group and the name of the case that `problem` belongs to.
+    fn case_of(&self, problem: &Problem) -> (&'static str, String) {
+        let name = match problem {
+            Problem::Unmet { step, .. } => return ("expect", self.step_name(*step)),
+            Problem::Exited { instance, .. } => format!("{instance} stays up"),
+            Problem::Unproven { resource, .. } => format!("{resource} is proven"),
+            Problem::UnprovenCell { resource, layer, .. } => {
+                format!("{resource} is proven at {layer}")
+            }
+            Problem::UncheckedLayer { layer } => format!("{layer} is checked"),
+            Problem::TooCoarse { layer, .. } => format!("{layer} is timed"),
+            Problem::UnusedKnown { entry } => format!("{entry} still occurs"),
+            Problem::NothingChecked {} => "checks something".into(),
+        };
+        ("run", name)
+    }
+
     fn problems(&mut self) {
         let findings = &self.run.findings;
         let mut cases = IndexMap::<_, Vec<_>>::new();
         for problem in &findings.problems {
-            let case = match problem {
-                Problem::Exited { instance, .. } => {
-                    ("run", format!("{instance} stays up"), "EXITED")
-                }
-                Problem::Unmet { step, .. } => ("expect", self.step_name(*step), "UNMET"),
-                Problem::Unproven { resource, .. } => {
-                    ("run", format!("{resource} is proven"), "UNPROVEN")
-                }
-                Problem::UnprovenCell { resource, layer, .. } => {
-                    ("run", format!("{resource} is proven at {layer}"), "UNPROVEN")
-                }
-                Problem::UncheckedLayer { layer } => {
-                    ("run", format!("{layer} is checked"), "NOT_CHECKED")
-                }
-                Problem::NothingChecked {} => ("run", "checks something".into(), "NOTHING_CHECKED"),
-            };
-            cases.entry(case).or_default().push(problem);
+            cases.entry(self.case_of(problem)).or_default().push(problem);
         }
-        for ((group, name, ty), problems) in cases {
+        let known =
+            findings.known_problems.iter().map(|it| (self.case_of(&it.problem), &it.excuse));
+        let known =
+            IndexMap::<_, _>::from_iter(known.filter(|(case, _)| !cases.contains_key(case)));
+        for ((group, name), excuse) in &known {
+            self.add(group, name, excused(excuse));
+        }
+        for ((group, name), problems) in cases {
+            let ty = problems[0].status();
             let first = self.diagnoser.problem(problems[0]);
             let message = first.title.clone();
             let lines = problems.iter().filter_map(|problem| self.run.problem_failure(problem));
@@ -154,6 +166,7 @@ impl<'a> Cases<'a> {
         }
         for step in findings.steps.iter().filter(|step| &*step.kind == "expect") {
             let status = match step.result {
+                _ if known.contains_key(&("expect", self.step_name(step.step))) => continue,
                 Outcome::Pass => TestCaseStatus::success(),
                 Outcome::Error => skipped("the run ended first"),
                 Outcome::Fail => continue,
@@ -180,7 +193,8 @@ impl<'a> Cases<'a> {
                 false => resource.to_string(),
             };
             let mut case = self.case(layer, &name, self.status(&cells));
-            if let Some(slowest) = cells.iter().filter_map(|(_, cell)| cell.latency_us).max() {
+            let latencies = cells.iter().filter_map(|(_, cell)| findings.latency(cell));
+            if let Some(slowest) = latencies.map(|latency| latency.most).max() {
                 case.set_time(Duration::from_micros(slowest));
             }
             self.suite.add_test_case(case);
@@ -200,6 +214,9 @@ impl<'a> Cases<'a> {
                 self.non_success(kind, &self.run.cell_failure(first), elements)
             }
             None if has(Status::Unfinished) => skipped("the run ended first"),
+            None if let Some(known) = cells.iter().find_map(|(_, cell)| cell.known.as_ref()) => {
+                excused(&known.excuse)
+            }
             None if has(Status::Match) || has(Status::Refused) => TestCaseStatus::success(),
             None => {
                 let why = cells.iter().find_map(|(_, cell)| cell.detail.as_deref());
@@ -258,6 +275,10 @@ fn failure_lines(mut lines: impl Iterator<Item = String>) -> Vec<Element> {
         elements.push(Element::Remark("not shown", left_out));
     }
     elements
+}
+
+fn excused(excuse: &Excuse) -> TestCaseStatus {
+    skipped(&text(&format!("KNOWN: {}", excuse.reason)))
 }
 
 fn skipped(why: &str) -> TestCaseStatus {

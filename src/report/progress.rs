@@ -13,7 +13,8 @@ use unicode_width::UnicodeWidthStr;
 
 use super::Verbosity;
 use super::document::story;
-use super::terminal::style::{Emphasis, Style, columns, fitting, safe};
+use super::terminal::stream::columns;
+use super::terminal::style::{Emphasis, Style, fitting, safe};
 use super::words::{count, duration, list};
 use crate::verdict::checker::Checker;
 use crate::verdict::event::Event;
@@ -39,7 +40,11 @@ pub(crate) struct Progress {
     status: RefCell<Option<String>>,
     drawn: Cell<bool>,
     ticker: Cell<Option<AbortHandle>>,
+    /// Takes the text in place of stderr, for a command in another process.
+    remote: Option<Box<Print>>,
 }
+
+type Print = dyn Fn(String);
 
 impl Progress {
     pub(crate) fn new(label: Option<&str>, verbosity: Verbosity) -> Self {
@@ -51,7 +56,13 @@ impl Progress {
             status: RefCell::default(),
             drawn: Cell::new(false),
             ticker: Cell::new(None),
+            remote: None,
         }
+    }
+
+    /// For a stream with this `style`, which `print` writes to.
+    pub(crate) fn remote(style: Style, verbosity: Verbosity, print: Box<Print>) -> Self {
+        Self { style, remote: Some(print), ..Self::new(None, verbosity) }
     }
 
     /// Shows the progress of the run that feeds `checker`, until that run ends.
@@ -124,7 +135,8 @@ impl Progress {
         if self.style.redraws {
             let time = format!("{}{:>5.1} s  ", self.style.prefix, age.as_secs_f32());
             // A line that wraps could not be drawn again, and the window may have changed.
-            let room = columns(io::stderr()).saturating_sub(1);
+            let remote = self.style.columns.filter(|_| self.remote.is_some());
+            let room = remote.unwrap_or_else(|| columns(io::stderr())).saturating_sub(1);
             let time = fitting(&time, room);
             let doing = safe(&self.doing(checker));
             let doing = fitting(&doing, room.saturating_sub(time.width()));
@@ -142,7 +154,10 @@ impl Progress {
         if self.drawn.replace(false) {
             text.insert_str(0, ERASE);
         }
-        crate::stdio::tell(&text);
+        match &self.remote {
+            Some(print) => print(text),
+            None => crate::stdio::tell(&text),
+        }
     }
 
     fn doing(&self, checker: &Checker) -> String {

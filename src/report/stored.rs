@@ -1,18 +1,37 @@
-//! Reads back what a run stored, and adds the errors that come after its history has ended.
+//! Reads back what a run stored.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Take, Write};
-use std::path::Path;
+use std::io::{self, BufRead, BufReader, Read, Take};
+use std::path::{Path, PathBuf};
 
 use super::HISTORY;
 use crate::verdict::Verdict;
-use crate::verdict::event::{About, Entry, Event, RunError};
+use crate::verdict::event::{About, RunError};
 use crate::verdict::history::Replay;
 
 const LIMIT: u64 = 2 << 30;
 
-/// Reads a `verdict.json`.
-pub(crate) fn verdict(path: &Path) -> io::Result<Verdict> {
+/// Judges a run directory, a `history.jsonl` or a `verdict.json`. An error names the file.
+pub(crate) fn open(path: &Path) -> io::Result<Verdict> {
+    let file = if path.is_dir() { path.join(HISTORY) } else { path.into() };
+    let is_verdict = file.extension().is_some_and(|extension| extension == "json");
+    let verdict = if is_verdict { verdict(&file) } else { judge(&file) };
+    let cannot = |error: io::Error| {
+        io::Error::new(error.kind(), format!("cannot read {}: {error}", file.display()))
+    };
+    let (verdict, dir) = (verdict.map_err(cannot)?, directory_of(path));
+    let has_moved =
+        Path::new(&verdict.findings.about.dir).canonicalize().ok() != dir.canonicalize().ok();
+    Ok(if has_moved { verdict.hunt_moved_to(&dir.to_string_lossy()) } else { verdict })
+}
+
+/// The run directory that `path` is, or is in.
+pub(crate) fn directory_of(path: &Path) -> PathBuf {
+    let dir = if path.is_dir() { Some(path) } else { path.parent() };
+    Path::new(".").join(dir.unwrap_or(path)).components().collect()
+}
+
+fn verdict(path: &Path) -> io::Result<Verdict> {
     let mut json = Vec::new();
     read(path, |file| file.read_to_end(&mut json).map(drop))?;
     let unreadable = |why| Verdict::of_error(About::default(), RunError::new(why));
@@ -26,30 +45,6 @@ pub(crate) fn judge(history: &Path) -> io::Result<Verdict> {
         Some(run.finish(|_| None))
     };
     Ok(replay(history)?.finish(of_run))
-}
-
-/// Puts `errors` before the end of a complete history. If that fails halfway, as on a full disk,
-/// the history is cut short, which is an error too.
-pub(super) fn add_errors(history: &Path, errors: &[RunError]) -> io::Result<()> {
-    /// Far longer than the line that ends a history.
-    const TAIL: u64 = 1024;
-    let mut file = File::options().read(true).append(true).open(history)?;
-    let length = file.metadata()?.len();
-    file.seek(SeekFrom::Start(length.saturating_sub(TAIL)))?;
-    let mut tail = Vec::new();
-    (&file).take(length.min(TAIL)).read_to_end(&mut tail)?;
-    let last = tail.split_inclusive(|byte| *byte == b'\n').next_back().unwrap_or_default();
-    let end: Entry = serde_json::from_slice(last)?;
-    let Event::RunEnded { entries } = end.event else {
-        return Err(io::ErrorKind::InvalidData.into());
-    };
-    file.set_len(length - last.len() as u64)?;
-    let ended = Event::RunEnded { entries: entries.saturating_add(errors.len() as u64) };
-    for event in errors.iter().cloned().map(Event::Erred).chain([ended]) {
-        let line = serde_json::to_string(&Entry { event, ..end.clone() })? + "\n";
-        file.write_all(line.as_bytes())?;
-    }
-    Ok(())
 }
 
 fn replay(history: &Path) -> io::Result<Replay> {

@@ -1,23 +1,7 @@
 //! Times, counts and lists as people read them.
 
-use crate::verdict::Micros;
+pub(crate) use crate::verdict::latency::duration;
 pub(super) use crate::verdict::lines::{list, number};
-
-/// To about three digits.
-pub(crate) fn duration(micros: Micros) -> String {
-    let millis = micros as f64 / 1e3;
-    match micros {
-        0 => "0 ms".into(),
-        1..50 => "<0.1 ms".into(),
-        50..9_950 => format!("{millis:.1} ms"),
-        9_950..999_500 => format!("{millis:.0} ms"),
-        999_500..59_950_000 => format!("{:.1} s", millis / 1e3),
-        _ => {
-            let seconds = micros.saturating_add(500_000) / 1_000_000;
-            format!("{} min {} s", seconds / 60, seconds % 60)
-        }
-    }
-}
 
 /// `noun` must take a plain `s`.
 pub(crate) fn count(count: usize, noun: &str) -> String {
@@ -41,14 +25,6 @@ pub(super) fn around(text: &str, centre: usize, limit: usize) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_duration_never_rounds_up_to_the_next_unit() {
-        let shown = [0, 20, 1_250, 9_999, 999_499, 999_999, 59_999_999, 119_700_000].map(duration);
-        let expected =
-            ["0 ms", "<0.1 ms", "1.2 ms", "10 ms", "999 ms", "1.0 s", "1 min 0 s", "2 min 0 s"];
-        assert_eq!(shown, expected);
-    }
 
     #[test]
     fn a_list_says_what_it_leaves_out() {

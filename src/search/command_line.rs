@@ -2,14 +2,17 @@
 
 use std::fs;
 use std::path::Path;
+use std::time::Duration;
 
 use crate::config::catalog::DEFAULT_SCENARIO;
+use crate::config::scalar::Time;
 use crate::config::target::Target;
 use crate::engine::Request;
 use crate::plan::RunOptions;
 use crate::plan::variables::Assignment;
 use crate::values::Given;
 use crate::verdict::event::RunError;
+use crate::verdict::latency::Within;
 
 pub(crate) const DEFAULT_TARGET: &str = "sim";
 
@@ -86,16 +89,29 @@ pub(super) fn without_values(target: &Target, request: &Request) -> Vec<String> 
     .into_iter()
     .chain(set.iter().map(|Assignment { name, text }| ("--set", Some(format!("{name}={text}")))))
     .chain([("--workers", workers.map(|count| count.to_string()))])
-    .chain(times.map(|(name, time)| (name, time.map(|time| time.to_string()))));
+    .chain(times.map(|(name, time)| (name, time.map(|time| time.to_string()))))
+    .chain([("--known", request.known_file.clone())])
+    .chain(request.about.within.iter().flat_map(limit_flags));
     let words = flags.filter_map(|(name, value)| Some(flag(name, &value?))).flatten();
     let strict = request.about.strict.then(|| "--strict".into());
     program(target).chain(words).chain(strict).collect()
 }
 
+fn limit_flags(within: &Within) -> impl Iterator<Item = (&'static str, Option<String>)> {
+    let time = |micros| Time(Duration::from_micros(micros)).to_string();
+    let layers = within.layers.iter().map(move |(name, limit)| format!("{name}={}", time(*limit)));
+    let percentile = Some(within.percentile.to_string()).filter(|percent| percent != "100");
+    let limits = within.all_us.map(time).into_iter().chain(layers);
+    limits.map(|limit| ("--within", Some(limit))).chain([("--percentile", percentile)])
+}
+
 /// The command as the user typed it.
 pub(super) fn as_typed(target: &Target) -> Vec<String> {
-    let arguments = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
-    program(target).chain(arguments).collect()
+    program(target).chain(typed_arguments()).collect()
+}
+
+pub(crate) fn typed_arguments() -> impl Iterator<Item = String> {
+    std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned())
 }
 
 /// The first words of a command, with what the environment has set, but for secrets.

@@ -56,7 +56,7 @@ struct ScopeEntry {
     outer: Option<Arc<ScopeEntry>>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 enum Binding {
     Known(Value),
     StandIn(Value),
@@ -106,6 +106,15 @@ impl Scope {
         all: impl IntoIterator<Item = (N, V)>,
     ) -> Self {
         all.into_iter().fold(self.clone(), |scope, (name, value)| scope.with(name.as_ref(), value))
+    }
+
+    /// The same variables, without those that are hidden.
+    pub(crate) fn compacted(&self) -> Self {
+        let entries = std::iter::successors(self.entry.as_deref(), |entry| entry.outer.as_deref());
+        let mut seen = std::collections::HashSet::new();
+        let empty = Self { entry: None, option_like: self.option_like.clone() };
+        let visible = entries.filter(|entry| seen.insert(&entry.name));
+        visible.fold(empty, |scope, entry| scope.binding(&entry.name, entry.binding.clone()))
     }
 
     /// Adds `ports` to those in `port`.

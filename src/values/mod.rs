@@ -42,6 +42,19 @@ pub(crate) enum Given {
     PerWorker(IndexMap<Text, Values>),
 }
 
+/// What `--from` names, before it is parsed.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ValuesFile {
+    name: String,
+    text: String,
+}
+
+impl ValuesFile {
+    pub(crate) fn read(path: &Path) -> Result<Self, InputError> {
+        Ok(Self { name: encoding::display_name(path), text: encoding::read_text(path)? })
+    }
+}
+
 /// Builds sets of values, and refuses a name or a value that the target does not allow.
 pub(crate) struct Collector<'a> {
     target: &'a Target,
@@ -59,7 +72,7 @@ impl<'a> Collector<'a> {
     /// Beside the values, it returns the file's warnings as text for standard error.
     pub(crate) fn given(
         &self,
-        file: Option<&Path>,
+        file: Option<&ValuesFile>,
         pairs: &[String],
     ) -> Result<(Option<Given>, String), InputError> {
         let (mut given, warnings) = match file {
@@ -141,14 +154,15 @@ impl<'a> Collector<'a> {
         self.add(values, name, Some(value))
     }
 
-    fn read_file(&self, file: &Path) -> Result<(Given, String), InputError> {
-        let name = encoding::display_name(file);
+    fn read_file(
+        &self,
+        ValuesFile { name, text }: &ValuesFile,
+    ) -> Result<(Given, String), InputError> {
         let at_line = |line: usize, mut error: InputError| {
             error.message.insert_str(0, &format!("{name}:{line}: "));
             error
         };
-        let text = encoding::read_text(file)?;
-        let parsed = file::parse(&text)
+        let parsed = file::parse(text)
             .map_err(|error| at_line(error.line, InputError::new(error.message)))?;
         let mut shared = Values::new();
         let mut workers = IndexMap::<Text, Values>::new();
@@ -166,10 +180,10 @@ impl<'a> Collector<'a> {
         let mut warnings = String::new();
         for warning in parsed.warnings.iter().take(WARNING_LIMIT) {
             warnings +=
-                &format!("warning: {}:{}: {}\n", Plain(&name), warning.line, warning.message);
+                &format!("warning: {}:{}: {}\n", Plain(name), warning.line, warning.message);
         }
         if let more @ 1.. = parsed.warnings.len().saturating_sub(WARNING_LIMIT) {
-            warnings += &format!("warning: {}: and {more} more\n", Plain(&name));
+            warnings += &format!("warning: {}: and {more} more\n", Plain(name));
         }
         let given =
             if workers.is_empty() { Given::Shared(shared) } else { Given::PerWorker(workers) };

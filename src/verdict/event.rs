@@ -12,6 +12,8 @@ use serde::{Deserialize, Serialize};
 use super::compare::Comparison;
 use super::condition::{Attempt, Condition};
 use super::hunt::Hunt;
+use super::known::KnownEntry;
+use super::latency::Within;
 use super::names::Names;
 use super::sweep::SweepTerms;
 use super::{Micros, Text, wire};
@@ -59,6 +61,12 @@ pub(crate) enum Event {
     StepEnded {},
     /// From here on, all that each instance shows is kept for checks that judge `throughout`.
     WatchStarted {},
+    /// Earlier runs on the same system sent these values. At `layers`, this run's workers cannot
+    /// be told from theirs.
+    SentEarlier {
+        layers: Vec<Text>,
+        values: IndexMap<Text, Vec<Text>>,
+    },
 
     InstanceStarted {
         instance: Text,
@@ -100,6 +108,8 @@ pub(crate) enum Event {
         rejected: IndexMap<Text, String>,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         unanswered: Vec<Text>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        sent: Option<SendTimes>,
     },
 
     /// The system has accepted a job, which takes these amounts of the worker's resources.
@@ -177,9 +187,34 @@ pub(crate) struct About {
     /// The run uses events or rules that format 1 does not have.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) extended: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) known: Vec<KnownEntry>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) within: Option<Within>,
+    /// The directory of the kept run on whose system it was made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) attached_to: Option<String>,
+    /// The paths of the programs that the target's variables name.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) programs: Vec<String>,
 }
 
-/// The program of a component that has a `version`. Each field is `None` where it is not known.
+/// When one worker's values were sent.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct SendTimes {
+    pub(crate) first: Micros,
+    /// Those that were sent after that, each on its own.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub(crate) later: IndexMap<Text, Micros>,
+}
+
+impl SendTimes {
+    pub(super) fn of(&self, resource: &str) -> Micros {
+        self.later.get(resource).copied().unwrap_or(self.first)
+    }
+}
+
+/// The program of a component. Each field is `None` where it is not known.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct ProgramRecord {
@@ -354,6 +389,12 @@ pub(crate) struct Observation {
     /// The log had none of these lines yet at this moment.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) quiet_until: Option<Micros>,
+    /// The round of queries before this one began then. It had an answer for every cell.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) previous: Option<Micros>,
+    /// It only tells when values arrived, and has no evidence.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) timing_only: bool,
     /// The query failed, for all cells.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) failed: Option<Evidence>,
@@ -441,7 +482,8 @@ impl RunError {
 impl About {
     /// The oldest format that can hold the run, so that as many versions as possible read it.
     pub(crate) fn format(&self) -> u32 {
-        if self.strict || self.extended { 2 } else { 1 }
+        let has_new_rules = self.strict || !self.known.is_empty() || self.within.is_some();
+        if has_new_rules || self.extended || self.attached_to.is_some() { 2 } else { 1 }
     }
 }
 

@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::event::{About, Evidence, Nearest, ProgramRecord, Quantity, RunError, StepDescription};
 use super::hunt::Hunt;
+use super::known::{KnownCell, KnownProblem};
+use super::latency::Arrival;
 use super::number::Number;
 use super::result::{Outcome, Verdict, stored_runs};
 use super::sweep::{Span, Unstable};
@@ -21,6 +23,10 @@ pub(crate) const NO_BASELINE: &str = "the query before the injection failed";
 
 /// The same for one whose layer had the value already.
 pub(crate) const HELD_BEFORE: &str = "the layer showed this before the injection";
+
+/// The same for one that an earlier run on the same system may have left.
+pub(crate) const LEFT_EARLIER: &str =
+    "an earlier run sent this too, and the layer may still have had it";
 
 /// The same for an absence that an error message would look like too.
 pub(crate) const UNVOUCHED: &str =
@@ -43,6 +49,9 @@ pub(crate) struct Findings {
     /// The signal that ended the run early.
     pub(crate) interrupted: Option<i32>,
     pub(crate) problems: Vec<Problem>,
+    /// The problems that `--known` tolerates.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) known_problems: Vec<KnownProblem>,
     pub(crate) notes: Vec<String>,
     pub(crate) steps: Vec<StepRecord>,
     pub(crate) instances: Vec<InstanceRecord>,
@@ -102,6 +111,11 @@ pub(crate) struct Cell {
     /// The same, counted from the injection's answer or a later check's start.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) latency_us: Option<Micros>,
+    /// Only in the first check of the value at this layer, and only if it was seen to arrive.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) arrival: Option<Arrival>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) known: Option<Box<KnownCell>>,
     /// For how long queries failed while the value was right. That time did not count.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub(crate) gap_us: Micros,
@@ -118,12 +132,30 @@ pub(crate) struct Cell {
     pub(crate) wrong_values: Vec<Text>,
 }
 
+/// How a [`Cell`](crate::Cell) has ended. It displays as in the FAILURE lines.
+///
+/// ```
+/// use resverify::{Record, Status, Verdict};
+///
+/// let verdict = Verdict::of([Record::accepted("cpu", 4).observed("store", 4).unreachable("cache")]);
+/// let statuses: Vec<_> = verdict.cells().map(|cell| cell.status()).collect();
+/// assert_eq!(statuses, [Status::Match, Status::Unreachable]);
+/// assert_eq!(Status::NotChecked.to_string(), "NOT_CHECKED");
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
-pub(crate) enum Status {
+#[non_exhaustive]
+pub enum Status {
+    /// The layer showed the injected value.
     Match,
+    /// It showed another value, or said that it has none.
     Mismatch,
+    /// It showed nothing.
     Unreachable,
+    /// It showed the injected value, but later than `--within` allows.
+    Late,
+    /// It has failed in a way that `--known` tolerates.
+    Known,
     /// The system refused the injection.
     Rejected,
     /// It refused, as the scenario requires.
@@ -162,7 +194,7 @@ pub(crate) enum Problem {
         evidence: Evidence,
     },
     NothingChecked {},
-    /// Under `--strict`: a match that is marked unproven.
+    /// A match that is marked unproven: under `--strict`, or if an earlier run may have left it.
     UnprovenCell {
         worker: Text,
         resource: Text,
@@ -175,6 +207,55 @@ pub(crate) enum Problem {
     UncheckedLayer {
         layer: Text,
     },
+    /// Under `--within`: the layer was not seen often enough to tell whether it kept the limit.
+    TooCoarse {
+        layer: Text,
+        detail: String,
+    },
+    /// Under `--strict`: an entry of `--known`, as its fields, that fitted no failure.
+    UnusedKnown {
+        entry: String,
+    },
+}
+
+impl Problem {
+    /// The `status` of its FAILURE line.
+    pub(crate) fn status(&self) -> &'static str {
+        match self {
+            Self::Unproven { .. } | Self::UnprovenCell { .. } => "UNPROVEN",
+            Self::Exited { .. } => "EXITED",
+            Self::Unmet { .. } => "UNMET",
+            Self::NothingChecked {} => "NOTHING_CHECKED",
+            Self::UncheckedLayer { .. } => "NOT_CHECKED",
+            Self::TooCoarse { .. } => "TOO_COARSE",
+            Self::UnusedKnown { .. } => "UNUSED",
+        }
+    }
+
+    pub(crate) fn resource(&self) -> Option<&str> {
+        match self {
+            Self::Unproven { resource, .. } | Self::UnprovenCell { resource, .. } => Some(resource),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn layer(&self) -> Option<&str> {
+        match self {
+            Self::UnprovenCell { layer, .. }
+            | Self::UncheckedLayer { layer }
+            | Self::TooCoarse { layer, .. } => Some(layer),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn step(&self) -> Option<usize> {
+        match self {
+            Self::Unproven { step, .. }
+            | Self::UnprovenCell { step, .. }
+            | Self::Unmet { step, .. } => Some(*step),
+            _ => None,
+        }
+    }
 }
 
 /// One step of the scenario that was begun.
@@ -234,6 +315,9 @@ pub(crate) struct Injection {
     pub(crate) value: Option<Text>,
     pub(crate) answer: Answer,
     pub(crate) step: usize,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) sent_us: Option<Micros>,
+    /// When the answer came.
     pub(crate) at_us: Micros,
 }
 
@@ -259,18 +343,27 @@ impl Findings {
     /// The cells of each resource in each check, in the order of the layers; and each answer
     /// to an injection that has a cell, alone.
     pub(crate) fn rows(&self) -> impl Iterator<Item = &[Cell]> {
-        // A row's cells mostly share one allocation of each name, so compare pointers first.
-        let same = |a: &Text, b: &Text| Text::ptr_eq(a, b) || a == b;
-        self.cells.chunk_by(move |a, b| {
-            a.step == b.step && same(&a.resource, &b.resource) && same(&a.worker, &b.worker)
-        })
+        self.cells.chunk_by(Cell::shares_row)
     }
 }
 
 impl Cell {
+    pub(super) fn shares_row(&self, other: &Self) -> bool {
+        // A row's cells mostly share one allocation of each name, so compare pointers first.
+        let same = |a: &Text, b: &Text| Text::ptr_eq(a, b) || a == b;
+        self.step == other.step
+            && same(&self.resource, &other.resource)
+            && same(&self.worker, &other.worker)
+    }
+
     /// Whether it is unproven because the query before the injection failed.
     pub(crate) fn lacks_baseline(&self) -> bool {
         self.unproven && self.detail.as_deref() == Some(NO_BASELINE)
+    }
+
+    /// Whether it is unproven because an earlier run on the same system may have left the value.
+    pub(super) fn may_be_left(&self) -> bool {
+        self.unproven && self.detail.as_deref() == Some(LEFT_EARLIER)
     }
 
     /// Whether it is unproven because no pattern vouches for the reply.
@@ -288,11 +381,26 @@ impl Cell {
         }
     }
 
+    /// The problem that it is marked unproven.
+    pub(super) fn unproven_here(&self) -> Problem {
+        Problem::UnprovenCell {
+            worker: self.worker.clone(),
+            resource: self.resource.clone(),
+            layer: self.layer.clone(),
+            injected: self.injected.clone(),
+            step: self.step,
+            detail: self.detail.clone(),
+        }
+    }
+
     pub(crate) fn failed(&self) -> bool {
-        matches!(
-            self.status,
-            Status::Mismatch | Status::Unreachable | Status::Rejected | Status::Accepted
-        )
+        use Status::{Accepted, Late, Mismatch, Rejected, Unreachable};
+        matches!(self.status, Mismatch | Unreachable | Late | Rejected | Accepted)
+    }
+
+    /// Whether the layer was checked, and does not fail the run.
+    pub(crate) fn has_passed(&self) -> bool {
+        matches!(self.status, Status::Match | Status::Known)
     }
 }
 
@@ -313,6 +421,8 @@ impl fmt::Display for Status {
             Self::Match => "MATCH",
             Self::Mismatch => "MISMATCH",
             Self::Unreachable => "UNREACHABLE",
+            Self::Late => "LATE",
+            Self::Known => "KNOWN",
             Self::Rejected => "REJECTED",
             Self::Refused => "REFUSED",
             Self::Accepted => "ACCEPTED",

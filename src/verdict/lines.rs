@@ -1,4 +1,4 @@
-//! The FAILURE, VERDICT and closing lines, which programs parse.
+//! The KNOWN, FAILURE, VERDICT and closing lines, which programs parse.
 
 use std::fmt::{self, Write};
 
@@ -97,12 +97,27 @@ impl Verdict {
         })
     }
 
+    /// What follows `KNOWN: ` on each such line: the FAILURE line that it replaces, and the reason.
+    pub(crate) fn known_failures(&self) -> impl Iterator<Item = String> {
+        self.all_runs().into_iter().flat_map(|run| {
+            let cells = run.findings.cells.iter().filter_map(|cell| {
+                let excuse = &cell.known.as_ref()?.excuse;
+                Some((run.cell_failure(&cell.unexcused()), excuse))
+            });
+            let problems = (run.findings.known_problems.iter())
+                .map(|known| (run.problem_line(&known.problem), &known.excuse));
+            cells.chain(problems).map(|(line, it)| format!("{line} reason={}", quoted(&it.reason)))
+        })
+    }
+
     pub(crate) fn cell_failure(&self, cell: &Cell) -> String {
-        use super::findings::Status::{Mismatch, Rejected, Unreachable};
+        use super::findings::Status::{Late, Mismatch, Rejected, Unreachable};
 
         let injected = or_none(cell.injected.as_deref());
+        let detail = || quoted(cell.detail.as_deref().unwrap_or_default());
         let facts = match cell.status {
-            Rejected => format!("detail={}", quoted(cell.detail.as_deref().unwrap_or_default())),
+            Rejected => format!("detail={}", detail()),
+            Late => format!("injected={injected} detail={}", detail()),
             Unreachable => format!("injected={injected} observed=<none>"),
             Mismatch => {
                 let observed = Plain(cell.observed.as_deref().unwrap_or_default());
@@ -121,7 +136,12 @@ impl Verdict {
 
     /// `None` for a problem that the lines of its cells already tell.
     pub(crate) fn problem_failure(&self, problem: &Problem) -> Option<String> {
-        Some(match problem {
+        let is_told = matches!(problem, Problem::Exited { in_cells: true, .. });
+        (!is_told).then(|| self.problem_line(problem))
+    }
+
+    pub(crate) fn problem_line(&self, problem: &Problem) -> String {
+        match problem {
             Problem::Unproven { worker, resource, injected, step } => format!(
                 "resource={} layer=all status=UNPROVEN injected={}{}",
                 Plain(resource),
@@ -142,7 +162,13 @@ impl Verdict {
                     self.location_fields(None, None)
                 )
             }
-            Problem::Exited { in_cells: true, .. } => return None,
+            Problem::TooCoarse { layer, detail } => format!(
+                "layer={} status=TOO_COARSE detail={}{}",
+                Plain(layer),
+                quoted(detail),
+                self.location_fields(None, None),
+            ),
+            Problem::UnusedKnown { entry } => format!("known={} status=UNUSED", quoted(entry)),
             Problem::Exited { instance, status, .. } => format!(
                 "component={} status=EXITED detail={}{}",
                 Plain(instance),
@@ -161,7 +187,7 @@ impl Verdict {
                     self.location_fields(None, None)
                 )
             }
-        })
+        }
     }
 
     /// The fields that tell one worker, step or run from the others, where there are others.
@@ -176,7 +202,7 @@ impl Verdict {
     }
 
     /// The runs that it covers, at any depth, and then itself.
-    fn all_runs(&self) -> Vec<&Self> {
+    pub(crate) fn all_runs(&self) -> Vec<&Self> {
         self.findings.runs.iter().flat_map(Self::all_runs).chain([self]).collect()
     }
 
@@ -219,7 +245,8 @@ impl Verdict {
             format!("HUNT trials={trials} judged={judged} findings={findings}")
         });
         let failures = self.failures().map(|failure| format!("FAILURE: {failure}"));
-        failures.chain(hunt).chain([verdict, closing])
+        let known = self.known_failures().map(|failure| format!("KNOWN: {failure}"));
+        known.chain(failures).chain(hunt).chain([verdict, closing])
     }
 }
 

@@ -10,6 +10,9 @@ pub(crate) mod event;
 pub(crate) mod findings;
 pub(crate) mod history;
 pub(crate) mod hunt;
+mod into_value;
+pub(crate) mod known;
+pub(crate) mod latency;
 pub(crate) mod lines;
 pub(crate) mod names;
 pub(crate) mod number;
@@ -22,6 +25,8 @@ mod tests;
 mod upgrade;
 mod wire;
 
+pub use findings::Status;
+pub use into_value::IntoValue;
 pub use record::Record;
 pub use result::{Outcome, Verdict};
 

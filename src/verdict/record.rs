@@ -2,54 +2,83 @@
 
 use indexmap::IndexSet;
 
-use super::Text;
-use super::compare::Equality;
-use super::event::{About, LayerRules};
+use super::compare::{Comparison, Equality};
+use super::event::{About, LayerRules, Shown};
 use super::findings::{Cell, Findings, INJECTION, Status, mark_loss};
 use super::result::Verdict;
+use super::{IntoValue, Text};
 
 /// One injected resource, and what each layer finally showed of it.
 ///
-/// Values compare as exact decimals where both are numbers, and as text otherwise.
+/// ```
+/// use resverify::{Record, Verdict};
+///
+/// let verdict = Verdict::of([
+///     Record::accepted("cpu", 4).worker("node-1").observed("store", "4.0").observed("cache", 4),
+///     Record::removed("gpu").worker("node-2").absent("store").observed("cache", 2),
+/// ]);
+/// let lost = verdict.failed_cells().next().unwrap();
+/// assert_eq!((lost.worker(), lost.layer()), (Some("node-2"), "cache"));
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Record {
+    worker: Text,
     resource: Text,
-    injected: Text,
+    /// `None` for a removal.
+    injected: Option<Text>,
     rejection: Option<Text>,
-    /// `None` where the layer was unreachable.
-    observations: Vec<(Text, Option<Text>)>,
+    observations: Vec<(Text, Shown)>,
 }
 
 impl Record {
     /// A value that the system accepted.
-    pub fn accepted(resource: impl AsRef<str>, value: impl AsRef<str>) -> Self {
-        Self {
-            resource: resource.as_ref().into(),
-            injected: value.as_ref().into(),
-            rejection: None,
-            observations: Vec::new(),
-        }
+    pub fn accepted<K>(resource: impl AsRef<str>, value: impl IntoValue<K>) -> Self {
+        Self { injected: Some(value.into_text().into()), ..Self::removed(resource) }
     }
 
     /// A value that the system refused, and its reason. It is checked at no layer.
-    pub fn rejected(
+    pub fn rejected<K>(
         resource: impl AsRef<str>,
-        value: impl AsRef<str>,
+        value: impl IntoValue<K>,
         reason: impl AsRef<str>,
     ) -> Self {
         Self::accepted(resource, value).with_rejection(rejection(reason.as_ref()))
     }
 
+    /// A resource that was removed. It must be [absent](Self::absent) at every layer.
+    pub fn removed(resource: impl AsRef<str>) -> Self {
+        Self {
+            worker: Text::default(),
+            resource: resource.as_ref().into(),
+            injected: None,
+            rejection: None,
+            observations: Vec::new(),
+        }
+    }
+
+    /// Names the worker that reported it.
+    pub fn worker(self, name: impl AsRef<str>) -> Self {
+        Self { worker: name.as_ref().into(), ..self }
+    }
+
     /// Adds what `layer` showed.
-    pub fn observed(mut self, layer: impl AsRef<str>, value: impl AsRef<str>) -> Self {
-        self.observations.push((layer.as_ref().into(), Some(value.as_ref().into())));
-        self
+    pub fn observed<K>(self, layer: impl AsRef<str>, value: impl IntoValue<K>) -> Self {
+        self.with(layer.as_ref(), Shown::Value(value.into_text().into()))
+    }
+
+    /// Adds a layer that said that it has no such resource.
+    pub fn absent(self, layer: impl AsRef<str>) -> Self {
+        self.with(layer.as_ref(), Shown::Absent)
     }
 
     /// Adds a layer that showed nothing.
-    pub fn unreachable(mut self, layer: impl AsRef<str>) -> Self {
-        self.observations.push((layer.as_ref().into(), None));
+    pub fn unreachable(self, layer: impl AsRef<str>) -> Self {
+        self.with(layer.as_ref(), Shown::Unknown)
+    }
+
+    fn with(mut self, layer: &str, shown: Shown) -> Self {
+        self.observations.push((layer.into(), shown));
         self
     }
 
@@ -62,8 +91,9 @@ impl Record {
     /// `number` stands in for the step, and keeps two records of one name apart.
     fn cells(&self, number: usize, layers: &[LayerRules]) -> Vec<Cell> {
         let cell = |layer: Text, status| Cell {
+            worker: self.worker.clone(),
             resource: self.resource.clone(),
-            injected: Some(self.injected.clone()),
+            injected: self.injected.clone(),
             layer,
             status,
             step: number,
@@ -75,25 +105,32 @@ impl Record {
                 ..cell(INJECTION.into(), Status::Rejected)
             }];
         }
-        let judge = |layer: &LayerRules, observed: &Option<Text>| {
-            let compare = |value| layer.comparison.compare(&self.resource, &self.injected, value);
-            let equality = observed.as_deref().map(compare);
+        let judge = |layer: &LayerRules, shown: &Shown| {
+            let equality = match (shown, &self.injected) {
+                (Shown::Unknown, _) => None,
+                (Shown::Value(shown), Some(injected)) => {
+                    Some(layer.comparison.compare(&self.resource, injected, shown))
+                }
+                (Shown::Absent, None) => Some(Equality::Equal),
+                _ => Some(Equality::Different),
+            };
+            let observed = if let Shown::Value(value) = shown { Some(value.clone()) } else { None };
             let status = match equality {
                 None => Status::Unreachable,
                 Some(Equality::Different) => Status::Mismatch,
                 Some(_) => Status::Match,
             };
             let inexact = equality == Some(Equality::Close);
-            Cell { observed: observed.clone(), inexact, ..cell(layer.name.clone(), status) }
+            Cell { observed, inexact, ..cell(layer.name.clone(), status) }
         };
         let at_layer = |layer: &LayerRules| {
-            if !layer.can_show(&self.resource, Some(&self.injected)) {
+            if !layer.can_show(&self.resource, self.injected.as_deref()) {
                 return cell(layer.name.clone(), Status::NotChecked);
             }
             // Where a layer is given twice, a failure stands.
             let given = self.observations.iter().filter(|(name, _)| *name == layer.name);
             let worst = given.map(|(_, value)| judge(layer, value)).max_by_key(Cell::failed);
-            worst.unwrap_or_else(|| judge(layer, &None))
+            worst.unwrap_or_else(|| judge(layer, &Shown::Unknown))
         };
         layers.iter().map(at_layer).collect()
     }
@@ -105,17 +142,24 @@ pub(super) fn rejection(reason: &str) -> Text {
 }
 
 impl Verdict {
-    /// Judges records.
+    /// Judges records. Values compare as exact decimals where both are numbers, and as text
+    /// otherwise; [`Rules`](crate::Rules) can say more.
     ///
     /// The layers are all that the records name, in the order first named. A layer that an
     /// accepted record leaves out is unreachable for it. With nothing to check, the outcome
     /// is [`Outcome::Fail`](super::Outcome::Fail).
     pub fn of(records: impl IntoIterator<Item = Record>) -> Self {
-        let records: Vec<_> = records.into_iter().collect();
+        Self::of_compared(records.into_iter().collect(), &Comparison::default())
+    }
+
+    pub(crate) fn of_compared(records: Vec<Record>, comparison: &Comparison) -> Self {
         let named = records.iter().flat_map(|record| &record.observations);
         let names: IndexSet<_> = named.map(|(layer, _)| layer.clone()).collect();
-        let layers: Vec<_> = names.into_iter().map(LayerRules::plain).collect();
-        Self::of_records(&records, &layers, About::default())
+        let rules = |name| LayerRules { comparison: comparison.clone(), ..LayerRules::plain(name) };
+        let layers: Vec<_> = names.into_iter().map(rules).collect();
+        let workers: IndexSet<_> = records.iter().map(|record| &record.worker).collect();
+        let workers = if workers.iter().all(|name| name.is_empty()) { 0 } else { workers.len() };
+        Self::of_records(&records, &layers, About { workers, ..About::default() })
     }
 
     /// Judges records by a target's rules.

@@ -10,6 +10,13 @@ use super::event::{ALL_WORKERS, About, RunError};
 use super::findings::{Cell, Findings, Problem, Status, StepRecord};
 
 /// How a verification ended.
+///
+/// ```
+/// use resverify::{Outcome, Verdict};
+///
+/// assert_eq!(Verdict::of([]).outcome(), Outcome::Fail);
+/// assert_eq!(Verdict::from_history("no history").outcome(), Outcome::Error);
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
 pub enum Outcome {
@@ -25,6 +32,14 @@ pub enum Outcome {
 ///
 /// It displays as the FAILURE, VERDICT and closing lines that the program prints, or for
 /// [`Outcome::Error`], as the errors.
+///
+/// ```
+/// use resverify::{Record, Verdict};
+///
+/// let verdict = Verdict::of([Record::accepted("cpu", "1e3").observed("store", 1000)]);
+/// verdict.assert_pass();
+/// assert!(verdict.to_string().contains("VERDICT resources=1 layers_checked=1 mismatches=0"));
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 pub struct Verdict {
     pub(crate) findings: Findings,
@@ -117,7 +132,7 @@ impl Verdict {
     }
 
     /// The verdicts of the single runs: its own, or those that it covers.
-    pub(crate) fn runs(&self) -> &[Verdict] {
+    pub(crate) fn single_runs(&self) -> &[Verdict] {
         if self.findings.runs.is_empty() { std::slice::from_ref(self) } else { &self.findings.runs }
     }
 

@@ -1,8 +1,9 @@
-//! `--strict`: a PASS also needs a proven value at every layer, and no unproven cell.
+//! `--strict`: a PASS also needs a proven value at every layer, no unproven cell, and no
+//! entry of `--known` that fits nothing.
 
 use foldhash::HashSet;
 
-use super::findings::{Findings, Problem, Status};
+use super::findings::{Cell, Findings, Problem};
 use super::result::{Outcome, Verdict};
 
 impl Verdict {
@@ -14,26 +15,28 @@ impl Verdict {
         findings.runs = findings.runs.into_iter().map(Self::strict).collect();
         // A run that fails stops early, and what it never came to check would only distract.
         if has_passed && findings.hunt.is_none() {
-            findings.problems = findings.lack_of_proof();
+            for problem in findings.lack_of_proof() {
+                findings.add_problem(problem);
+            }
         }
-        Self::new(findings)
+        let mut verdict = Self::new(findings);
+        let unused = verdict.unused_known().into_iter().filter(|_| has_passed);
+        let unused =
+            Vec::from_iter(unused.map(|it| Problem::UnusedKnown { entry: it.to_string() }));
+        if unused.is_empty() {
+            return verdict;
+        }
+        verdict.findings.problems.extend(unused);
+        Self::new(verdict.findings)
     }
 }
 
 impl Findings {
     fn lack_of_proof(&self) -> Vec<Problem> {
-        let unproven = self.cells.iter().filter(|cell| cell.unproven);
-        let unproven = unproven.map(|cell| Problem::UnprovenCell {
-            worker: cell.worker.clone(),
-            resource: cell.resource.clone(),
-            layer: cell.layer.clone(),
-            injected: cell.injected.clone(),
-            step: cell.step,
-            detail: cell.detail.clone(),
-        });
+        let unproven = self.cells.iter().filter(|cell| cell.unproven).map(Cell::unproven_here);
         // A matched absence does not count as a value. An unproven match does, since it is
         // reported above.
-        let matches = self.cells.iter().filter(|cell| cell.status == Status::Match);
+        let matches = self.cells.iter().filter(|cell| cell.has_passed());
         let checked: HashSet<_> =
             matches.filter(|cell| cell.injected.is_some()).map(|cell| &cell.layer).collect();
         let unchecked = self.layers.iter().filter(|layer| !checked.contains(layer));

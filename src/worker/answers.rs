@@ -9,7 +9,7 @@ use regex::Regex;
 use crate::action::reply::{Reply, ReplyKind, has_match};
 use crate::config::action::Patterns;
 use crate::config::extract::has_group;
-use crate::verdict::Text;
+use crate::verdict::{Micros, Text};
 
 type Compiled = Patterns<Rc<Regex>>;
 
@@ -18,6 +18,8 @@ pub(super) struct Answers {
     /// With the system's reasons.
     pub(super) rejected: IndexMap<Text, String>,
     pub(super) unanswered: Vec<Text>,
+    /// When the first action that carried each name was sent.
+    pub(super) sent: IndexMap<Text, Micros>,
 }
 
 impl Answers {

@@ -1,7 +1,7 @@
 //! Reports each worker's values, once.
 
 use std::collections::HashMap;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 
@@ -14,7 +14,7 @@ use crate::action::{ACTION_TIME, PreparedAction};
 use crate::config::action::{Action, ActionKind};
 use crate::template::scope::{Holdings, Scope};
 use crate::verdict::Text;
-use crate::verdict::event::{Change, Event, RunError};
+use crate::verdict::event::{Change, Event, RunError, SendTimes};
 
 /// The prepared actions of a `log` action, by what each waits for.
 type Listening = HashMap<String, PreparedAction>;
@@ -74,8 +74,13 @@ impl Workers {
             let refused = must_refuse.iter().filter(|name| answers.rejected.contains_key(*name));
             member.leftovers.extend(refused.chain(&answers.unanswered).cloned());
         }
-        let Answers { rejected, unanswered } = answers;
-        self.events.record(Event::Answered { worker: worker.clone(), rejected, unanswered });
+        let Answers { rejected, unanswered, sent: mut later } = answers;
+        let times = later.values().copied().min().map(|first| {
+            later.retain(|_, moment| *moment > first);
+            SendTimes { first, later }
+        });
+        let worker = worker.clone();
+        self.events.record(Event::Answered { worker, rejected, unanswered, sent: times });
         match sent {
             Err(Unanswered { may_be_excused: true, .. }) if patience.is_some() => Ok(()),
             sent => sent.map_err(|unanswered| unanswered.error),
@@ -157,6 +162,7 @@ impl Workers {
                 && !action.uses(&["serial"]);
             let mut owed =
                 if may_mix_up { self.await_owed(worker, patience).await } else { Vec::new() };
+            let begun = Instant::now();
             let reply = self
                 .deployment
                 .executor
@@ -166,11 +172,15 @@ impl Workers {
                     &mut completion(patterns, &names),
                 )
                 .await;
+            let moment = self.events.time(prepared.sent_late().unwrap_or(begun));
+            for name in &names {
+                answers.sent.entry(name.clone()).or_insert(moment);
+            }
             if may_mix_up && !reply.is_complete() {
                 owed.push(OwedReply { patterns: patterns.clone(), names: names.clone() });
                 self.owe(worker, owed);
             }
-            let Answers { rejected, unanswered } = Answers::read(&reply, patterns, &names);
+            let Answers { rejected, unanswered, .. } = Answers::read(&reply, patterns, &names);
             answers.rejected.extend(rejected);
             if let Some(first) = unanswered.first() {
                 let more = if unanswered.len() > 1 {

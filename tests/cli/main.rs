@@ -1,16 +1,20 @@
 //! Tests of the real binary. They are one program, so that it is linked once.
 
+mod attach;
 mod docs;
 mod evidence;
 mod extends;
 mod faults;
 mod http;
 mod hunt;
+mod known;
 mod kubernetes;
 mod kubernetes_ha;
 mod kubernetes_live;
 mod kubernetes_own;
 mod kubernetes_versions;
+mod latency;
+mod library;
 mod marks;
 mod proof;
 mod reports;

@@ -226,3 +226,22 @@ fn two_versions_of_the_kubernetes_scheduler_run_side_by_side() {
     let names = each(done.passes(), "name");
     assert_eq!([is_old(&names[0]), is_old(&names[1])], [true, false]);
 }
+
+#[test]
+fn skip_leaves_scenarios_out_of_all() {
+    let planned = |args: &str| {
+        let done = Sandbox::new().resverify(format!("--dry-run -s all {args}").split_whitespace());
+        Vec::from_iter(
+            done.exits(0).stdout.lines().filter_map(|it| Some(it.strip_prefix("run ")?.to_owned())),
+        )
+    };
+    let (all, fewer) = (planned(""), planned("--skip restart --skip default,update"));
+    assert_eq!(
+        Vec::from_iter(all.iter().filter(|name| !fewer.contains(name))),
+        ["default", "restart", "update"]
+    );
+    run(&format!("-s all --skip {}", all[1..].join(","))).passes().prints("--skip has left out ");
+    run(&format!("-s all --skip {}", all.join(","))).is_refused("leaves no scenario");
+    run("-s all --skip restrat").is_refused("did you mean `restart`?");
+    run("--skip restart").is_refused("add `-s all`");
+}

@@ -3,6 +3,7 @@
 use clap::ValueEnum;
 use schemars::generate::SchemaSettings;
 
+use crate::config::known::KnownFile;
 use crate::config::scenario::Scenario;
 use crate::config::target::Target;
 
@@ -11,6 +12,7 @@ pub(in crate::cli) enum SchemaKind {
     #[default]
     Target,
     Scenario,
+    Known,
 }
 
 pub(super) fn text(kind: SchemaKind) -> String {
@@ -19,6 +21,7 @@ pub(super) fn text(kind: SchemaKind) -> String {
     let schema = match kind {
         SchemaKind::Target => generator.into_root_schema_for::<Target>(),
         SchemaKind::Scenario => generator.into_root_schema_for::<Scenario>(),
+        SchemaKind::Known => generator.into_root_schema_for::<KnownFile>(),
     };
     format!("{:#}", schema.as_value())
 }

@@ -142,7 +142,8 @@ impl ScenarioRun<'_> {
         }
         while watched.query.as_ref().is_some_and(|query| !query.is_empty()) {
             let look_began = self.look(watched).await?;
-            let next = next_look(pending(), began, look_began, self.recorder.now());
+            let (backoff, now) = (self.backoff(watched.layer), self.recorder.now());
+            let next = next_look(pending(), backoff, [began, look_began, now]);
             self.recorder.sleep_until(next).await;
         }
         Ok(())
@@ -162,7 +163,7 @@ impl ScenarioRun<'_> {
             let next = |layer: &Watched<'_>| {
                 let pending =
                     self.recorder.checker().pending(&self.plan().layers[layer.layer].name);
-                next_look(pending, began, look_began, self.recorder.now())
+                next_look(pending, Backoff::Usual, [began, look_began, self.recorder.now()])
             };
             self.recorder.sleep_until(watched.iter().map(next).min().unwrap_or(Micros::MAX)).await;
         }
@@ -195,13 +196,12 @@ impl ScenarioRun<'_> {
 /// When to look again. Polls are rarer once every value is right and only has to stay so.
 fn next_look(
     pending: Option<Pending>,
-    check_began: Micros,
-    look_began: Micros,
-    now: Micros,
+    backoff: Backoff,
+    [check_began, look_began, now]: [Micros; 3],
 ) -> Micros {
     let took = now - look_began;
     let pause = match pending {
-        Some(pending) if pending.waiting > 0 => Backoff::Usual.pause(now - check_began, took),
+        Some(pending) if pending.waiting > 0 => backoff.pause(now - check_began, took),
         _ => LONGEST_PAUSE.max(4 * took),
     };
     match pending {

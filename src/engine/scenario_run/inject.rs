@@ -21,9 +21,10 @@ const MAY_FAIL_TIME: Duration = Duration::from_secs(2);
 
 impl ScenarioRun<'_> {
     pub(super) async fn inject(&self, step: &PlannedStep, inject: &Inject) -> Result<(), RunError> {
-        let _suspension = self.turns.suspend();
+        let suspension = self.turns.suspend();
         let must_refuse: Vec<_> = inject.rejected.iter().map(|name| name.as_str().into()).collect();
         self.announce(&step.changes, must_refuse.clone(), step.terms).await?;
+        suspension.allow_timing();
         let patience = step.spec.timeout.map_or(MAY_FAIL_TIME, |timeout| timeout.0);
         let sending =
             Sending { must_refuse: &must_refuse, patience: inject.may_fail.then_some(patience) };
@@ -41,6 +42,7 @@ impl ScenarioRun<'_> {
                 worker,
                 rejected: Default::default(),
                 unanswered: Vec::new(),
+                sent: None,
             });
         }
         Ok(())

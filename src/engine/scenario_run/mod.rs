@@ -26,11 +26,13 @@ pub(crate) struct ScenarioRun<'a> {
     pub(super) testbed: &'a Testbed,
     pub(crate) recorder: &'a Recorder,
     turns: Turns,
+    /// It watches the layers more closely while a value is on its way.
+    times_arrivals: bool,
 }
 
 impl<'a> ScenarioRun<'a> {
-    pub(super) fn new(testbed: &'a Testbed, recorder: &'a Recorder) -> Self {
-        Self { testbed, recorder, turns: Turns::new(testbed.plan.layers.len()) }
+    pub(super) fn new(testbed: &'a Testbed, recorder: &'a Recorder, times_arrivals: bool) -> Self {
+        Self { testbed, recorder, turns: Turns::new(testbed.plan.layers.len()), times_arrivals }
     }
 
     pub(crate) fn plan(&self) -> &'a Plan {

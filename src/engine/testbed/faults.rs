@@ -40,7 +40,7 @@ impl Testbed {
 
     /// The error of a run that has broken a link which nothing used.
     pub(in crate::engine) fn unused_link(&self) -> Option<RunError> {
-        let name = self.deployment.links.unused()?;
+        let name = self.deployment.links.unused(&self.plan)?;
         let error =
             format!("nothing connected through the link {name}, so breaking it tested nothing");
         let hint = format!("its `from` must dial the port `{{{{ link['{name}'] }}}}` of 127.0.0.1");

@@ -91,9 +91,17 @@ impl LogReaders {
             }
         }
         for (key, patterns) in &self.counted {
-            let counter = log.attach(self.new_counter(patterns));
+            let mut counter = self.new_counter(patterns);
+            log.replay_startup(&mut counter);
+            let counter = log.attach(counter);
             self.counters.borrow_mut().insert((name.clone(), key.clone()), counter);
         }
+    }
+
+    /// Takes the readers off the logs, once their run is over.
+    pub(super) fn detach(&self) {
+        self.tails.take();
+        self.counters.take();
     }
 
     pub(super) fn mark(&self) {

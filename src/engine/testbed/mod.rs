@@ -4,6 +4,7 @@
 
 mod faults;
 mod logs;
+mod reuse;
 mod teardown;
 
 use std::cell::RefCell;
@@ -58,7 +59,7 @@ impl Testbed {
     ) -> Result<Self, RunError> {
         orchestrator.network_error.clone().map_or(Ok(()), Err)?;
         allow_open_files(1024 + 2 * plan.workers.len() as u64);
-        let began = std::fs::metadata(dir.join(HISTORY)).and_then(|file| file.modified());
+        let began = start_of_run(dir);
 
         let mut resources = RunResources::prepare(plan, dir, secrets.clone())?;
         let scratch = resources.scratch.take();
@@ -83,7 +84,7 @@ impl Testbed {
             events,
             unawaited: RefCell::default(),
             scratch: scratch.map(tempfile::TempDir::keep),
-            began: began.unwrap_or_else(|_| SystemTime::now()),
+            began,
         })
     }
 
@@ -226,4 +227,10 @@ impl Testbed {
         self.deployment.reap();
         self.workers.ended_terminal()
     }
+}
+
+/// `dir` has the run's history, which has only just been begun.
+fn start_of_run(dir: &Path) -> SystemTime {
+    let written = std::fs::metadata(dir.join(HISTORY)).and_then(|file| file.modified());
+    written.unwrap_or_else(|_| SystemTime::now())
 }

@@ -71,8 +71,7 @@ impl Testbed {
 
     /// Closes the terminals, and says whether anything is left to keep.
     async fn register_keeper(&self) -> bool {
-        self.workers.close_terminals(&self.workers.names(), Duration::ZERO).await;
-        self.deployment.close_terminals().await;
+        self.close_terminals().await;
         let dir = self.deployment.dir();
         match keeper::register(dir) {
             Ok(()) if !tree::descendants().is_empty() => return true,
@@ -83,6 +82,14 @@ impl Testbed {
             }
         }
         false
+    }
+
+    /// A worker with a terminal goes with it. Any other stays joined.
+    pub(super) async fn close_terminals(&self) {
+        if self.plan.target.worker.terminal.is_some() {
+            self.workers.close_terminals(&self.workers.names(), Duration::ZERO).await;
+        }
+        self.deployment.close_terminals().await;
     }
 
     /// Writes to the logs all that the components have printed.

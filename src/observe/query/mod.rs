@@ -118,6 +118,11 @@ impl<'a> Query<'a> {
             || self.reported.values().flat_map(Shows::values).any(|shown| *shown == Shown::Unknown)
     }
 
+    /// Whether the last look had a reply with no records, which no pattern vouches for.
+    pub(crate) fn has_unvouched(&self) -> bool {
+        !self.unvouched.is_empty()
+    }
+
     /// Asks every question once. An error is a reply that the target calls fatal.
     pub(crate) async fn look(&mut self, events: &dyn EventSink) -> Result<Observation, RunError> {
         self.await_return().await;

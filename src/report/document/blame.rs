@@ -82,6 +82,7 @@ fn symptom(cell: &Cell) -> &'static str {
         Status::Mismatch if cell.observed.is_none() => "missing",
         Status::Mismatch if cell.injected.is_none() => "present",
         Status::Mismatch => "wrong",
+        Status::Late => "late",
         _ => "unreachable",
     }
 }

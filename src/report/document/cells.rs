@@ -7,6 +7,7 @@ use super::{sums, tree};
 use crate::report::words::{self, duration, number};
 use crate::verdict::event::Quantity;
 use crate::verdict::findings::{Cell, Findings, INJECTION, Status};
+use crate::verdict::latency::Latency;
 use crate::verdict::{Micros, Text};
 
 /// One worker's resource at each layer, the answer to its injection alone, or a resource's totals.
@@ -66,7 +67,9 @@ pub(crate) fn mark(cell: &Cell) -> Mark {
         Status::Match if cell.unproven || cell.inexact => Mark::Doubtful,
         Status::Match if !cell.wrong_values.is_empty() || cell.gap_us > 0 => Mark::Doubtful,
         Status::Match | Status::Refused => Mark::Right,
-        Status::Mismatch | Status::Unreachable | Status::Rejected | Status::Accepted => Mark::Wrong,
+        Status::Mismatch | Status::Unreachable | Status::Late => Mark::Wrong,
+        Status::Rejected | Status::Accepted => Mark::Wrong,
+        Status::Known => Mark::Doubtful,
         Status::NotChecked => Mark::Skipped,
         Status::Unfinished => Mark::Open,
     }
@@ -82,6 +85,12 @@ pub(crate) fn entry(cell: &Cell) -> MarkedText {
         Status::Match if cell.gap_us > 0 => format!("{shown} (gap of {})", duration(cell.gap_us)),
         Status::Mismatch if cell.on_the_way => format!("{shown} (on the way)"),
         Status::Match | Status::Mismatch => shown,
+        Status::Late => format!("{shown} (late)"),
+        Status::Known => match cell.unexcused() {
+            // Only a damaged file says that it was KNOWN before.
+            Cell { status: Status::Known, .. } => "(KNOWN)".into(),
+            failed => format!("{} (KNOWN)", entry(&failed).text),
+        },
         Status::Unreachable => "(unreachable)".into(),
         Status::Rejected => "(rejected)".into(),
         Status::Refused => "(refused, as required)".into(),
@@ -92,20 +101,34 @@ pub(crate) fn entry(cell: &Cell) -> MarkedText {
     })
 }
 
-/// Latencies in ascending order.
-pub(crate) struct Latencies(pub(crate) Vec<Micros>);
+/// The least and the most that each of some values took, both in ascending order.
+pub(crate) struct Latencies {
+    least: Vec<Micros>,
+    pub(crate) most: Vec<Micros>,
+}
 
 impl Latencies {
-    pub(crate) fn of<'a>(cells: impl Iterator<Item = &'a Cell>) -> Self {
-        let mut latencies: Vec<_> = cells.filter_map(|cell| cell.latency_us).collect();
-        latencies.sort_unstable();
-        Self(latencies)
+    pub(crate) fn of<'a>(findings: &Findings, cells: impl Iterator<Item = &'a Cell>) -> Self {
+        Self::new(cells.filter_map(|cell| findings.latency(cell)))
     }
 
-    /// By nearest rank, so that it is always a latency that was measured.
-    pub(crate) fn percentile(&self, percent: usize) -> Option<Micros> {
-        let rank = (self.0.len() * percent).div_ceil(100);
-        self.0.get(rank.saturating_sub(1)).copied()
+    fn new(latencies: impl Iterator<Item = Latency>) -> Self {
+        let (mut least, mut most): (Vec<_>, Vec<_>) =
+            latencies.map(|it| (it.least, it.most)).unzip();
+        least.sort_unstable();
+        most.sort_unstable();
+        Self { least, most }
+    }
+
+    /// By nearest rank. The true percentile lies between the two ends.
+    pub(crate) fn percentile(&self, percent: usize) -> Option<Latency> {
+        let index = (self.most.len() * percent).div_ceil(100).saturating_sub(1);
+        Some(Latency { least: *self.least.get(index)?, most: *self.most.get(index)? })
+    }
+
+    /// The same in words, or nothing.
+    pub(crate) fn text(&self, percent: usize) -> String {
+        self.percentile(percent).map(|latency| latency.to_string()).unwrap_or_default()
     }
 }
 
@@ -165,19 +188,22 @@ impl<'a> CheckResults<'a> {
 
     /// The last row of the table: each layer's highest latency.
     pub(crate) fn slowest(&self) -> Option<Vec<MarkedText>> {
-        let slowest = |layer: &&Text| self.cells_at(layer).filter_map(|cell| cell.latency_us).max();
+        let slowest = |layer: &&Text| Latencies::of(self.findings, self.cells_at(layer)).text(100);
         let times: Vec<_> = self.layers.iter().map(slowest).collect();
-        let entries = times.iter().map(|time| time.map(duration).unwrap_or_default().into());
-        let row = ["".into(), "latency".into()].into_iter().chain(entries);
-        times.iter().any(Option::is_some).then(|| row.collect())
+        let has_any = times.iter().any(|time| !time.is_empty());
+        let row =
+            ["".into(), "latency".into()].into_iter().chain(times.into_iter().map(Into::into));
+        has_any.then(|| row.collect())
     }
 
     pub(crate) fn by_layer(&self) -> Table {
         type Counted = (&'static str, Mark, fn(&Cell) -> bool);
-        const COUNTED: [Counted; 7] = [
+        const COUNTED: [Counted; 9] = [
             ("match", Mark::Right, |cell| cell.status == Status::Match),
             ("mismatch", Mark::Wrong, |cell| cell.status == Status::Mismatch),
             ("unreachable", Mark::Wrong, |cell| cell.status == Status::Unreachable),
+            ("late", Mark::Wrong, |cell| cell.status == Status::Late),
+            ("KNOWN", Mark::Doubtful, |cell| cell.status == Status::Known),
             ("unproven", Mark::Doubtful, |cell| cell.unproven),
             ("inexact", Mark::Doubtful, |cell| cell.inexact),
             ("not checked", Mark::Skipped, |cell| cell.status == Status::NotChecked),
@@ -198,10 +224,8 @@ impl<'a> CheckResults<'a> {
                 0 => MarkedText::default(),
                 count => mark.with(number(count)),
             });
-            let latencies = Latencies::of(self.cells_at(layer));
-            let times = [50, 90, 99, 100].map(|percent| {
-                latencies.percentile(percent).map(duration).unwrap_or_default().into()
-            });
+            let latencies = Latencies::of(self.findings, self.cells_at(layer));
+            let times = [50, 90, 99, 100].map(|percent| latencies.text(percent).into());
             let feeder = self.findings.feeders.get(*layer).filter(|_| forks);
             let names =
                 [sums::layer_title(self.findings, layer).into(), feeder.map_or("", |it| it).into()];
@@ -248,8 +272,9 @@ mod tests {
     #[test]
     fn percentiles_go_by_nearest_rank() {
         let of = |latencies: Vec<Micros>| {
-            let latencies = Latencies(latencies);
-            [50, 90, 99, 100].map(|percent| latencies.percentile(percent))
+            let latencies =
+                Latencies::new(latencies.into_iter().map(|most| Latency { least: 0, most }));
+            [50, 90, 99, 100].map(|percent| Some(latencies.percentile(percent)?.most))
         };
         assert_eq!(of((1..=200).collect()), [100, 180, 198, 200].map(Some));
         assert_eq!(of(vec![1, 2, 9]), [2, 9, 9, 9].map(Some));

@@ -10,7 +10,7 @@ use super::parts::{Diagnosis, Hop, Quote, SizeLimits};
 use super::{blame, story, sums, tree};
 use crate::report::words::{self, count, list};
 use crate::verdict::event::RunError;
-use crate::verdict::findings::{Answer, Cell, Findings, Injection, Problem, Status};
+use crate::verdict::findings::{Answer, Cell, Findings, Injection, LEFT_EARLIER, Problem, Status};
 
 /// Makes the diagnoses of one run.
 pub(crate) struct Diagnoser<'a> {
@@ -55,8 +55,11 @@ impl<'a> Diagnoser<'a> {
         let mut groups = IndexMap::<_, Vec<_>>::new();
         for row in self.findings.rows().filter(|row| has_failed(row)) {
             let symptom = |cell: &'a Cell| {
-                let changed = cell.observed.as_ref().map(|_| &cell.resource);
-                (&cell.layer, cell.status, changed, cell.detail.as_ref(), cell.lost_here)
+                // Each late value has its own time in `detail`, but all tell the same story.
+                let is_late = cell.status == Status::Late;
+                let changed = cell.observed.as_ref().filter(|_| !is_late).map(|_| &cell.resource);
+                let detail = cell.detail.as_ref().filter(|_| !is_late);
+                (&cell.layer, cell.status, changed, detail, cell.lost_here)
             };
             let symptoms: Vec<_> = row.iter().filter(|cell| cell.failed()).map(symptom).collect();
             groups.entry((row[0].step, symptoms)).or_default().push(row);
@@ -177,7 +180,7 @@ impl<'a> Diagnoser<'a> {
             depth: 0,
             is_blamed: cell.lost_here,
             entry: entry(cell),
-            latency: cell.latency_us,
+            latency: self.findings.latency(cell).map(|latency| latency.to_string()),
             remarks,
             quotes,
         }
@@ -243,7 +246,12 @@ impl<'a> Diagnoser<'a> {
                     detail.as_deref().unwrap_or_default(),
                 ),
                 None,
-                Some("With --strict, every cell needs proof."),
+                Some(match detail.as_deref() {
+                    Some(LEFT_EARLIER) => {
+                        "Inject a value that no earlier run on this system has sent."
+                    }
+                    _ => "With --strict, every cell needs proof.",
+                }),
             ),
             Problem::UncheckedLayer { layer } => (
                 format!("No value was checked at {layer}"),
@@ -252,6 +260,19 @@ impl<'a> Diagnoser<'a> {
                     "With --strict, every layer needs a proven value. Inject a resource that this \
                      layer holds, and let a `check` step cover it.",
                 ),
+            ),
+            Problem::TooCoarse { layer, detail } => (
+                format!("{layer} was seen too coarsely to tell whether it kept --within: {detail}"),
+                None,
+                Some(
+                    "A value is known only to have come between two looks. Give this layer a \
+                     longer limit with --within LAYER=TIME, or use fewer workers.",
+                ),
+            ),
+            Problem::UnusedKnown { entry } => (
+                format!("A known failure no longer occurs: {entry}"),
+                None,
+                Some("With --strict, that fails the run. Take the entry out of the file."),
             ),
             Problem::NothingChecked {} => (
                 "Nothing was checked".into(),

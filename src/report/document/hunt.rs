@@ -12,7 +12,7 @@ use crate::verdict::{Outcome, Verdict};
 pub(super) fn overview(hunt: &Hunt, verdict: &Verdict, limits: SizeLimits) -> Vec<Element> {
     let (mut elements, runs) = (Vec::new(), &verdict.findings.runs);
     for (index, (finding, run)) in hunt.findings.iter().zip(runs).enumerate() {
-        elements.push(Element::Heading(title(hunt, index)));
+        elements.push(Element::Heading(title(hunt, index, run)));
         elements.extend(story(finding, &run.findings, limits));
     }
     if limits.everything {
@@ -26,10 +26,11 @@ pub(super) fn overview(hunt: &Hunt, verdict: &Verdict, limits: SizeLimits) -> Ve
 }
 
 /// That of the finding at `index`. Merged hunts number their findings anew.
-pub(crate) fn title(hunt: &Hunt, index: usize) -> String {
+pub(crate) fn title(hunt: &Hunt, index: usize, run: &Verdict) -> String {
     let finding = &hunt.findings[index];
     let number = if hunt.seeds.is_empty() { finding.number } else { index + 1 };
-    format!("finding {number}: {}", finding.kind)
+    let known = if run.outcome() == Outcome::Pass { " (KNOWN)" } else { "" };
+    format!("finding {number}: {}{known}", finding.kind)
 }
 
 /// The steps, what was lost, and how to see it again.
@@ -130,6 +131,9 @@ pub(super) fn headline(hunt: &Hunt, outcome: Outcome) -> Option<String> {
     let trials = count(hunt.judged as usize, "trial");
     (outcome != Outcome::Error).then(|| match hunt.findings.len() {
         0 => format!("No value was lost in {trials}"),
+        found if outcome == Outcome::Pass => {
+            format!("{} in {trials}", count(found, "KNOWN finding"))
+        }
         found => format!("{} in {trials}", count(found, "finding")),
     })
 }

@@ -4,11 +4,13 @@ pub(super) mod blame;
 pub(super) mod cells;
 pub(super) mod diagnosis;
 pub(super) mod hunt;
+mod known;
 pub(super) mod parts;
 pub(super) mod runs;
 pub(super) mod story;
 pub(super) mod sums;
 pub(super) mod sweep;
+pub(super) mod tested;
 pub(super) mod tree;
 
 use indexmap::{IndexMap, IndexSet};
@@ -25,7 +27,7 @@ use crate::verdict::{Outcome, Verdict};
 /// The whole document except the errors, which each format places in its own way.
 pub(super) fn build(verdict: &Verdict, limits: SizeLimits) -> Vec<Element> {
     let findings = &verdict.findings;
-    let mut elements = Vec::new();
+    let mut elements = tested::remarks(verdict, limits);
     if let Some(hunt) = &findings.hunt {
         elements.extend(hunt::overview(hunt, verdict, limits));
     } else if !findings.sweep.is_empty() {
@@ -82,6 +84,9 @@ pub(super) fn headline(verdict: &Verdict) -> String {
     let is_qualified = |cell: &Cell| cell.inexact || cell.status != Status::Match;
     match verdict.outcome() {
         _ if findings.interrupted.is_some() => "The run was interrupted".into(),
+        Outcome::Pass if let known @ 1.. = verdict.known_failures().count() => {
+            format!("Nothing failed but for {}", count(known, "KNOWN failure"))
+        }
         _ if passed < findings.runs.len() => {
             let others = words::number(findings.runs.len() - passed);
             format!("{others} of {} did not pass", count(findings.runs.len(), "run"))
@@ -111,6 +116,12 @@ pub(super) fn headline(verdict: &Verdict) -> String {
         Outcome::Fail if !totals.is_empty() => format!("{} failed", count(totals.len(), "total")),
         _ if has(|problem| matches!(problem, Problem::Unmet { .. })) => {
             "An expectation was not met".into()
+        }
+        _ if has(|problem| matches!(problem, Problem::TooCoarse { .. })) => {
+            "The run cannot tell whether the values arrived in time".into()
+        }
+        _ if has(|problem| matches!(problem, Problem::UnusedKnown { .. })) => {
+            "A known failure no longer occurs".into()
         }
         Outcome::Fail => "The run does not prove that the values arrived".into(),
     }
@@ -180,7 +191,7 @@ pub(super) fn failures(findings: &Findings, limits: SizeLimits) -> Vec<Element> 
 
 /// Caveats and notes, which matter even in a PASS.
 pub(super) fn remarks<'a>(verdict: &'a Verdict, limits: SizeLimits) -> Vec<Element> {
-    let mut elements = Vec::new();
+    let mut elements = known::remarks(verdict, limits);
     // The caveats of a hunt's findings are in their own reports.
     let runs = verdict.findings.runs.iter().filter(|_| verdict.findings.hunt.is_none());
     let runs = || runs.clone().chain([verdict]).map(|run| &run.findings);
@@ -221,10 +232,6 @@ pub(super) fn remarks<'a>(verdict: &'a Verdict, limits: SizeLimits) -> Vec<Eleme
     let doubts = doubts.into_iter().take(limits.rows / 4);
     elements.extend(doubts.map(|doubt| Element::Remark("no answer", doubt)));
 
-    let versions: IndexSet<_> = runs().filter_map(versions).collect();
-    let versions = versions.into_iter().take(limits.rows / 4);
-    elements.extend(versions.map(|versions| Element::Remark("versions", versions)));
-
     let notes: IndexSet<_> = runs().flat_map(|run| &run.notes).collect();
     let shown = notes.len().min(limits.rows / 4);
     elements.extend(notes.iter().take(shown).map(|note| Element::Remark("note", (*note).clone())));
@@ -235,22 +242,6 @@ pub(super) fn remarks<'a>(verdict: &'a Verdict, limits: SizeLimits) -> Vec<Eleme
     elements
         .extend(not_covered(verdict).into_iter().map(|gap| Element::Remark("not covered", gap)));
     elements
-}
-
-/// The components that tell their versions. Those that have the same are named together.
-fn versions(findings: &Findings) -> Option<String> {
-    let mut components = IndexMap::<_, IndexSet<_>>::new();
-    for instance in &findings.instances {
-        if let Some(version) = instance.program.as_ref().and_then(|it| it.version.as_deref()) {
-            components.entry(version).or_default().insert(&*instance.component);
-        }
-    }
-    for (component, version) in findings.hunt.iter().flat_map(|hunt| &hunt.versions) {
-        components.entry(version).or_default().insert(component);
-    }
-    let parts =
-        components.into_iter().map(|(version, names)| format!("{} {version}", list(names, 8)));
-    Some(Vec::from_iter(parts).join("; ")).filter(|text| !text.is_empty())
 }
 
 /// A remark for each layer and reason, such as a version that is too old.
@@ -275,7 +266,7 @@ fn unchecked_for_a_reason(cells: &[&Cell], all_workers: usize, limits: SizeLimit
 /// What a PASS of each run does not show: what its scenario says, and the layers that it left out.
 pub(super) fn not_covered(verdict: &Verdict) -> IndexSet<String> {
     let mut gaps = IndexSet::new();
-    for run in verdict.runs().iter().filter(|run| run.findings.hunt.is_none()) {
+    for run in verdict.single_runs().iter().filter(|run| run.findings.hunt.is_none()) {
         let about = &run.findings.about;
         let said = about.not_covered.as_ref();
         let said = said.map(|gap| gap.split_whitespace().collect::<Vec<_>>().join(" "));
@@ -291,8 +282,7 @@ pub(super) fn not_covered(verdict: &Verdict) -> IndexSet<String> {
 /// The closing line counts all of the target's layers, so a PASS must name those that it lacks.
 fn unchecked_layers(run: &Verdict) -> Option<String> {
     let Findings { layers, cells, .. } = &run.findings;
-    let matches =
-        |layer: &str| cells.iter().any(|it| &*it.layer == layer && it.status == Status::Match);
+    let matches = |layer: &str| cells.iter().any(|it| &*it.layer == layer && it.has_passed());
     let unchecked = layers.iter().filter(|layer| run.outcome() == Outcome::Pass && !matches(layer));
     let unchecked = list(unchecked, usize::MAX);
     (!unchecked.is_empty()).then(|| format!("No value was checked at {unchecked}."))

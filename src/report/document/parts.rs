@@ -1,11 +1,11 @@
 //! What a document is made of. Its text is raw: each format escapes it in its own way.
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use crate::report::words;
+use crate::verdict::Outcome;
 use crate::verdict::event::Evidence;
 use crate::verdict::lines::find_word;
-use crate::verdict::{Micros, Outcome};
 
 pub(crate) enum Element {
     Heading(String),
@@ -63,7 +63,7 @@ pub(crate) struct Hop {
     pub(crate) entry: MarkedText,
     /// The value was lost here, and not at a layer before.
     pub(crate) is_blamed: bool,
-    pub(crate) latency: Option<Micros>,
+    pub(crate) latency: Option<String>,
     pub(crate) remarks: Vec<String>,
     pub(crate) quotes: Vec<Quote>,
 }
@@ -140,6 +140,25 @@ impl Mark {
             Self::Skipped => "-",
             Self::Open => "?",
         }
+    }
+}
+
+/// The CSS class that colours a mark.
+pub(crate) fn class(mark: Option<Mark>) -> &'static str {
+    match mark {
+        Some(Mark::Right) => "right",
+        Some(Mark::Doubtful) => "doubtful",
+        Some(Mark::Wrong) => "wrong",
+        Some(Mark::Skipped) => "skipped",
+        Some(Mark::Open) => "open",
+        None => "plain",
+    }
+}
+
+/// A template reads `mark.class` and `mark.symbol`.
+impl Serialize for Mark {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map([("class", class(Some(*self))), ("symbol", self.symbol())])
     }
 }
 

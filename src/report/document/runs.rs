@@ -46,7 +46,12 @@ pub(crate) fn name(run: &Verdict) -> &str {
 }
 
 fn result(run: &Verdict) -> MarkedText {
-    Mark::of(run.outcome()).with(run.outcome().to_string())
+    match run.findings.excuses().count() {
+        known @ 1.. if run.outcome() == Outcome::Pass => {
+            Mark::Doubtful.with(format!("PASS, {} KNOWN", number(known)))
+        }
+        _ => Mark::of(run.outcome()).with(run.outcome().to_string()),
+    }
 }
 
 /// The first thing that went wrong.

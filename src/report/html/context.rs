@@ -5,9 +5,9 @@ use std::fmt::{self, Write};
 use minijinja::value::Serde;
 use minijinja::{Value, context};
 
+use crate::report::document::parts::class;
 use crate::report::document::parts::{Element, MarkedText};
 use crate::report::markup::Escaped;
-use crate::report::templates::class;
 use crate::report::words::around;
 
 /// The most of one value that a table shows.

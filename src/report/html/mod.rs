@@ -28,6 +28,7 @@ const LIMITS: SizeLimits = SizeLimits::PAGE;
 pub(super) fn render(verdict: &Verdict) -> io::Result<String> {
     let (findings, about) = (&verdict.findings, &verdict.findings.about);
     let mut facts = Vec::from_iter(document::repeat(findings));
+    facts.extend(document::tested::remarks(verdict, LIMITS));
     facts.extend(document::remarks(verdict, LIMITS));
     let runs = findings.runs.iter().take(LIMITS.rows).map(|run| {
         let file = if super::keeps_only_history(run) { HISTORY } else { PAGE };
@@ -94,7 +95,7 @@ fn found(findings: &Findings) -> io::Result<Vec<Value>> {
     let one = |(index, (finding, run)): (usize, (_, &Verdict))| {
         let story = hunt::story(finding, &run.findings, SizeLimits { diagnoses: 3, ..LIMITS });
         Ok(context! {
-            title => hunt::title(record, index),
+            title => hunt::title(record, index, run),
             folder => format!("{}/", finding.folder()),
             timeline => timeline::render(&run.findings)?,
             elements => elements(&story),
@@ -126,7 +127,7 @@ fn sections(findings: &Findings) -> Vec<Value> {
     sections
 }
 
-/// The file of each component that has a `version`.
+/// The file of each component.
 fn programs(findings: &Findings) -> Vec<Value> {
     let programs = findings.instances.iter().filter_map(|instance| {
         let program = instance.program.as_ref()?;

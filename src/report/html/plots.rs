@@ -9,7 +9,7 @@ use std::fmt::{self, Write};
 use super::buffer::Html;
 use crate::report::document::cells::Latencies;
 use crate::report::markup::Escaped;
-use crate::report::words::{count, duration};
+use crate::report::words::count;
 use crate::verdict::Micros;
 use crate::verdict::findings::Findings;
 
@@ -70,26 +70,28 @@ impl TimeAxis {
 }
 
 pub(super) fn latency(html: &mut Html, findings: &Findings) -> fmt::Result {
-    let latencies = |layer| Latencies::of(findings.cells.iter().filter(|cell| cell.layer == layer));
+    let latencies =
+        |layer| Latencies::of(findings, findings.cells.iter().filter(|cell| cell.layer == layer));
     let by_layer: Vec<_> = findings.layers.iter().cloned().map(latencies).collect();
-    let Some(slowest) = by_layer.iter().filter_map(|latencies| latencies.percentile(100)).max()
+    let Some(slowest) =
+        by_layer.iter().filter_map(|latencies| latencies.most.last().copied()).max()
     else {
         return Ok(());
     };
     html.section("Latency")?;
     html.aside(
-        "From the injection's answer, or a later check's start, to the first sight of the right \
-         value. Bars count values; the dashed line is the median.",
+        "From each value's sending to its arrival. A range says between which two looks it came. \
+         Bars count values at the later of those; the dashed line is the median.",
     )?;
     let axis = TimeAxis::up_to(slowest);
     html.text += "<div class=\"card plot\">";
     for (layer, latencies) in findings.layers.iter().zip(&by_layer) {
-        let figures = match [50, 100].map(|percent| latencies.percentile(percent).map(duration)) {
+        let figures = match [50, 100].map(|percent| latencies.percentile(percent)) {
             [Some(median), Some(most)] => format!("median {median}, max {most}"),
-            _ => "no value arrived".into(),
+            _ => "no value was timed".into(),
         };
         axis.lane(html, (layer, &figures), HISTOGRAM)?;
-        let bins = axis.bins(latencies.0.iter().copied(), 80);
+        let bins = axis.bins(latencies.most.iter().copied(), 80);
         let fullest = bins.iter().map(|(_, values)| *values).max().unwrap_or(1);
         for (x, values) in bins {
             let height = (HISTOGRAM as usize * values / fullest).max(3);
@@ -99,7 +101,7 @@ pub(super) fn latency(html: &mut Html, findings: &Findings) -> fmt::Result {
                 "<rect x={x:.2}% width=1.1% y={y} height={height}><title>{title}</title></rect>"
             )?;
         }
-        if let Some(x) = latencies.percentile(50).map(|median| axis.at(median)) {
+        if let Some(x) = latencies.percentile(50).map(|median| axis.at(median.most)) {
             write!(html, "<line class=median x1={x:.2}% x2={x:.2}% y1=-2 y2={} />", HISTOGRAM + 2)?;
         }
         html.text += "</svg>\n";

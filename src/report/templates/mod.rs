@@ -6,9 +6,7 @@ use std::sync::LazyLock;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, UndefinedBehavior, Value};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde::{Serialize, Serializer};
 
-use super::document::parts::Mark;
 use super::markup::Escaped;
 use super::words;
 use crate::verdict::lines::find_word;
@@ -69,23 +67,4 @@ fn split_at_word(line: &str, word: Option<&str>) -> Vec<String> {
         find_word(after, word).is_none().then(|| vec![before.into(), after.into()])
     });
     parts.unwrap_or_default()
-}
-
-/// The CSS class that colours a mark.
-pub(super) fn class(mark: Option<Mark>) -> &'static str {
-    match mark {
-        Some(Mark::Right) => "right",
-        Some(Mark::Doubtful) => "doubtful",
-        Some(Mark::Wrong) => "wrong",
-        Some(Mark::Skipped) => "skipped",
-        Some(Mark::Open) => "open",
-        None => "plain",
-    }
-}
-
-/// A template reads `mark.class` and `mark.symbol`.
-impl Serialize for Mark {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map([("class", class(Some(*self))), ("symbol", self.symbol())])
-    }
 }

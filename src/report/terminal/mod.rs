@@ -1,5 +1,7 @@
 //! The report as lines of text, for a terminal or a pipe.
 
+#[cfg(feature = "cli")]
+pub(crate) mod stream;
 pub(crate) mod style;
 mod table;
 
@@ -11,7 +13,7 @@ use self::style::{Emphasis, Style, safe, wrap};
 use super::document::diagnosis::Diagnoser;
 use super::document::parts::{Diagnosis, Element, Mark, Quote, SizeLimits};
 use super::document::{self, not_covered, repeat, subject, tree};
-use super::words::{duration, number};
+use super::words::number;
 use super::{PAGE, Verbosity};
 use crate::verdict::findings::Problem;
 use crate::verdict::{Outcome, Verdict};
@@ -61,7 +63,9 @@ pub(crate) fn results(verdict: &Verdict, style: &Style, verbosity: Verbosity) ->
     // there are many.
     let is_for_a_person = style.columns.is_some() && verbosity == Verbosity::Normal;
     if is_for_a_person && about.workers > 1 && failures > FAILURE_LINES {
-        lines.drain(FAILURE_LINES..failures);
+        // The KNOWN lines come first, and must not push the others out.
+        lines.drain(..verdict.known_failures().count().min(failures - FAILURE_LINES));
+        lines.drain(FAILURE_LINES..lines.len() - 2);
         let all = number(failures);
         let notice = format!("The first {FAILURE_LINES} of {all} failures; -v or a pipe gets all.");
         writer.prose(MARGIN, Emphasis::Faint, &notice);
@@ -80,7 +84,7 @@ pub(crate) enum Reported {
 /// What stderr must show even if stdout is never read.
 pub(crate) fn warnings(verdict: &Verdict, style: &Style, reported: Reported) -> String {
     let mut writer = TextWriter::new(style);
-    for run in verdict.runs() {
+    for run in verdict.single_runs() {
         let diagnoser = Diagnoser::new(&run.findings, SizeLimits::SCREEN);
         let is_exit = |problem: &&Problem| matches!(problem, Problem::Exited { .. });
         for exit in run.findings.problems.iter().filter(is_exit) {
@@ -96,10 +100,23 @@ pub(crate) fn warnings(verdict: &Verdict, style: &Style, reported: Reported) -> 
             }
         }
     }
+    for entry in verdict.unused_known().iter().filter(|_| reported == Reported::Nowhere) {
+        writer.prose(0, Emphasis::Normal, &format!("no longer occurs: {entry}"));
+    }
     for gap in not_covered(verdict).iter().filter(|_| reported == Reported::Nowhere) {
         writer.prose(0, Emphasis::Normal, &format!("not covered: {gap}"));
     }
     writer.text
+}
+
+/// The report and the closing lines, with no prefix on the former. It is for a failed assertion,
+/// so it also has the report of records.
+pub(crate) fn explanation(verdict: &Verdict) -> String {
+    let mut elements = document::build(verdict, SizeLimits::SCREEN);
+    elements.extend(repeat(&verdict.findings));
+    let dir = &verdict.findings.about.dir;
+    elements.extend((!dir.is_empty()).then(|| Element::Literal("folder".into(), dir.clone())));
+    format!("{}\n{verdict}", plain(&elements))
 }
 
 /// Plain text with no prefix, for a report that has no layout of its own.
@@ -183,7 +200,7 @@ impl<'a> TextWriter<'a> {
                 [symbol, style.paint(Emphasis::Faint, &place.0), place.1.clone(), padding].concat();
             let emphasis =
                 mark.filter(|mark| *mark != Mark::Right).map_or(Emphasis::Normal, Emphasis::Of);
-            let time = hop.latency.map(|time| format!("  (after {})", duration(time)));
+            let time = hop.latency.as_ref().map(|time| format!("  (after {time})"));
             let shown = hop.entry.text.clone() + &time.unwrap_or_default();
             self.hanging(indent, (&label, head), emphasis, &shown);
             let passing = branches(style, &depths, index, false);

@@ -1,9 +1,6 @@
 //! What a stream can show, and text made safe for it.
 
 use std::borrow::Cow;
-use std::env;
-use std::io::IsTerminal;
-use std::os::fd::AsFd;
 
 use anstyle::AnsiColor;
 use textwrap::{Options, WordSplitter};
@@ -15,7 +12,7 @@ use crate::verdict::lines::{Plain, prefix};
 /// Below this, nothing can be laid out, and the terminal is left to wrap.
 const NARROWEST: usize = 24;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Style {
     /// What each line starts with.
     pub(crate) prefix: String,
@@ -36,25 +33,13 @@ pub(crate) enum Emphasis {
 }
 
 impl Style {
-    pub(crate) fn of(stream: impl AsFd + IsTerminal, label: Option<&str>) -> Self {
-        if !stream.is_terminal() {
-            return Self::plain(label);
-        }
-        let variable = |name: &str| env::var(name).ok().filter(|value| !value.is_empty());
-        let locale = ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().find_map(variable);
-        let capable = variable("TERM").is_none_or(|term| term != "dumb");
+    /// The same stream's style, for a target that may have a label.
+    pub(crate) fn labelled(self, label: Option<&str>) -> Self {
+        let is_terminal = self.columns.is_some();
         Self {
-            prefix: label.map(|label| prefix(Some(label))).unwrap_or_default(),
-            columns: Some(columns(stream)),
-            colour: capable && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
-            unicode: locale
-                .is_some_and(|name| name.to_lowercase().replace('-', "").contains("utf8")),
-            redraws: capable,
+            prefix: if is_terminal && label.is_none() { String::new() } else { prefix(label) },
+            ..self
         }
-    }
-
-    pub(crate) fn plain(label: Option<&str>) -> Self {
-        Self { prefix: prefix(label), ..Self::default() }
     }
 
     /// The columns that are left after the prefix.
@@ -103,14 +88,11 @@ impl Style {
     }
 }
 
-pub(crate) fn columns(stream: impl AsFd) -> usize {
-    terminal_size::terminal_size_of(stream).map_or(80, |(width, _)| width.0.into())
-}
-
 /// `text` on one line, with no control characters, and nothing that a program could mistake
 /// for a FAILURE, VERDICT or closing line, even in the middle of a line.
 pub(crate) fn safe(text: &str) -> String {
-    const LOOKALIKES: [(&str, &str); 6] = [
+    const LOOKALIKES: [(&str, &str); 7] = [
+        ("KNOWN: ", r"KNOWN\: "),
         ("FAILURE: ", r"FAILURE\: "),
         ("VERDICT resources=", r"VERDICT\ resources="),
         ("] VERDICT", r"]\ VERDICT"),

@@ -180,6 +180,7 @@ fn an_injection_without_an_answer_is_named_even_in_a_pass() {
     step(&mut findings, "inject", "the worker reports mem=9, which may fail");
     check(&mut findings);
     findings.injections.push(Injection {
+        sent_us: None,
         worker: "w1".into(),
         resource: "mem".into(),
         value: Some("9".into()),

@@ -76,6 +76,7 @@ fn begun(mut findings: Findings) -> Findings {
     step(&mut findings, "worker join", "");
     step(&mut findings, "inject", "");
     let sent = (1..=findings.about.workers).rev().map(|number| Injection {
+        sent_us: None,
         worker: format!("w{number}").into(),
         resource: "mem".into(),
         value: None,

@@ -86,6 +86,11 @@ impl Hunter<'_> {
         cause.map(|cause| cause.finding)
     }
 
+    /// Only shrinking tells whether it takes a fault, and so which kind it is.
+    pub(super) fn may_be_tolerated(&self, failure: &Failure) -> bool {
+        ["", AFTER_FAULT].iter().any(|end| self.tally.is_tolerated(&format!("{failure}{end}")))
+    }
+
     pub(super) async fn investigate(&self, suspect: Suspect) -> Result<(), Stopped> {
         // One at a time, since the cause of one may explain the next.
         let turn = self.shrinking.lock().await;

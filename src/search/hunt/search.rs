@@ -105,7 +105,9 @@ impl Hunter<'_> {
                     let Some(suspect) = tried.flatten().filter(|_| !*self.state.is_over.borrow()) else {
                         return;
                     };
-                    self.state.is_over.send_replace(!self.options.keep_going);
+                    if !self.options.keep_going && !self.may_be_tolerated(&suspect.failure) {
+                        self.state.is_over.send_replace(true);
+                    }
                     let failure = suspect.failure.clone();
                     if waiting.iter().filter(|it| **it == failure).count() < MOST_WAITING {
                         waiting.push(failure.clone());
@@ -114,6 +116,9 @@ impl Hunter<'_> {
                 }),
                 Some((failure, done)) = investigations.next() => {
                     waiting.iter().position(|it| *it == failure).map(|index| waiting.remove(index));
+                    if !self.options.keep_going && self.tally.has_new_finding() {
+                        self.state.is_over.send_replace(true);
+                    }
                     done
                 }
                 _ = redraw.tick() => Ok(()),

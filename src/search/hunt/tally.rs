@@ -36,6 +36,16 @@ impl<'a> Tally<'a> {
         change(&mut self.hunt.borrow_mut());
     }
 
+    /// Whether `--known` tolerates findings of this kind.
+    pub(super) fn is_tolerated(&self, kind: &str) -> bool {
+        self.recorder.checker().findings().about.excuse_for_kind(kind).is_some()
+    }
+
+    /// Whether a finding has been replayed, and fails the hunt.
+    pub(super) fn has_new_finding(&self) -> bool {
+        self.get().findings.iter().any(|it| it.replays.is_some() && !self.is_tolerated(&it.kind))
+    }
+
     /// Writes the hunt as it stands to the history.
     pub(super) fn record(&self) {
         self.recorder.record(Event::Hunted(Box::new(self.get().clone())));
@@ -48,6 +58,9 @@ impl<'a> Tally<'a> {
             Some((instance.component.to_string(), instance.program.as_ref()?.version.clone()?))
         });
         hunt.versions = versions.collect();
+        let programs = plain.findings.instances.iter().filter_map(|it| it.program.as_ref());
+        hunt.programs =
+            Vec::from_iter(BTreeSet::from_iter(programs.filter_map(|it| it.path.clone())));
         hunt.operations = capabilities.operations.iter().map(|it| (it.name().into(), 0)).collect();
         hunt.unused.clone_from(&capabilities.unused);
     }
@@ -57,6 +70,10 @@ impl<'a> Tally<'a> {
         hunt.trials += 1;
         hunt.judged += 1;
         hunt.resources += verdict.resources();
+        let used = BTreeSet::from_iter(verdict.findings.excuses().flat_map(|it| &it.entries));
+        for entry in used.into_iter().filter_map(|index| verdict.findings.about.known.get(*index)) {
+            *hunt.known.entry(entry.to_string()).or_default() += 1;
+        }
         for name in BTreeSet::from_iter(trial.operations().iter().map(|it| it.name())) {
             *hunt.operations.entry(name.into()).or_default() += 1;
         }

@@ -12,7 +12,7 @@ use crate::config::scenario::Scenario;
 use crate::config::target::Target;
 use crate::deploy::directory::Directory;
 use crate::engine::orchestrator::Orchestrator;
-use crate::engine::{KeptRun, PreparedRun, Request};
+use crate::engine::{KeptRun, PreparedRun, Request, takes_no_values};
 use crate::search::command_line::{self, ValueArguments};
 use crate::source::InputError;
 use crate::verdict::Verdict;
@@ -27,6 +27,8 @@ const RUN_LIMIT: usize = 10_000;
 pub(crate) struct Variations {
     /// Names, paths or `all`. With none, the default scenario.
     pub(crate) scenarios: Vec<String>,
+    /// The names that `all` leaves out.
+    pub(crate) skip: Vec<String>,
     pub(crate) matrix: Vec<Axis>,
     pub(crate) repeat: Option<NonZeroUsize>,
     /// How many runs go on at one time.
@@ -40,6 +42,8 @@ pub(crate) struct Batch {
     /// Each run gets a folder, even if there is only one.
     has_folders: bool,
     pub(super) parallel: usize,
+    /// The scenarios that `--skip` has left out.
+    pub(super) skipped: Vec<String>,
     /// What `--dry-run` prints, if it was asked for.
     pub(crate) script: Vec<String>,
 }
@@ -52,7 +56,7 @@ struct Chosen {
 
 impl Variations {
     /// Follows from the flags alone, so that a script knows where to find the reports.
-    fn makes_several_runs(&self) -> bool {
+    pub(crate) fn makes_several_runs(&self) -> bool {
         self.scenarios.len() > 1
             || self.scenarios.iter().any(|name| name == ALL)
             || !self.matrix.is_empty()
@@ -62,19 +66,34 @@ impl Variations {
     /// The scenarios, each once, keyed by the `-s` value that selects only it.
     fn choose(&self, target: &Target) -> Result<IndexMap<String, Chosen>, InputError> {
         let default = [DEFAULT_SCENARIO.to_owned()];
+        self.check_skip(target)?;
         let mut chosen = IndexMap::new();
         for argument in if self.scenarios.is_empty() { &default } else { &self.scenarios[..] } {
             let by_name = argument != ALL;
             let names =
                 if by_name { vec![argument.clone()] } else { catalog::scenario_names(target) };
-            for name in names {
+            for name in names.into_iter().filter(|name| by_name || !self.skip.contains(name)) {
                 let scenario = Rc::new(catalog::scenario(target, &name)?);
                 if by_name || scenario.in_all || name == DEFAULT_SCENARIO {
                     chosen.entry(name).or_insert(Chosen { scenario, by_name }).by_name |= by_name;
                 }
             }
         }
+        if chosen.is_empty() {
+            return Err(InputError::new("`--skip` leaves no scenario to run").hint("skip fewer"));
+        }
         Ok(chosen)
+    }
+
+    fn check_skip(&self, target: &Target) -> Result<(), InputError> {
+        if !self.skip.is_empty() && !self.scenarios.iter().any(|name| name == ALL) {
+            return Err(
+                InputError::new("`--skip` leaves a scenario out of `-s all`").hint("add `-s all`")
+            );
+        }
+        let names = catalog::scenario_names(target);
+        let unknown = self.skip.iter().find(|name| !names.contains(name));
+        unknown.map_or(Ok(()), |name| Err(InputError::unknown("scenario", name, &names)))
     }
 
     /// Each process of a parallel run reads the target and the scenario again.
@@ -135,8 +154,8 @@ impl Batch {
                     let title = name.as_ref().map(|name| format!("run {name}"));
                     (request.about.name, request.about.round) = (name, repeat.map(|_| round));
                     let (run, lines) = request.clone().prepare(target, scenario)?;
-                    if *by_name && has_values && !run.plan.takes_values() {
-                        return Err(takes_no_values(&format!("the scenario `{}`", scenario.name)));
+                    if *by_name && has_values {
+                        run.check_takes_values()?;
                     }
                     if is_dry_run {
                         let gap = (!script.is_empty()).then(String::new);
@@ -149,11 +168,14 @@ impl Batch {
         if has_values && !runs.iter().any(|run| run.plan.takes_values()) {
             return Err(takes_no_values("each of these scenarios"));
         }
+        PreparedRun::check_limits(&runs)?;
+        let skipped =
+            variations.skip.iter().filter(|name| !scenarios.contains_key(*name)).cloned().collect();
         let parallel = parallel.get().min(runs.len());
         if parallel > 1 {
             variations.refuse_pipes(&base.target)?;
         }
-        Ok(Self { runs, has_folders, parallel, script })
+        Ok(Self { runs, has_folders, parallel, skipped, script })
     }
 
     pub(crate) fn first(&self) -> &PreparedRun {
@@ -163,8 +185,8 @@ impl Batch {
     /// The only run, or what the runs have in common.
     pub(crate) fn about(&self) -> About {
         let first = self.first().request.about.clone();
-        let About { target, label, version, strict, .. } = first.clone();
-        let common = About { target, label, version, strict, ..About::default() };
+        let About { target, label, version, strict, known, within, .. } = first.clone();
+        let common = About { target, label, version, strict, known, within, ..About::default() };
         if self.has_folders { common } else { first }
     }
 
@@ -184,9 +206,4 @@ impl Batch {
             false => self.first().run(orchestrator, dir).await,
         })
     }
-}
-
-fn takes_no_values(who: &str) -> InputError {
-    InputError::new(format!("{who} injects only values of its own"))
-        .hint("leave NAME=VALUE and --from out")
 }

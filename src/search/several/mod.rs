@@ -22,6 +22,7 @@ use crate::report::{self, HISTORY};
 use crate::secrets::Secrets;
 use crate::verdict::Verdict;
 use crate::verdict::event::{About, Event};
+use crate::verdict::lines::list;
 
 /// Leaves a history that lists the runs, and reports that cover them all, in `dir`.
 async fn run_all(orchestrator: &Orchestrator, dir: &Path, batch: &Batch) -> Verdict {
@@ -36,7 +37,12 @@ async fn run_all(orchestrator: &Orchestrator, dir: &Path, batch: &Batch) -> Verd
         Ok(recorder) => recorder,
         Err(verdict) => return *verdict,
     };
-    let planned = runs.iter().map(|run| run.request.about.clone()).collect();
+    if !batch.skipped.is_empty() {
+        recorder.note(format!("--skip has left out {}", list(&batch.skipped, usize::MAX)));
+    }
+    // The command's own `about` has the entries once for all.
+    let planned = |run: &PreparedRun| About { known: Vec::new(), ..run.request.about.clone() };
+    let planned = runs.iter().map(planned).collect();
     recorder.record(Event::RunsPlanned { runs: planned });
     runs.iter().for_each(|run| remove_old_results(run, &dir.join(name(run))));
 

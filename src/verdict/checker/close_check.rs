@@ -2,6 +2,7 @@
 
 use indexmap::IndexSet;
 
+use super::arrivals::Arrivals;
 use super::expected_state::{Baseline, Expectation, Proof, SlotId};
 use super::final_cell::FinishedLayer;
 use super::open_check::OpenCheck;
@@ -23,8 +24,9 @@ impl Checker {
         match &open {
             Some(open) => {
                 let mut proof_states = std::mem::take(&mut self.proof_states);
-                self.add_rows(open, answers, &mut cells, &mut proof_states);
-                self.proof_states = proof_states;
+                let mut arrivals = std::mem::take(&mut self.arrivals);
+                self.add_rows(open, answers, &mut cells, (&mut proof_states, &mut arrivals));
+                (self.proof_states, self.arrivals) = (proof_states, arrivals);
                 self.forget_checked(open, &cells[first..]);
             }
             None => cells.extend(answers.into_iter().map(|(_, cell)| cell)),
@@ -41,7 +43,7 @@ impl Checker {
         open: &OpenCheck,
         answers: Vec<(Option<usize>, Cell)>,
         cells: &mut Vec<Cell>,
-        proof_states: &mut [ProofState],
+        (proof_states, arrivals): (&mut [ProofState], &mut Arrivals),
     ) {
         let layers = self.finished_layers(open);
         let first = cells.len();
@@ -64,9 +66,12 @@ impl Checker {
             let mut is_decided = false;
             for layer in &layers {
                 let shown = self.expected.related(id, layer.rules.shows).unwrap_or(id);
-                let cell = layer.cell(shown, &self.expected.slots[shown], self.step_number());
+                let mut cell = self.final_cell(layer, shown);
+                cell.arrival = arrivals.take(id, layer.check.layer, &cell);
                 is_decided |= match cell.status {
-                    Status::Match => self.proves(layer, expectation, shown),
+                    Status::Known => false,
+                    // One that an earlier run may have left is a problem of its own.
+                    Status::Match => cell.may_be_left() || self.proves(layer, expectation, shown),
                     // A log that may have missed two changes leaves nothing to prove.
                     Status::NotChecked => {
                         slot.sent.len() > 1 && layer.check.cell(id).is_some_and(|it| it.is_assumed)
@@ -77,6 +82,9 @@ impl Checker {
                     cells.push(cell);
                 }
             }
+            // A known loss does not prove the other layers, but it may leave none to prove.
+            let has = |status| cells[row..].iter().any(|cell| cell.status == status);
+            is_decided |= has(Status::Known) && !has(Status::Match);
             self.blame(&mut cells[row..], &[]);
             if expectation.goal.was_injected() && !layers.is_empty() {
                 proof_states[expectation.proof_id].update(is_decided, || Problem::Unproven {
@@ -91,10 +99,14 @@ impl Checker {
         for id in totals {
             let row = cells.len();
             let showing = layers.iter().filter(|layer| layer.rules.shows == Quantity::Total);
-            let slot = &self.expected.slots[id];
-            cells.extend(showing.map(|layer| layer.cell(id, slot, self.step_number())));
+            cells.extend(showing.map(|layer| self.final_cell(layer, id)));
             self.blame(&mut cells[row..], &failed);
         }
+    }
+
+    fn final_cell(&self, layer: &FinishedLayer<'_>, id: SlotId) -> Cell {
+        let cell = layer.cell(id, &self.expected.slots[id], self.step_number());
+        self.findings.about.tolerate(cell, &layer.rules.comparison)
     }
 
     fn finished_layers<'a>(&'a self, open: &'a OpenCheck) -> Vec<FinishedLayer<'a>> {
@@ -130,7 +142,7 @@ impl Checker {
 
     /// Marks each failed cell of `row` whose feeder is right. For a total, `others` are the failed
     /// cells of the workers.
-    fn blame(&self, row: &mut [Cell], others: &[Cell]) {
+    pub(super) fn blame(&self, row: &mut [Cell], others: &[Cell]) {
         if self.findings.feeders.is_empty() && others.is_empty() {
             return mark_loss(row);
         }

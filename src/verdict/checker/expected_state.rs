@@ -80,6 +80,8 @@ pub(super) struct Baseline {
     pub(super) proof: Proof,
     /// Zero is a wrong value like any other, and does not mean "not arrived yet".
     pub(super) zero_is_wrong: bool,
+    /// An earlier run on the same system may have left the goal there.
+    pub(super) may_be_left: bool,
 }
 
 /// How well a match shows that an injection put the value there.
@@ -225,6 +227,6 @@ impl Baseline {
             (false, true) => Proof::Weak,
             (false, false) => Proof::None,
         };
-        Self { shown, lacked_goal, proof, zero_is_wrong: false }
+        Self { shown, lacked_goal, proof, zero_is_wrong: false, may_be_left: false }
     }
 }

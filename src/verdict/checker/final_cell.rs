@@ -8,7 +8,9 @@ use super::throughout::{Throughout, Violation};
 use super::view::{LayerView, Sample};
 use crate::verdict::Text;
 use crate::verdict::event::{LayerRules, Shown};
-use crate::verdict::findings::{Cell, ExitRecord, HELD_BEFORE, NO_BASELINE, Status, UNVOUCHED};
+use crate::verdict::findings::{
+    Cell, ExitRecord, HELD_BEFORE, LEFT_EARLIER, NO_BASELINE, Status, UNVOUCHED,
+};
 
 /// One layer at the end of a check.
 pub(super) struct FinishedLayer<'a> {
@@ -159,7 +161,11 @@ impl FinishedLayer<'_> {
         let baseline = &expectation.baselines[self.check.layer];
         let needs_proof = expectation.goal.was_injected() && self.rules.shows.is_value();
         if baseline.proof < Proof::Full && needs_proof {
-            return Some(if baseline.shown.is_some() { HELD_BEFORE } else { NO_BASELINE });
+            return Some(match baseline.shown {
+                _ if baseline.may_be_left => LEFT_EARLIER,
+                Some(_) => HELD_BEFORE,
+                None => NO_BASELINE,
+            });
         }
         sample.is_some_and(|sample| sample.unvouched).then_some(UNVOUCHED)
     }

@@ -2,7 +2,7 @@
 
 use super::{Checker, ProofState};
 use crate::verdict::event::RunError;
-use crate::verdict::findings::{Problem, Status};
+use crate::verdict::findings::{Cell, Problem, Status};
 use crate::verdict::result::{Outcome, Verdict};
 
 impl Checker {
@@ -15,14 +15,19 @@ impl Checker {
     ) -> Verdict {
         self.end_history(io_error, judge);
         let (unproven, exits) = (self.unproven_values(), self.unexpected_exits());
+        let too_coarse = self.judge_latencies();
 
         // The checker's rules are done. A sweep's map and `--strict` work on the findings alone.
         let mut findings = self.findings;
-        findings.problems.extend(unproven);
+        for problem in unproven.into_iter().chain(too_coarse) {
+            findings.add_problem(problem);
+        }
         if let Some(sweep) = &self.sweep {
             findings.draw_map(&self.layers, sweep);
         }
-        findings.problems.extend(exits);
+        for exit in exits {
+            findings.add_problem(exit);
+        }
         let is_strict = findings.about.strict;
         let verdict = Verdict::new(findings);
         if is_strict { verdict.strict() } else { verdict }
@@ -52,13 +57,44 @@ impl Checker {
         }
     }
 
-    /// A problem for each value that was checked, failed nowhere, and was proven nowhere.
+    /// Holds the run to `--within`. A percentile needs all values, so this comes last.
+    fn judge_latencies(&mut self) -> Vec<Problem> {
+        let Some(within) = self.findings.about.within.clone() else {
+            return Vec::new();
+        };
+        let too_coarse = within.judge(&mut self.findings);
+        let mut cells = std::mem::take(&mut self.findings.cells);
+        let is_late = |cell: &Cell| cell.status == Status::Late;
+        for row in cells.chunk_by_mut(Cell::shares_row).filter(|row| row.iter().any(is_late)) {
+            for cell in row.iter_mut().filter(|cell| is_late(cell)) {
+                if let Some(rules) = self.layers.iter().find(|rules| rules.name == cell.layer) {
+                    *cell = self.findings.about.tolerate(cell.clone(), &rules.comparison);
+                }
+            }
+            // A value that is lost further on is the graver fault, and keeps the blame.
+            if !row.iter().any(|cell| cell.lost_here) {
+                self.blame(row, &[]);
+            }
+            let step = self.findings.steps.iter_mut().find(|step| step.step == row[0].step);
+            if let Some(step) =
+                step.filter(|it| it.result == Outcome::Pass && row.iter().any(is_late))
+            {
+                step.result = Outcome::Fail;
+            }
+        }
+        self.findings.cells = cells;
+        too_coarse
+    }
+
+    /// A problem for each value that was checked, failed nowhere, and was proven nowhere; and for
+    /// each match that an earlier run may have left.
     fn unproven_values(&self) -> Vec<Problem> {
         let problems = self.proof_states.iter().filter_map(|state| match state {
             ProofState::Unproven(problem) => Some(Problem::clone(problem)),
             ProofState::Unchecked | ProofState::Decided => None,
         });
-        problems.collect()
+        let left = self.findings.cells.iter().filter(|cell| cell.may_be_left());
+        problems.chain(left.map(Cell::unproven_here)).collect()
     }
 
     fn unexpected_exits(&self) -> Vec<Problem> {

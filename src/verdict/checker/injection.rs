@@ -2,9 +2,9 @@
 
 use indexmap::IndexMap;
 
-use super::expected_state::{Baseline, Expectation, Goal, SlotId};
+use super::expected_state::{Baseline, Expectation, Goal, Proof, SlotId};
 use super::{Checker, ProofState};
-use crate::verdict::event::{Change, InjectionTerms, LayerRules, Shown};
+use crate::verdict::event::{Change, InjectionTerms, LayerRules, SendTimes, Shown};
 use crate::verdict::findings::{Answer, Cell, INJECTION, Injection, Status};
 use crate::verdict::record::rejection;
 use crate::verdict::{Micros, Text};
@@ -19,6 +19,22 @@ pub(super) struct PreparedInjection {
     /// A fault kept some layer from saying what it held before.
     lacks_baselines: bool,
     marked: bool,
+}
+
+/// What earlier runs on the same system may have left at `layers`.
+#[derive(Default)]
+pub(super) struct SentEarlier {
+    pub(super) layers: Vec<Text>,
+    /// By resource.
+    pub(super) values: IndexMap<Text, Vec<Text>>,
+}
+
+impl SentEarlier {
+    fn may_be_at(&self, layer: &LayerRules, resource: &str, value: &str) -> bool {
+        let mut values = self.values.get(resource).into_iter().flatten();
+        self.layers.contains(&layer.name)
+            && values.any(|it| layer.comparison.same(resource, it, value))
+    }
 }
 
 struct SentValue {
@@ -92,6 +108,10 @@ impl Checker {
                     view.position(sent.slot).before_sending(slot, &rules.comparison);
                 }
             }
+            if !self.prepared.terms.judged_alone {
+                let value = (&sent.value, self.epoch);
+                self.arrivals.start((sent.slot, slot), value, &sent.before, &self.layers);
+            }
             slot.note_overtaken();
             slot.sent.push(sent.value.clone());
         }
@@ -101,8 +121,8 @@ impl Checker {
         &mut self,
         at: Micros,
         worker: &str,
-        rejected: &IndexMap<Text, String>,
-        unanswered: &[Text],
+        (rejected, unanswered): (&IndexMap<Text, String>, &[Text]),
+        times: Option<&SendTimes>,
     ) -> Result<(), &'static str> {
         let sent = self.prepared.unanswered.swap_remove(worker).filter(|_| self.prepared.marked);
         for sent in sent.ok_or("an answer has no injection")? {
@@ -112,7 +132,10 @@ impl Checker {
                 Some(reason) => Answer::Rejected(rejection(reason)),
                 None => Answer::Accepted,
             };
-            if let Answer::Rejected(_) = answer {
+            let sent_us = times.map(|times| times.of(&slot.resource));
+            let is_rejected = matches!(answer, Answer::Rejected(_));
+            self.arrivals.answer(sent.slot, sent_us.filter(|_| !is_rejected));
+            if is_rejected {
                 slot.sent.pop();
                 if let Some(throughout) = &mut self.throughout {
                     throughout.refuse_last(sent.slot, slot);
@@ -138,10 +161,13 @@ impl Checker {
                 value: sent.value.clone(),
                 answer,
                 step: self.step_number(),
+                sent_us,
                 at_us: at,
             };
             if let Some(status) = status {
-                self.answer_cells.push((slot.rank, answer_cell(&injection, status, detail)));
+                let (cell, plain) = (answer_cell(&injection, status, detail), Default::default());
+                let comparison = self.layers.first().map_or(&plain, |layer| &layer.comparison);
+                self.answer_cells.push((slot.rank, self.findings.about.tolerate(cell, comparison)));
             }
             let goal = sent.value.clone().map_or(Goal::Absent, Goal::Value);
             match injection.answer {
@@ -167,6 +193,15 @@ impl Checker {
         let mut baselines = Baseline::at_each(&self.layers, sent.before, &goal, &slot.resource);
         for baseline in baselines.iter_mut().filter(|_| terms.change_to_zero_is_wrong) {
             baseline.zero_is_wrong = matches!(baseline.shown, Some(Shown::Value(_)));
+        }
+        for (baseline, layer) in baselines.iter_mut().zip(&self.layers) {
+            let is_old = |value: &Text| self.sent_earlier.may_be_at(layer, &slot.resource, value);
+            // A log that has been silent in this run may still repeat what it holds.
+            if goal.value().is_some_and(is_old)
+                && !(baseline.lacked_goal && baseline.shown.is_some())
+            {
+                (baseline.proof, baseline.may_be_left) = (Proof::None, true);
+            }
         }
         let same = |old: &Expectation| match (&old.goal, &goal, self.layers.first()) {
             (Goal::Value(old), Goal::Value(new), Some(layer)) => {

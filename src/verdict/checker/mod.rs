@@ -6,6 +6,7 @@
 //! | `uncertain` | injections that got no answer |
 //! | `sums` | what should be used, free and in total |
 //! | `throughout` | what each instance showed between two checks |
+//! | `arrivals` | when each value came to each layer |
 //! | `view`, `order` | what each layer shows, and whether in the order sent |
 //! | `open_check`, `layer_check` | a `check` step, and one layer's part of it |
 //! | `cell`, `legacy` | the rules for one cell, today and in resverify 0.1 |
@@ -14,6 +15,7 @@
 //! | `planned_runs` | a command that makes several runs |
 //! | `finish` | the verdict |
 
+mod arrivals;
 mod cell;
 mod close_check;
 mod expected_state;
@@ -35,8 +37,9 @@ use std::collections::HashSet;
 
 use indexmap::IndexMap;
 
+use self::arrivals::Arrivals;
 use self::expected_state::{Epoch, ExpectedState};
-use self::injection::PreparedInjection;
+use self::injection::{PreparedInjection, SentEarlier};
 use self::open_check::OpenCheck;
 pub(crate) use self::open_expect::Expecting;
 use self::open_expect::OpenExpect;
@@ -68,6 +71,8 @@ pub(crate) struct Checker {
     sums: Sums,
     /// `None` unless a check of the run judges `throughout`.
     throughout: Option<Throughout>,
+    arrivals: Arrivals,
+    sent_earlier: SentEarlier,
     epoch: Epoch,
     prepared: PreparedInjection,
     /// Indexed by each expectation's `proof_id`.
@@ -162,6 +167,9 @@ impl Checker {
             }
             Event::StepEnded {} => self.end_step(at)?,
             Event::WatchStarted {} => self.throughout = Some(Throughout::default()),
+            Event::SentEarlier { layers, values } => {
+                self.sent_earlier = SentEarlier { layers, values };
+            }
 
             Event::InstanceStarted { instance, component, pid, program } => {
                 if self.instance(&instance).is_ok() {
@@ -197,8 +205,8 @@ impl Checker {
                 self.prepare(changes, must_refuse, terms, &unasked)?
             }
             Event::Marked {} => self.mark(at),
-            Event::Answered { worker, rejected, unanswered } => {
-                self.answer(at, &worker, &rejected, &unanswered)?
+            Event::Answered { worker, rejected, unanswered, sent } => {
+                self.answer(at, &worker, (&rejected, &unanswered), sent.as_ref())?
             }
 
             Event::JobPlaced { .. } | Event::JobFinished { .. } if self.check.is_some() => {
@@ -269,6 +277,7 @@ impl Checker {
         findings.shows = sums.map(|layer| (layer.name.clone(), layer.shows)).collect();
         self.sums.are_shown = !findings.shows.is_empty();
         self.views = layers.iter().map(|_| IndexMap::new()).collect();
+        self.arrivals = Arrivals::new(layers.len());
         self.last_checked_instances = vec![None; layers.len()];
         self.layers = layers;
     }
@@ -292,12 +301,10 @@ impl Checker {
         match self.expect.take().as_ref().map(OpenExpect::state) {
             Some(Expecting::Met) => {}
             Some(Expecting::Unmet { reason, evidence }) => {
-                self.findings.problems.push(Problem::Unmet {
-                    step: self.step_number(),
-                    reason,
-                    evidence,
-                });
-                self.end_step_as(Outcome::Fail);
+                let step = self.step_number();
+                if self.findings.add_problem(Problem::Unmet { step, reason, evidence }) {
+                    self.end_step_as(Outcome::Fail);
+                }
             }
             Some(Expecting::Until(_)) | None => return Err("an expect ends before it can"),
         }

@@ -258,6 +258,10 @@ impl Checker {
         observation: Observation,
     ) -> Result<(), &'static str> {
         let index = self.layer_index(&observation.layer).ok_or("a look names an unknown layer")?;
+        self.time_arrivals(at, index, &observation);
+        if observation.timing_only {
+            return Ok(());
+        }
         let rules = &self.layers[index];
         let mut check = None;
         if let Some(open) = &mut self.check {

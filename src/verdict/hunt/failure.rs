@@ -142,7 +142,7 @@ mod tests {
 
     fn sent(step: usize, worker: &str, value: Option<&str>, answer: Answer) -> Injection {
         let (worker, value) = (worker.into(), value.map(Into::into));
-        Injection { worker, resource: "cpu".into(), value, answer, step, at_us: 0 }
+        Injection { worker, resource: "cpu".into(), value, answer, step, sent_us: None, at_us: 0 }
     }
 
     /// The kinds of a run whose worker sent 3 in step 2 and 4 in step 4, and was checked in step 6.

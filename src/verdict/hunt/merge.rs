@@ -3,9 +3,9 @@
 use indexmap::IndexMap;
 
 use super::{Finding, Hunt};
-use crate::verdict::Verdict;
 use crate::verdict::event::About;
 use crate::verdict::findings::Findings;
+use crate::verdict::{Outcome, Verdict};
 
 impl Verdict {
     /// A hunt whose directory is now `dir`, with the paths and the commands that hold there.
@@ -56,10 +56,13 @@ impl Verdict {
     }
 }
 
-/// The better one came back in replays, and then has fewer steps.
+/// The better one is not KNOWN, then came back in replays, and then has fewer steps.
 fn keep_better(known: &mut (Finding, Verdict), mut other: (Finding, Verdict)) {
-    let rank = |it: &Finding| (it.replays.is_none_or(|replays| replays.failed == 0), it.steps);
-    if rank(&other.0) < rank(&known.0) {
+    let rank = |(it, run): &(Finding, Verdict)| {
+        let is_known = run.outcome() == Outcome::Pass;
+        (is_known, it.replays.is_none_or(|replays| replays.failed == 0), it.steps)
+    };
+    if rank(&other) < rank(known) {
         std::mem::swap(known, &mut other);
     }
     let (known, other) = (&mut known.0, other.0);
@@ -89,6 +92,9 @@ impl Hunt {
         for (fault, counts) in other.pairs {
             add_counts(self.pairs.entry(fault).or_default(), counts);
         }
+        add_counts(&mut self.known, other.known);
+        let programs = other.programs.into_iter().filter(|path| !self.programs.contains(path));
+        self.programs.extend(Vec::from_iter(programs));
         self.versions.extend(other.versions);
         self.unused.extend(other.unused);
         self.unused.retain(|name, _| self.operations.get(name).is_none_or(|count| *count == 0));

@@ -42,6 +42,12 @@ pub(crate) struct Hunt {
     pub(crate) unused: IndexMap<String, String>,
     /// Why trials could not be judged. Only the first few reasons are kept.
     pub(crate) unjudged: Vec<Unjudged>,
+    /// By its fields: in how many trials each entry of `--known` made a failure KNOWN.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub(crate) known: IndexMap<String, u64>,
+    /// The paths of the components' programs.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) programs: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -122,10 +128,14 @@ impl Findings {
                 Verdict::of_error(About::default(), RunError::new(error))
             });
             run.findings.about.name = Some(finding.folder());
-            self.runs.push(run);
+            self.runs.push(match self.about.excuse_for_kind(&finding.kind) {
+                Some(excuse) => run.tolerated(&excuse),
+                None => run,
+            });
         }
         let is_enough = hunt.judged > 0 && hunt.judged >= hunt.trials.div_ceil(2);
-        if !is_enough && hunt.findings.is_empty() && self.errors.is_empty() {
+        let has_failed = self.runs.iter().any(|run| run.failures().next().is_some());
+        if !is_enough && !has_failed && self.errors.is_empty() {
             let [judged, trials] = [hunt.judged, hunt.trials].map(|it| number(it as usize));
             let error = RunError::new(format!("only {judged} of {trials} trials could be judged"));
             self.errors.push(error.with_detail(hunt.unjudged_reasons()));

@@ -9,7 +9,7 @@ use proptest::test_runner::{Config, RngSeed};
 use crate::verdict::checker::Checker;
 use crate::verdict::event::{
     About, Change, CheckTerms, Entry, Event, Evidence, InjectionTerms, LayerRules, Observation,
-    Quantity, RULES, Shown, Sighting, Times, Watch,
+    Quantity, RULES, SendTimes, Shown, Sighting, Times, Watch,
 };
 use crate::verdict::findings::Cell;
 use crate::verdict::names::Names;
@@ -111,6 +111,8 @@ pub(super) struct Run {
     pub(super) unasked: Vec<Text>,
     layers: Vec<LayerRules>,
     now: Micros,
+    /// When the latest values were sent.
+    marked: Micros,
     steps: usize,
     /// The kind of the step that has not ended.
     open: Option<&'static str>,
@@ -134,6 +136,7 @@ impl Run {
             unasked: Vec::new(),
             layers: layers.clone(),
             now: 0,
+            marked: 0,
             steps: 0,
             open: None,
             after_injection: false,
@@ -238,12 +241,14 @@ impl Run {
         for layer in Vec::from_iter(layers.filter(is_asked).cloned()) {
             self.look(self.now, &layer.name, before);
         }
+        self.marked = self.now;
         self.push(Event::Marked {})
     }
 
     pub(super) fn answer(&mut self, worker: &str, rejected: &[&str]) -> &mut Self {
         let rejected = rejected.iter().map(|name| ((*name).into(), "no such".into())).collect();
-        self.push(Event::Answered { worker: worker.into(), rejected, unanswered: Vec::new() })
+        let sent = Some(SendTimes { first: self.marked, later: IndexMap::new() });
+        self.push(Event::Answered { worker: worker.into(), rejected, unanswered: Vec::new(), sent })
     }
 
     /// Injects values that no layer holds yet.
@@ -264,7 +269,7 @@ impl Run {
         self.prepare(value, &[]).mark(before).terms.may_fail = false;
         let (worker, name, _) = triples(value).next().unwrap();
         let (worker, unanswered) = (worker.into(), vec![name.into()]);
-        self.push(Event::Answered { worker, rejected: IndexMap::new(), unanswered })
+        self.push(Event::Answered { worker, rejected: IndexMap::new(), unanswered, sent: None })
     }
 
     pub(super) fn place(&mut self, job: &str, takes: &str) -> &mut Self {

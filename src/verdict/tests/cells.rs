@@ -5,6 +5,7 @@ use crate::verdict::Outcome;
 use crate::verdict::compare::Tolerance;
 use crate::verdict::event::{LayerRules, Times, Watch};
 use crate::verdict::findings::{Cell, Status};
+use crate::verdict::latency::Arrival;
 
 #[test]
 fn the_value_matches_once_a_look_begun_settle_later_shows_it_too() {
@@ -23,6 +24,7 @@ fn the_value_matches_once_a_look_begun_settle_later_shows_it_too() {
             step: 2,
             arrived_us: Some(40),
             latency_us: Some(10),
+            arrival: Some(Arrival { sent_us: 30, after_us: 30, by_us: 40 }),
             evidence: Some(evidence(&format!("{name}@40"), "a=8.50")),
             ..Cell::default()
         };

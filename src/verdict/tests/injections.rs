@@ -19,6 +19,7 @@ fn a_rejection_is_checked_at_no_layer_and_keeps_its_place() {
         value: Some("1".into()),
         answer: Answer::Rejected("rejected: no such".into()),
         step: 1,
+        sent_us: Some(0),
         at_us: 9,
     };
     assert_eq!(verdict.findings.injections[1], injection);
@@ -38,7 +39,7 @@ fn a_name_with_no_answer_is_an_error() {
     let mut run = Run::new([db()]);
     run.prepare("a=1 b=1", &[]).mark("a=- b=-");
     let unanswered = vec!["b".into()];
-    run.push(Event::Answered { worker: "w".into(), rejected: [].into(), unanswered });
+    run.push(Event::Answered { worker: "w".into(), rejected: [].into(), unanswered, sent: None });
     let verdict = run.check().settle("db", "a=1 b=1").end();
     assert_eq!(statuses(&verdict), "MATCH UNFINISHED");
     assert_eq!(verdict.to_string(), "[resverify] FAIL: the run ended before it could judge");

@@ -47,7 +47,7 @@ fn it_passes_only_if_every_run_does() {
     let verdict = both(good);
     assert_eq!((verdict.outcome(), verdict.resources()), (Outcome::Pass, 2));
     let verdict = both(|name| history(about(name), if name == "b" { "2" } else { "1" }));
-    let outcomes: Vec<_> = verdict.runs().iter().map(Verdict::outcome).collect();
+    let outcomes: Vec<_> = verdict.single_runs().iter().map(Verdict::outcome).collect();
     assert_eq!((verdict.outcome(), outcomes), (Outcome::Fail, vec![Outcome::Pass, Outcome::Fail]));
 }
 
@@ -57,7 +57,7 @@ fn a_missing_or_stale_history_is_an_error() {
     assert!(verdict.to_string().ends_with("folder is missing run=b"), "{verdict}");
     let verdict = both(|name| history(About { id: "id-a".into(), ..about(name) }, "1"));
     assert!(verdict.to_string().ends_with("another run's run=b"), "{verdict}");
-    assert_eq!(verdict.runs()[0].outcome(), Outcome::Pass);
+    assert_eq!(verdict.single_runs()[0].outcome(), Outcome::Pass);
 }
 
 #[test]

@@ -64,7 +64,7 @@ fn a_stored_pass_with_an_unfinished_cell_is_refused() {
 fn several_runs_add_up_and_the_worst_decides() {
     assert_eq!(covering([passed(), passed()]).outcome(), Outcome::Pass);
     let verdict = covering([failed(), passed(), failed()]);
-    assert_eq!((verdict.runs().len(), verdict.failures().count()), (3, 6));
+    assert_eq!((verdict.single_runs().len(), verdict.failures().count()), (3, 6));
     assert!(verdict.failures().all(|line| line.ends_with(" run=bad")));
     assert!(verdict.to_string().contains(
         "VERDICT resources=5 layers_checked=2 mismatches=2 unreachable=2 rejected=2 result=FAIL"

@@ -44,7 +44,12 @@ impl Sweep {
             self.run.prepare(&format!("{slot}={}", parts[0]), &[]).mark(&format!("{slot}=-"));
             let reason = reason.map(|it| if it.is_empty() { "no such" } else { it });
             let rejected = reason.map(|it| (resource.into(), it.into())).into_iter().collect();
-            self.run.push(Event::Answered { worker: worker.into(), rejected, unanswered: vec![] });
+            self.run.push(Event::Answered {
+                worker: worker.into(),
+                rejected,
+                unanswered: vec![],
+                sent: None,
+            });
             self.run.check();
             for at in [self.now, self.now + 15_000].into_iter().filter(|_| !is_refused) {
                 for (index, layer) in self.layers.iter().enumerate() {

@@ -186,3 +186,22 @@ fn a_wrong_value_that_a_later_write_mends_is_handed_over_as_one_that_stays() {
     let done = sandbox.run(args.chain([&set, "-t", target.to_str().unwrap()]));
     assert_eq!(kinds(done.exits(1)), ["app:wrong"]);
 }
+
+#[test]
+#[ignore = "makes a hundred runs or so"]
+fn a_hunt_goes_on_past_what_is_known() {
+    let sandbox = store("");
+    let flaw = "--trials 12 --set flaw=ignores-zero";
+    assert_eq!(kinds(hunt_store(&sandbox, flaw).exits(1)), ["store:stale"]);
+    let by_kind = sandbox.resverify(["check", "run", "--format", "known"]).stdout;
+    let by_cell = "[[known]]\nlayer = 'store'\ninjected = 0\nreason = 'zero is ignored'";
+    for known in [&by_kind, by_cell] {
+        sandbox.write("known.toml", known);
+        let done = hunt_store(&sandbox, &format!("{flaw} --known known.toml"));
+        done.passes().prints("KNOWN").prints("HUNT trials=12 ");
+        sandbox.resverify(["check", "run", "--strict"]).passes();
+    }
+    sandbox.write("known.toml", by_kind.replace("store:stale", "store:stale:after-fault"));
+    let done = hunt_store(&sandbox, "--trials 1000 --set flaw=ignores-zero --known known.toml");
+    assert!(done.exits(1).verdict()["hunt"]["trials"].as_u64() < Some(1000), "{done}");
+}

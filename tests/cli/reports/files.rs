@@ -73,3 +73,21 @@ fn a_job_summary_that_cannot_be_written_changes_no_verdict() {
     let done = with_summary(&Sandbox::new(), "missing/summary.md", "--settle 0 mem=1");
     done.passes().says("cannot write the job summary");
 }
+
+#[test]
+fn every_report_says_which_programs_were_tested() {
+    let (sandbox, folder) = (Sandbox::new(), BINARY.rsplit_once('/').unwrap().0);
+    for args in ["mem=8", "--repeat 2 mem=8", "hunt --trials 1 --only inject mem=8"] {
+        let mut command = sandbox.command(BINARY);
+        command
+            .args(args.split(' '))
+            .args(["--dir", "run"])
+            .env("GITHUB_STEP_SUMMARY", "run/summary");
+        let done = sandbox.finish(command);
+        let files = ["report.html", "junit.xml", "summary"].map(|name| done.read(name));
+        for report in files.iter().chain([&done.stdout]) {
+            assert!(report.contains(&format!("resverify in {folder}")), "{args}: {report}");
+        }
+        std::fs::remove_dir_all(done.dir).unwrap();
+    }
+}

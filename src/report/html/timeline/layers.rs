@@ -27,7 +27,8 @@ pub(super) fn lanes(findings: &Findings) -> Vec<Lane> {
 }
 
 fn arrivals<'a>(cells: impl Iterator<Item = &'a Cell>) -> impl Iterator<Item = Item> {
-    let mut moments = Vec::from_iter(cells.filter_map(|cell| cell.arrived_us));
+    let moment = |cell: &Cell| cell.arrival.map(|it| it.by_us).or(cell.arrived_us);
+    let mut moments = Vec::from_iter(cells.filter_map(moment));
     moments.sort_unstable();
     moments.dedup();
     moments.into_iter().map(|at| Item::mark(Shape::Seen, at, format!("at {}", duration(at))))
