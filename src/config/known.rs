@@ -107,6 +107,7 @@ fn entry(At { value: keys, place }: At<EntryKeys>) -> Result<KnownEntry, InputEr
     };
     let fits_any = |(key, text): (&str, String)| match key {
         "injected" | "observed" => false,
+        "step" => true,
         "kind" => text.chars().all(|c| "*:".contains(c)),
         _ => text.chars().all(|c| c == '*'),
     };

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::rc::{Rc, Weak};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use futures_util::future::{LocalBoxFuture, join_all};
 use nix::sys::signal::{SigSet, Signal};
@@ -19,6 +19,7 @@ use crate::follow::Log;
 use crate::process::children::{Child, ProcessExit};
 use crate::process::identity::Identity;
 use crate::process::tree;
+use crate::template::scope::Scope;
 use crate::verdict::Text;
 use crate::verdict::event::ProgramRecord;
 
@@ -37,6 +38,10 @@ pub(crate) struct Instance {
     pub(crate) name: Text,
     pub(crate) component: Text,
     pub(super) program: Option<ProgramRecord>,
+    /// When its program's file had last changed as it started.
+    pub(super) built: Option<SystemTime>,
+    /// The variables that it was started with.
+    pub(crate) scope: Scope,
     pub(crate) log: Log,
     pub(crate) endpoint: Option<Endpoint>,
     pub(crate) processes: Processes,
@@ -75,6 +80,11 @@ pub(crate) struct InstanceExit {
 impl Instance {
     pub(crate) fn has_ended(&self) -> bool {
         self.exit.borrow().is_some()
+    }
+
+    /// Whether its program's file has changed since it started.
+    pub(crate) fn is_outdated(&self) -> bool {
+        self.built != built(self.program.as_ref())
     }
 
     pub(crate) async fn ended(&self) -> InstanceExit {
@@ -129,6 +139,10 @@ impl Instance {
         let reached = processes.iter().filter(|process| process.signal(signal).is_ok()).count();
         if reached == 0 { Err(format!("{} has no process to signal", self.name)) } else { Ok(()) }
     }
+}
+
+pub(super) fn built(program: Option<&ProgramRecord>) -> Option<SystemTime> {
+    std::fs::metadata(program?.path.as_ref()?).and_then(|file| file.modified()).ok()
 }
 
 impl Recipient for Instance {

@@ -21,7 +21,7 @@ use crate::action::reply::cannot;
 use crate::clock;
 use crate::config::scenario::Settings;
 use crate::config::target::Component;
-use crate::deploy::instance::{Instance, Processes};
+use crate::deploy::instance::{Instance, Processes, built};
 use crate::follow::{Log, LogSource};
 use crate::plan::call::{Program, pairs};
 use crate::process::children::Child;
@@ -92,7 +92,9 @@ impl Deployment {
         let instance = Rc::new(Instance {
             name,
             component: component.into(),
+            built: built(program.as_ref()),
             program,
+            scope: scope.clone(),
             log,
             endpoint,
             processes,

@@ -35,8 +35,8 @@ impl Deployment {
         scope
     }
 
-    /// The components whose command, environment or files differ between two sets of variables.
-    pub(crate) fn differing(&self, scopes: [&Scope; 2]) -> Vec<&str> {
+    /// Whether the component's command, environment or files differ between two sets of variables.
+    pub(crate) fn differs(&self, component: &str, scopes: [&Scope; 2]) -> bool {
         let target = self.target();
         let texts = |spec: &Component, scope: &Scope| {
             let ports = spec.ports.iter().map(|name| (name.as_str(), ANY_PORT));
@@ -47,9 +47,10 @@ impl Deployment {
             let files = Vec::from_iter(files.map(|file| file.render(scope).ok()));
             (command.map(|it| (it.argv, it.env)), files, pairs(&target.env, scope).ok())
         };
-        let components = target.components.iter();
-        let differing = components.filter(|(_, it)| texts(it, scopes[0]) != texts(it, scopes[1]));
-        differing.map(|(name, _)| name.as_str()).collect()
+        target
+            .components
+            .get(component)
+            .is_some_and(|it| texts(it, scopes[0]) != texts(it, scopes[1]))
     }
 
     /// The same system, for a run of `plan` that reports to `events`. This deployment can still
@@ -129,18 +130,15 @@ impl Deployment {
         instance.exit.send_replace(exit.ok());
     }
 
-    /// Starts each component with its settings, after those that it needs, and waits until it is
+    /// Starts each component after those that it needs, and waits until it is
     /// ready. One that fails does not keep the others down.
-    pub(crate) async fn start_again(
-        &self,
-        mut components: Vec<(Text, Settings)>,
-    ) -> Result<(), RunError> {
-        components.sort_by_key(|(name, _)| Reverse(self.target().with_dependents([&**name]).len()));
+    pub(crate) async fn start_again(&self, mut components: Vec<Text>) -> Result<(), RunError> {
+        components.sort_by_key(|name| Reverse(self.target().with_dependents([&**name]).len()));
         let mut result = Ok(());
-        for (name, settings) in components {
+        for name in components {
             let started = async {
-                self.learn_version(&name, &settings).await?;
-                self.await_ready(self.start(&name, settings)?, None).await
+                self.learn_version(&name, &Settings::new()).await?;
+                self.await_ready(self.start(&name, Settings::new())?, None).await
             };
             let started =
                 started.await.map_err(|it| it.during(format!("cannot start {name} again")));

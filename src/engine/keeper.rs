@@ -40,21 +40,28 @@ impl KeptRun {
     /// Makes the runs that attach, until a signal, the last component's end or the directory's.
     /// Then it ends the rest.
     pub(super) async fn keep(mut self, orchestrator: &Orchestrator) {
+        let mut awaits_restart = false;
         loop {
             // The caller's directory may be deleted or unmounted meanwhile.
             let _ = std::env::set_current_dir("/");
             let (Some(client), Some(listener)) =
-                (self.next_client(orchestrator).await, &self.listener)
+                (self.next_client(orchestrator, awaits_restart).await, &self.listener)
             else {
                 break;
             };
             attach::serve(&mut self.system, orchestrator, listener, client).await;
+            // A bad build of the only component must not cost the user the system.
+            awaits_restart = !orchestrator.children.reap();
         }
         self.end(orchestrator).await;
     }
 
     /// `None` once there is nothing to keep any more.
-    async fn next_client(&self, orchestrator: &Orchestrator) -> Option<UnixStream> {
+    async fn next_client(
+        &self,
+        orchestrator: &Orchestrator,
+        awaits_restart: bool,
+    ) -> Option<UnixStream> {
         let dir = self.dir.lasting_path();
         let record = keeper::record(&dir);
         let mut listener = orchestrator.wakeups.listener();
@@ -75,7 +82,7 @@ impl KeptRun {
         tokio::select! {
             biased;
             () = orchestrator.interrupts.signalled() => None,
-            () = orchestrator.children.none_left() => None,
+            () = orchestrator.children.none_left(), if !awaits_restart => None,
             // No `stop` could find this process any more.
             () = emptied => None,
             client = attach::accept(self.listener.as_ref()) => Some(client),

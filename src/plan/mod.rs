@@ -266,16 +266,6 @@ impl Plan {
         self.target.with_variables(scope, overrides)
     }
 
-    /// `scope` with the variables as they would be if the command line had `flags`.
-    pub(crate) fn scope_with_flags(
-        &self,
-        scope: &Scope,
-        flags: &[Assignment],
-    ) -> Result<Scope, InputError> {
-        let overrides = Overrides { scenario: Some(&self.scenario.set), flags, step: None };
-        self.target.with_variables(scope, overrides)
-    }
-
     /// The workers that a step's `only` names, in the run's order. `names` lack a rerun's suffix.
     fn choose_workers(
         &self,

@@ -12,6 +12,9 @@ use super::findings::{Cell, Findings, Problem, Status};
 use super::names::fits;
 use super::result::Verdict;
 
+/// With more failures than this in a run, the entries that are made from it leave the values out.
+const MOST_EXACT_ENTRIES: usize = 1000;
+
 /// Describes failures by the fields of their FAILURE lines. A field that is `None` fits any.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
@@ -124,6 +127,8 @@ impl KnownEntry {
                 a == b || number(a).is_some_and(|a| Some(a) == number(b))
             })
             && self.kind.is_some() == failure.kind.is_some()
+            // A crash is too grave to be excused in passing.
+            && (failure.component.is_none() || self.component.is_some() || self.status.is_some())
     }
 
     /// The fields that it has, without the reason.
@@ -217,13 +222,33 @@ impl Findings {
 }
 
 impl Verdict {
-    /// The run of a hunt's finding whose kind is known.
-    pub(super) fn tolerated(self, excuse: &Excuse) -> Self {
+    /// The run of a hunt's finding whose kind `excuse` is for. Another loss in it still fails, unless
+    /// one of the `known` kinds is at its place too.
+    pub(super) fn tolerated(self, excuse: &Excuse, known: &[KnownEntry]) -> Self {
         let mut findings = self.findings;
-        let failed = findings.cells.iter_mut().filter(|cell| cell.failed());
-        failed.for_each(|cell| cell.mark_known(excuse.clone()));
-        let known = |problem| KnownProblem { problem, excuse: excuse.clone() };
-        findings.known_problems.extend(findings.problems.drain(..).map(known));
+        let places = known.iter().filter_map(|entry| entry.kind.as_deref()?.split(':').next());
+        let is_listed = |place: &str| places.clone().any(|pattern| fits(pattern, place));
+        let is_explained = |cell: &Cell| {
+            let mut upstream = findings.upstream_of(&cell.layer);
+            cell.failed()
+                && (is_listed(&cell.layer) || (!cell.lost_here && upstream.any(|it| is_listed(it))))
+        };
+        let explained = Vec::from_iter(findings.cells.iter().map(is_explained));
+        for (cell, _) in findings.cells.iter_mut().zip(explained).filter(|(_, it)| *it) {
+            cell.mark_known(excuse.clone());
+        }
+        for mut problem in std::mem::take(&mut findings.problems) {
+            let component = KnownEntry::of_problem(&problem, &findings).and_then(|it| it.component);
+            if component.is_none_or(|name| is_listed(&name)) {
+                findings.known_problems.push(KnownProblem { problem, excuse: excuse.clone() });
+                continue;
+            }
+            // The cells that told of it may be KNOWN now.
+            if let Problem::Exited { in_cells, .. } = &mut problem {
+                *in_cells = false;
+            }
+            findings.problems.push(problem);
+        }
         Self::new(findings)
     }
 
@@ -280,8 +305,8 @@ impl Verdict {
         let cells = cells.map(|cell| KnownEntry::of_cell(cell, &findings.about));
         let problems =
             findings.problems.iter().filter_map(|it| KnownEntry::of_problem(it, findings));
-        // Each worker has values of its own, and so has each step that was not reached.
-        let keeps_values = findings.is_complete() && findings.about.workers <= 1;
+        // A step that was not reached has other values.
+        let keeps_values = findings.is_complete() && cells.clone().count() <= MOST_EXACT_ENTRIES;
         let narrow = |entry: KnownEntry| KnownEntry {
             step: entry.step.filter(|_| entry.resource.is_none()),
             injected: entry.injected.filter(|_| keeps_values),

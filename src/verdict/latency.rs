@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::findings::{Cell, Findings, Problem, Status};
 use super::number::Number;
-use super::{Micros, Text};
+use super::{Micros, Outcome, Text};
 
 /// When a value was sent, and the two moments between which it came to a layer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -59,10 +59,16 @@ impl Within {
     /// Marks the cells that break a limit as LATE. Gives a problem for each layer of which that
     /// cannot be told.
     pub(super) fn judge(&self, findings: &mut Findings) -> Vec<Problem> {
+        let has_passed = findings.steps.iter().all(|step| step.result == Outcome::Pass);
         let timed = findings.layers.iter().filter(|layer| !findings.shows.contains_key(*layer));
         let limits =
             timed.filter_map(|it| Some((it, self.layers.get(&**it).copied().or(self.all_us)?)));
         let judge = |(layer, limit): (&Text, Micros)| {
+            let is_checked = |it: &Cell| it.layer == *layer && it.status != Status::NotChecked;
+            if self.layers.contains_key(&**layer) && !findings.cells.iter().any(is_checked) {
+                let detail = "no value was checked there, so none could be timed".into();
+                return has_passed.then(|| Problem::TooCoarse { layer: layer.clone(), detail });
+            }
             let own = findings.cells.iter_mut().filter(|it| it.layer == *layer);
             let detail =
                 self.judge_layer(own.filter(|it| it.status == Status::Match).collect(), limit)?;
@@ -91,8 +97,9 @@ impl Within {
                     cell.arrival.map(Arrival::latency).filter(|it| it.least >= limit)
                 {
                     (cell.status, cell.unproven) = (Status::Late, false);
-                    cell.detail =
-                        Some(format!("it took {latency}, and may take {}", duration(limit)).into());
+                    cell.detail = Some(
+                        format!("it took {latency}, and the limit is {}", duration(limit)).into(),
+                    );
                 }
             }
             return None;
@@ -100,7 +107,7 @@ impl Within {
         let widest = doubtful.iter().max_by_key(|it| it.most - it.least);
         widest.filter(|_| is_too_many(late + doubtful.len())).map(|widest| {
             format!(
-                "{} of {} values may have taken more than {} or less, such as one that took {widest}",
+                "for {} of {} values, the limit of {} lies within the range, as in {widest}",
                 doubtful.len(),
                 latencies.len(),
                 duration(limit),

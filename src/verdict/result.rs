@@ -7,7 +7,7 @@ use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::event::{ALL_WORKERS, About, RunError};
-use super::findings::{Cell, Findings, Problem, Status, StepRecord};
+use super::findings::{Cell, Findings, INJECTION, Problem, Status, StepRecord};
 
 /// How a verification ended.
 ///
@@ -105,7 +105,12 @@ impl Verdict {
     /// The only way to make a verdict, so that its outcome always follows from its findings.
     pub(crate) fn new(mut findings: Findings) -> Self {
         let expected = |step: &StepRecord| &*step.kind == "expect" && step.ended_us.is_some();
-        let judged = findings.cells.iter().any(|cell| cell.status != Status::NotChecked)
+        let is_judged = |cell: &Cell| match cell.status {
+            // A refusal that is tolerated has put nothing to the test.
+            Status::Known => &*cell.layer != INJECTION,
+            status => status != Status::NotChecked,
+        };
+        let judged = findings.cells.iter().any(is_judged)
             || findings.steps.iter().any(expected)
             || !findings.runs.is_empty()
             || findings.hunt.as_ref().is_some_and(|hunt| hunt.judged > 0);

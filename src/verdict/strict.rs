@@ -12,7 +12,10 @@ impl Verdict {
         let has_passed = self.outcome() == Outcome::Pass;
         let mut findings = self.findings;
         findings.about.strict = true;
-        findings.runs = findings.runs.into_iter().map(Self::strict).collect();
+        // The run of a finding ends at its loss, even if that is KNOWN.
+        if findings.hunt.is_none() {
+            findings.runs = findings.runs.into_iter().map(Self::strict).collect();
+        }
         // A run that fails stops early, and what it never came to check would only distract.
         if has_passed && findings.hunt.is_none() {
             for problem in findings.lack_of_proof() {

@@ -100,10 +100,14 @@ fn a_restart_swaps_one_component_and_the_swap_lasts() {
     let healthy = kept.attach("");
     let failure = ["resource=mem layer=scheduler status=MISMATCH injected=8.5 observed=8"];
     let broken = kept.attach("--restart scheduler --set fault=scheduler:wrap");
-    broken.fails_with(&failure).says("`--set` has not reached controller and apiserver");
+    broken.fails_with(&failure).prints("`--set` at controller and apiserver, which kept running");
     assert_eq!(pid_of(&healthy, "controller"), pid_of(&broken, "controller"));
     assert_ne!(pid_of(&healthy, "scheduler"), pid_of(&broken, "scheduler"));
-    kept.attach("").fails_with(&failure);
+    kept.attach("-q").fails_with(&failure).says("not covered: `--set` at controller and apiserver");
+    kept.attach("--set fault=scheduler:wrap")
+        .exits(2)
+        .says("add `--restart controller --restart apiserver`");
+    kept.attach("--restart scheduler --set fault=scheduler:wrap").fails_with(&failure);
     kept.attach("--restart scheduler --set interval=0").errs_with("cannot start scheduler again");
     kept.attach("").exits(2).says("add `--restart scheduler`");
     kept.attach("--restart scheduler --set interval=1 --set fault=").passes();
@@ -115,6 +119,7 @@ fn a_run_that_the_components_do_not_fit_is_refused_and_changes_nothing() {
     let kept = Kept::new("mem=8");
     let cases = [
         ("--set fault=scheduler:wrap", "`--set` reaches a component only when it starts"),
+        ("--restart apiserver --set scheduler_flags=-x", "add `--restart scheduler`"),
         ("-s cut-link", "--restart scheduler"),
         ("-s all", "makes a single run"),
         ("--restart schedulr", "did you mean `scheduler`?"),
@@ -194,7 +199,43 @@ fn what_an_earlier_run_has_left_proves_nothing() {
     sandbox.write("stuck.toml", STUCK);
     let kept = Kept::of(sandbox, ["-t", "stuck.toml", "--timeout", "1s"]);
     kept.attach("mem=16").fails_with(&["resource=mem layer=app status=UNPROVEN injected=16"]);
-    kept.attach("").exits(1).prints("status=MISMATCH injected=18 observed=16");
+    kept.attach("mem=19").exits(1);
+    kept.attach("").exits(1).prints("status=MISMATCH injected=20 observed=16");
+    kept.stop();
+}
+
+#[test]
+fn a_component_that_a_step_of_the_kept_run_has_changed_must_be_restarted() {
+    let sandbox = Sandbox::new();
+    let steps = "{ restart = 'scheduler', set.fault = '' }, { worker = 'join' }, { inject = 'given' }, { check = true }";
+    sandbox.write("mend.toml", format!("steps = [{steps}]"));
+    let kept = Kept::of(
+        sandbox,
+        "-s mend.toml --set fault=scheduler:wrap --grace 100ms mem=8.5".split(' '),
+    );
+    kept.attach("").exits(2).says("add `--restart scheduler`");
+    kept.attach("--restart scheduler").exits(1).prints("layer=scheduler status=MISMATCH");
+    kept.stop();
+}
+
+#[test]
+fn a_new_build_is_pointed_out_and_a_bad_one_of_the_only_component_ends_nothing() {
+    let sandbox = Sandbox::new();
+    let target = "values = ['a=1']\nworker.inject.run = ['sh', '-c', 'echo $0 > a', '{{ value }}']\n\
+                  layers = [{ name = 'file', poll.run = ['sh', '-c', 'cat $0', '{{ resource }}'], poll.missing = 'No such' }]\n\
+                  components.app = { run = ['{{ here }}/app', '3600'] }";
+    sandbox.write("one.toml", target);
+    let build = |sandbox: &Sandbox, program: &str| {
+        let _ = fs::remove_file(sandbox.path("app"));
+        std::os::unix::fs::symlink(program, sandbox.path("app")).unwrap();
+    };
+    build(&sandbox, "/bin/sleep");
+    let kept = Kept::of(sandbox, ["-t", "one.toml"]);
+    build(&kept.0, "/nowhere");
+    kept.attach("").passes().prints("The new build of app, which kept running");
+    kept.attach("--restart app").errs_with("cannot start app again");
+    build(&kept.0, "/bin/sleep");
+    assert!(!kept.attach("--restart app").passes().stdout.contains("not covered"));
     kept.stop();
 }
 

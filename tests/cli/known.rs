@@ -46,6 +46,9 @@ fn two_commands_make_a_gate_that_fails_only_on_what_is_new() {
         let (sandbox, args) = (Sandbox::new(), format!("{CORRUPT}{more}"));
         let known = entries_of(&sandbox, &args);
         run_knowing(&sandbox, &known, &format!("{args} --strict")).passes();
+        if !more.contains("update") {
+            run_knowing(&sandbox, &known, &args.replace("corrupt", "scale")).exits(1);
+        }
         let worse = args.replace("corrupt:mem", "corrupt:mem+scheduler:corrupt:pg");
         let done = run_knowing(&sandbox, &known, &worse);
         assert!(done.exits(1).failures().iter().all(|it| it.starts_with("resource=pg ")), "{done}");
@@ -79,6 +82,25 @@ fn one_that_no_longer_occurs_is_reported_and_fails_under_strict() {
 }
 
 #[test]
+fn a_run_whose_only_value_is_a_known_rejection_has_checked_nothing() {
+    let done =
+        run_knowing(&Sandbox::new(), "known = [{ resource = 'mem', reason = 'x' }]", "mem=abc");
+    done.fails_with(&["no resources were checked -- nothing to verify"]);
+}
+
+#[test]
+#[ignore = "makes a hundred runs or so"]
+fn a_known_finding_hides_no_other_loss_of_its_trial() {
+    let hunt =
+        "hunt --trials 2 --seed 1 --only inject --timeout 1s --set fault=scheduler:freeze mem=8";
+    let (sandbox, known) = (Sandbox::new(), "known = [{ kind = 'scheduler:*', reason = 'x' }]");
+    run_knowing(&sandbox, known, hunt).passes().prints("(KNOWN)");
+    sandbox.resverify(["check", "run", "--strict"]).passes();
+    let done = run_knowing(&sandbox, known, &hunt.replace("freeze", "freeze+apiserver:freeze"));
+    done.exits(1).prints("finding 1: apiserver:");
+}
+
+#[test]
 fn among_several_runs_one_occurrence_is_enough() {
     let args = "--strict --grace 100ms --matrix fault=,scheduler:corrupt:mem mem=8";
     run_knowing(&Sandbox::new(), ENTRY, args).passes();
@@ -90,6 +112,7 @@ fn a_mistake_in_the_file_is_refused_with_its_place() {
         ("reason = 'x'", "this entry would fit every failure"),
         ("reason = 'x'\nresource = '*'\nlayer = '**'", "this entry would fit every failure"),
         ("reason = 'x'\nkind = '*:*'", "this entry would fit every failure"),
+        ("reason = 'x'\nstep = 3", "this entry would fit every failure"),
         ("resource = 'mem'", "`reason`"),
         ("resource = 'mem'\nreason = ' '", "the reason is empty"),
         ("status = 'ERROR'\nreason = 'x'", "no entry excuses an ERROR"),

@@ -5,6 +5,7 @@
 //! signals on, and prints what comes back. Each message is a line of JSON.
 
 mod client;
+mod fit;
 mod plan;
 mod server;
 mod system;

@@ -1,9 +1,7 @@
-//! Plans a run on a kept system, and refuses one that the running components do not fit.
+//! Plans a run on a kept system.
 
 use std::path::Path;
 use std::rc::Rc;
-
-use indexmap::IndexSet;
 
 use super::{AttachRequest, KeptSystem};
 use crate::config::catalog;
@@ -17,14 +15,15 @@ use crate::source::InputError;
 use crate::values::{Collector, Given};
 use crate::verdict::Text;
 use crate::verdict::event::About;
-use crate::verdict::lines::list;
+
+/// Some values cannot be varied, so the search for new ones must end.
+const MOST_SKIPPED_ROUNDS: usize = 16;
 
 pub(super) struct Attachment {
     pub(super) run: PreparedRun,
     pub(super) restart: Vec<Text>,
     /// Those at which this run's workers cannot be told from those of earlier runs.
     pub(super) shared_layers: Vec<Text>,
-    pub(super) notes: Vec<String>,
 }
 
 impl KeptSystem {
@@ -49,29 +48,30 @@ impl KeptSystem {
             return Err(error.hint("run it without `--attach`"));
         }
 
+        let own_set = options.set.clone();
         let mut options = self.merged(RunOptions { values: given, ..options }, &cwd);
         let (rerun, shared_layers) = self.keep_apart(&scenario, &options, has_own_values)?;
         options.rerun = Some(rerun);
         let attached_to = Some(self.testbed.deployment.dir().to_string_lossy().into());
         let about = About { attached_to, ..about };
         let request = Request { scenario: scenario_name, options, about, ..Request::default() };
-        let (run, _) = request.prepare(&self.target, &scenario)?;
+        let (mut run, _) = request.prepare(&self.target, &scenario)?;
         if has_own_values {
             run.check_takes_values()?;
         }
         PreparedRun::check_limits(std::slice::from_ref(&run))?;
 
         let restart = self.check_restart(&restart)?;
-        let mut notes = Vec::from_iter(self.check_fit(&run, &restart)?);
+        let mut gaps = self.check_fit(&run, &own_set, &restart)?;
         if !catalog::target(&self.request.target)
             .is_ok_and(|now| now.texts() == self.target.texts())
         {
-            notes.push(
-                "the target was edited since the system was started; this run has it as it was"
-                    .into(),
-            );
+            gaps.push("The edits to the target since the system was started.".into());
         }
-        Ok(Attachment { run, restart, shared_layers, notes })
+        // Unlike a note, this shows even with `-q`.
+        let gaps = Vec::from_iter(run.request.about.not_covered.take().into_iter().chain(gaps));
+        run.request.about.not_covered = Some(gaps.join(" ")).filter(|text| !text.is_empty());
+        Ok(Attachment { run, restart, shared_layers })
     }
 
     /// `own`, with the options of the kept run for what it does not say.
@@ -121,78 +121,20 @@ impl KeptSystem {
         let target = &plan.target;
         let can_rename = target.worker.name.is_none()
             && !target.setup.iter().chain(target.cleanup.iter()).any(|it| it.uses(&["workers"]))
-            && deployment.differing(scopes.each_ref()).is_empty();
+            && !target.components.keys().any(|name| deployment.differs(name, scopes.each_ref()));
         let shared =
             target.layers.iter().filter(|layer| !can_rename || !layer.tells_workers_apart());
         let shared = Vec::from_iter(shared.map(|layer| layer.name.clone()));
-        let first_round = if has_own_values || shared.is_empty() { 0 } else { self.earlier.rounds };
-        Ok((Rerun { first_round, ..if can_rename { renamed } else { same } }, shared))
-    }
-
-    fn check_restart(&self, names: &[String]) -> Result<Vec<Text>, InputError> {
-        let components = &self.testbed.plan.target.components;
-        let check = |name: &String| match components.get(name) {
-            None => Err(InputError::unknown("component", name, components.keys())),
-            Some(component) if component.run.is_none() => {
-                let error = InputError::new(format!(
-                    "`{name}` has no `run`, so it cannot be started again"
-                ));
-                Err(error.hint("stop the system, and start it again"))
-            }
-            Some(_) => Ok(Text::from(name.as_str())),
-        };
-        IndexSet::<_>::from_iter(names).into_iter().map(check).collect()
-    }
-
-    /// A run on components that were started for other variables would test something else than
-    /// it says. Gives a note if `--set` reaches only some of those that it concerns.
-    fn check_fit(&self, run: &PreparedRun, restart: &[Text]) -> Result<Option<String>, InputError> {
-        let (deployment, old, new) = (&self.testbed.deployment, &self.testbed.plan, &run.plan);
-        let is_changed = |name: &&String| old.scope.get(name) != new.scope.get(name);
-        let changed = Vec::from_iter(new.target.vars.keys().filter(is_changed).map(String::as_str));
-        if !old.target.components.keys().eq(new.target.components.keys())
-            || new.target.setup.iter().any(|action| action.uses(&changed))
-        {
-            let error = InputError::new("this run needs other components, or another set-up");
-            return Err(error.hint("stop the system, and start it again with these variables"));
+        let rerun = if can_rename { renamed } else { same };
+        if has_own_values || shared.is_empty() {
+            return Ok((rerun, shared));
         }
-        let stays = |name: &&str| !restart.iter().any(|other| **other == **name);
-        let refuse = |why: &str, names: &[&str]| {
-            let error = InputError::new(format!("{why}: {}", list(names, usize::MAX)));
-            let flags = Vec::from_iter(names.iter().map(|name| format!("--restart {name}")));
-            match names.iter().all(|name| new.target.components[*name].run.is_some()) {
-                true => error.hint(format!("add `{}`", flags.join(" "))),
-                false => error.hint("stop the system, and start it again"),
-            }
-        };
-
-        deployment.reap();
-        let components = new.target.components.keys().map(String::as_str).filter(stays);
-        let down = Vec::from_iter(components.filter(|it| deployment.registry.live(it).len() != 1));
-        if !down.is_empty() {
-            return Err(refuse("these have ended, or run more than once", &down));
-        }
-        let with_flags = old.scope_with_flags(&deployment.scope(), &run.request.options.set)?;
-        let mut needed = deployment.differing([&with_flags, &deployment.scope_under(new)]);
-        let lacking = deployment.links.lacking(new);
-        needed.extend(lacking.into_iter().map(|link| new.target.links[link].from.as_str()));
-        let needed = Vec::from_iter(IndexSet::<_>::from_iter(needed).into_iter().filter(stays));
-        if !needed.is_empty() {
-            return Err(refuse("this scenario or these workers need another start of", &needed));
-        }
-        let concerned = deployment.differing([&deployment.scope(), &with_flags]);
-        let staying = Vec::from_iter(concerned.iter().copied().filter(stays));
-        match staying.len() {
-            0 => Ok(None),
-            count if count == concerned.len() => Err(refuse(
-                "`--set` reaches a component only when it starts, and concerns",
-                &staying,
-            )),
-            _ => Ok(Some(format!(
-                "`--set` has not reached {}, which kept running",
-                list(staying, usize::MAX)
-            ))),
-        }
+        // The next round may have values that someone has typed.
+        let varied =
+            |skipped| Rerun { first_round: self.earlier.rounds + skipped, ..rerun.clone() };
+        let is_new =
+            |rerun: &Rerun| plan_with(rerun).is_ok_and(|plan| !self.earlier.has_any_of(&plan));
+        Ok(((0..MOST_SKIPPED_ROUNDS).map(varied).find(is_new).unwrap_or_else(|| varied(0)), shared))
     }
 }
 

@@ -45,6 +45,16 @@ pub(super) struct EarlierRuns {
 }
 
 impl EarlierRuns {
+    pub(super) fn has_any_of(&self, plan: &Plan) -> bool {
+        let mut values = plan.all_steps().flat_map(|step| &step.changes).flat_map(|it| &it.values);
+        values.any(|(resource, value)| {
+            self.values
+                .get(resource)
+                .zip(value.as_ref())
+                .is_some_and(|(sent, it)| sent.contains(it))
+        })
+    }
+
     fn add(&mut self, plan: &Plan) {
         self.count += 1;
         for step in plan.all_steps().filter(|step| !step.changes.is_empty()) {
@@ -95,13 +105,12 @@ impl KeptSystem {
         attachment: &Attachment,
         dir: &Path,
     ) -> Verdict {
-        let Attachment { run, restart, shared_layers, notes } = attachment;
+        let Attachment { run, restart, shared_layers } = attachment;
         let secrets = self.testbed.deployment.secrets().clone();
         let recorder = match run.begin(orchestrator, dir, &secrets) {
             Ok(recorder) => recorder,
             Err(verdict) => return *verdict,
         };
-        notes.iter().for_each(|note| recorder.note(note.clone()));
         if !shared_layers.is_empty() {
             let own =
                 self.earlier.values.iter().filter(|(name, _)| run.plan.resources.contains(*name));

@@ -9,7 +9,6 @@ use indexmap::IndexMap;
 use super::{LogReaders, Testbed, start_of_run};
 use crate::action::ACTION_TIME;
 use crate::clock;
-use crate::config::scenario::Settings;
 use crate::deploy::EventSink;
 use crate::deploy::instance::Instance;
 use crate::plan::Plan;
@@ -69,8 +68,7 @@ impl Testbed {
                 }
             }
         }
-        let restart = restart.iter().map(|name| (name.clone(), Settings::new()));
-        let restarted = self.deployment.start_again(restart.collect()).await;
+        let restarted = self.deployment.start_again(restart.to_vec()).await;
         let removed = match removed {
             Some(removed) => removed,
             None => earlier.remove_workers().await,
@@ -112,9 +110,8 @@ impl Testbed {
         let was_stopped = |instance: &Instance| record(instance).is_some_and(|it| it.exit_expected);
         let mut missing = Vec::new();
         for first in before {
-            let settings = self.deployment.settings_of(first);
             let is_as_good = |other: &Instance| {
-                let is_plain = settings.is_empty() && self.deployment.settings_of(other).is_empty();
+                let is_plain = self.deployment.settings_of(other).is_empty();
                 let is_ready = record(other).is_some_and(|it| it.ready_us.is_some());
                 !was_stopped(other) && (other.name == first.name || (is_plain && is_ready))
             };
@@ -129,7 +126,7 @@ impl Testbed {
                 for ended in self.instances().of(&first.component) {
                     self.deployment.retire(&ended).await;
                 }
-                missing.push((first.component.clone(), settings));
+                missing.push(first.component.clone());
             }
         }
         let started = self.deployment.start_again(missing).await;

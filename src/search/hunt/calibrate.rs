@@ -57,7 +57,10 @@ impl Calibration<'_> {
         let verdict = run.keep_at(dir.join(PLAIN))?;
         let errors = verdict.findings.errors.iter();
         let errors = errors.flat_map(|it| [&it.message].into_iter().chain(&it.detail)).cloned();
-        let hint = format!("mend that first; the run is in {}", dir.join(PLAIN).display());
+        let hint = format!(
+            "mend that first, or list it for --known; the run is in {}",
+            dir.join(PLAIN).display()
+        );
         let detail = errors.chain(verdict.failures().take(10)).chain([hint]);
         Err(RunError::new("the system fails with no fault at all").with_detail(detail).into())
     }

@@ -74,9 +74,11 @@ impl Hunter<'_> {
             layer.and_then(|layer| layer.component(target)).unwrap_or(&failure.place).to_owned()
         };
         // One fault can show in several ways, by what was written meanwhile. Each way of a layer
-        // becomes a finding while there is time, since it may have a cause of its own.
+        // becomes a finding while there is time, since it may have a cause of its own. What `--known`
+        // tolerates explains no other way, or the hunt would pass with it.
         let is_related = |cause: &Cause| {
             cause.needs_fault()
+                && !self.tally.is_tolerated(&cause.kind())
                 && component(&cause.failure) == component(failure)
                 && (cause.failure.place != failure.place || self.is_time_up())
         };

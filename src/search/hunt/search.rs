@@ -196,8 +196,11 @@ impl Hunter<'_> {
         let trial = self.as_far_as_taken(&trial, &run);
         let known = failures.iter().filter_map(|failure| self.known_finding(&trial, failure));
         BTreeSet::from_iter(known).into_iter().for_each(|known| self.tally.count_again(known));
-        let failure =
-            failures.into_iter().find(|it| is_patient && self.known_finding(&trial, it).is_none());
+        let new = failures
+            .into_iter()
+            .filter(|it| is_patient && self.known_finding(&trial, it).is_none());
+        // One that `--known` lists must not hide another of the same trial.
+        let failure = new.min_by_key(|it| self.may_be_tolerated(it));
         Ok(failure.map(|failure| Suspect { number, found_us: self.elapsed(), trial, run, failure }))
     }
 

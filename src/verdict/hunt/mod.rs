@@ -129,7 +129,7 @@ impl Findings {
             });
             run.findings.about.name = Some(finding.folder());
             self.runs.push(match self.about.excuse_for_kind(&finding.kind) {
-                Some(excuse) => run.tolerated(&excuse),
+                Some(excuse) => run.tolerated(&excuse, &self.about.known),
                 None => run,
             });
         }

@@ -1,8 +1,8 @@
 //! `--known`.
 
-use super::builder::{Run, db, log, statuses};
-use crate::verdict::event::{About, Event, RunError};
-use crate::verdict::known::KnownEntry;
+use super::builder::{Run, db, layer, log, statuses};
+use crate::verdict::event::{About, Event, LayerRules, RunError, Watch};
+use crate::verdict::known::{Excuse, KnownEntry};
 use crate::verdict::{Outcome, Verdict};
 
 /// `fields` are written `layer=db observed=2`.
@@ -84,6 +84,7 @@ fn known_cells_excuse_neither_an_exit_nor_an_error() {
         |entries| knowing(entries).inject("a=1").check().exit("log").settle("db", "a=1").end();
     let failures = Vec::from_iter(died(&["layer=log"]).failures());
     assert_eq!(failures, ["component=log status=EXITED detail=\"exit code 3\""]);
+    assert_eq!(died(&["scenario=day"]).outcome(), Outcome::Fail);
     assert_eq!(died(&["layer=log", "component=log"]).outcome(), Outcome::Pass);
 
     let mut run = knowing(&["scenario=day"]);
@@ -110,5 +111,18 @@ fn the_entries_made_from_a_run_keep_the_used_ones_and_describe_the_new_failures(
     assert_eq!(
         Vec::from_iter(verdict.known_entries().iter().map(ToString::to_string)),
         ["resource=a", "scenario=day resource=b layer=log status=MISMATCH injected=1 observed=3"]
+    );
+}
+
+#[test]
+fn a_known_kind_excuses_its_own_layer_and_those_that_it_feeds() {
+    let beside = LayerRules { from: Some("db".into()), ..layer("beside", Watch::Poll) };
+    let mut run = Run::new([db(), log(), layer("behind", Watch::Poll), beside]);
+    let verdict =
+        run.inject("a=1").check().settle_all(&["a=1", "a=2", "a=2", "a=2"]).time_out().end();
+    let excuse = Excuse { entries: vec![0], reason: "why".into() };
+    assert_eq!(
+        statuses(&verdict.tolerated(&excuse, &[entry("kind=log:wrong")])),
+        "MATCH KNOWN KNOWN MISMATCH"
     );
 }

@@ -107,3 +107,12 @@ fn a_layer_that_held_every_value_before_cannot_pass_a_limit() {
     run.inject_over("a=1", "a=1").check().settle_all(&["a=1", "a=1"]);
     assert!(is_too_coarse(&run.end()));
 }
+
+#[test]
+fn nor_can_a_layer_that_the_limit_names_and_no_check_covers() {
+    let within =
+        Within { all_us: None, layers: [("log".into(), 9999)].into(), percentile: 100.into() };
+    let mut run = Run::about(About { within: Some(within), ..About::default() }, [db(), log()]);
+    run.inject("a=1").check_with(|terms| drop(terms.layers.pop())).settle("db", "a=1");
+    assert!(is_too_coarse(&run.end()));
+}
