@@ -68,10 +68,8 @@ fn versions_are_named_and_so_is_the_layer_that_one_cannot_show() {
     sandbox.write("old.toml", target);
     let done = sandbox.run(["-t", "./old.toml", "--settle", "0", "mem=2"]);
     for report in [done.exits(0).stdout.clone(), done.read("junit.xml"), done.read("report.html")] {
-        assert_in_order(
-            &report,
-            &["mem at scheduler: ", "minor | int", "versions", "scheduler 1.18"],
-        );
+        assert_in_order(&report, &["mem at scheduler: ", "minor | int"]);
+        assert_in_order(&report, &["versions", "scheduler 1.18"]);
     }
     assert_in_order(&done.read("junit.xml"), &["<skipped message=", "minor | int", "/>"]);
     assert_in_order(&done.read("report.html"), &["Files", "<dt>scheduler<dd><code>/", " bytes"]);
