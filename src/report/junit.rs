@@ -62,7 +62,7 @@ fn suite(run: &Verdict) -> TestSuite {
         ("directory", about.dir.clone()),
         ("not_covered", about.not_covered.clone().unwrap_or_default()),
     ];
-    let properties = properties.into_iter().chain(tested::facts(findings));
+    let properties = properties.into_iter().chain(tested::facts(&[findings]));
     for (name, value) in properties.filter(|(_, value)| !value.is_empty()) {
         suite.add_property((name.replace(' ', "_").as_str(), text(&value).as_str()));
     }

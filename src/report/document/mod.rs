@@ -27,7 +27,7 @@ use crate::verdict::{Outcome, Verdict};
 /// The whole document except the errors, which each format places in its own way.
 pub(super) fn build(verdict: &Verdict, limits: SizeLimits) -> Vec<Element> {
     let findings = &verdict.findings;
-    let mut elements = tested::remarks(verdict, limits);
+    let mut elements = tested::remarks(verdict);
     if let Some(hunt) = &findings.hunt {
         elements.extend(hunt::overview(hunt, verdict, limits));
     } else if !findings.sweep.is_empty() {

@@ -28,7 +28,7 @@ const LIMITS: SizeLimits = SizeLimits::PAGE;
 pub(super) fn render(verdict: &Verdict) -> io::Result<String> {
     let (findings, about) = (&verdict.findings, &verdict.findings.about);
     let mut facts = Vec::from_iter(document::repeat(findings));
-    facts.extend(document::tested::remarks(verdict, LIMITS));
+    facts.extend(document::tested::remarks(verdict));
     facts.extend(document::remarks(verdict, LIMITS));
     let runs = findings.runs.iter().take(LIMITS.rows).map(|run| {
         let file = if super::keeps_only_history(run) { HISTORY } else { PAGE };
