@@ -61,6 +61,8 @@ impl Deployment {
         !self.plan.scenario.deploy
             || !target.setup.is_empty()
             || own.run.is_none()
+            // A component that starts beside it may read them.
+            || (!own.files.is_empty() && own.depends_on.is_empty())
             || own.version.iter().flat_map(Action::groups).any(is_read_by_others)
     }
 

@@ -76,6 +76,22 @@ fn versions_are_named_and_so_is_the_layer_that_one_cannot_show() {
 }
 
 #[test]
+fn a_slow_version_does_not_hold_back_files_that_the_next_component_reads() {
+    let sandbox = Sandbox::new();
+    let target = r#"
+        extends = "sim"
+        [components.first]
+        version.run = ["sh", "-c", "seq 200000 | tail -n 1"]
+        files.shared = "up\n"
+        run = ["tail", "-f", "/dev/null"]
+        [components.second]
+        run = ["sh", "-c", "read line <shared && echo $line && exec tail -f /dev/null"]
+        ready.log = "up""#;
+    sandbox.write("two.toml", target);
+    sandbox.run(["-t", "./two.toml", "--settle", "0"]).passes();
+}
+
+#[test]
 fn the_steps_that_the_first_release_stored_get_words_too() {
     let stored = repository("testdata/release-0.1/scenario");
     let done = Sandbox::new().resverify(["check", stored.to_str().unwrap()]);
