@@ -19,7 +19,7 @@ pub(crate) const REDACTED: &str = "[secret]";
 const SHORTEST_LINE: usize = 8;
 
 /// How much of a line or reply is kept as evidence.
-const EVIDENCE_LIMIT: usize = 1000;
+pub(crate) const EVIDENCE_LIMIT: usize = 1000;
 
 /// The secrets of one run. Clones share them, since a step can add more.
 #[derive(Clone, Default, Serialize, Deserialize)]

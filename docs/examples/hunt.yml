@@ -21,7 +21,7 @@ jobs:
           rustup toolchain install stable --profile minimal
           cargo +stable install --locked --root . --git "$URL" --rev "$REV" resverify
 
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: program
           path: bin/resverify
@@ -35,9 +35,9 @@ jobs:
       matrix:
         share: [1, 2, 3, 4]
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
 
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
         with:
           name: program
 
@@ -54,7 +54,7 @@ jobs:
           SEED: ${{ github.run_number }}${{ matrix.share }}
         run: resverify hunt -t ./verify --for 30m --keep-going --seed "$SEED" --dir hunt
 
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: hunt-${{ matrix.share }}
           if-no-files-found: error
@@ -66,7 +66,7 @@ jobs:
     needs: hunt
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
 
       - name: Merge
         run: |

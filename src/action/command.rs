@@ -24,6 +24,9 @@ use crate::verdict::names::Names;
 /// Where the output goes of processes that a command leaves behind.
 const BACKGROUND_LOG: &str = "logs/background.out";
 
+/// How many of the last bytes are kept of the standard error of a command that goes on.
+const KEPT_ERRORS: usize = 4096;
+
 /// Starts the programs of one run.
 pub(crate) struct Launcher {
     pub(crate) children: Children,
@@ -49,7 +52,38 @@ struct Output {
     bytes: Vec<u8>,
 }
 
+/// A command whose output is read as it comes.
+pub(crate) struct Piped(Running, Output, Output);
+
+impl Piped {
+    /// What it has printed since. An error says how it has ended, with its standard error.
+    pub(super) async fn next(&mut self) -> Result<Vec<u8>, Reply> {
+        let Self(running, out, errors) = self;
+        while out.bytes.is_empty() {
+            tokio::select! {
+                biased;
+                () = out.read() => {}
+                () = errors.read() => drop(errors.bytes.drain(..errors.bytes.len().saturating_sub(KEPT_ERRORS))),
+                ending = running.0.ended() => {
+                    out.drain();
+                    errors.drain();
+                    if out.bytes.is_empty() {
+                        let why = format!("the command has ended: {ending}");
+                        return Err(Reply::cut_short(clean(&errors.bytes).into_owned(), why));
+                    }
+                }
+            }
+        }
+        Ok(std::mem::take(&mut out.bytes))
+    }
+}
+
 impl Launcher {
+    pub(super) fn pipe(&self, program: &Program) -> Result<Piped, Reply> {
+        let started = self.start(program).map(|(running, out, errors)| Piped(running, out, errors));
+        started.map_err(|error| Reply::not_started(&format!("run {}", program.name()), &error))
+    }
+
     pub(crate) fn command(&self, program: &Program) -> Command {
         let mut command = Command::new(program.name());
         command.args(program.argv.iter().skip(1)).current_dir(&self.dir).env("PWD", &self.dir);
@@ -141,9 +175,8 @@ impl Output {
         }
     }
 
-    /// Takes what is still in the pipe. If a daemon holds it open, what comes later goes to
-    /// `log`: closing the pipe could kill the daemon, and not reading would block it.
-    fn finish(mut self, log: &Path) -> String {
+    /// Takes what is in the pipe now.
+    fn drain(&mut self) {
         let mut chunk = [0; 16384];
         // As much as the largest pipe holds.
         for _ in 0..64 {
@@ -153,6 +186,12 @@ impl Output {
                 Some(Err(_)) | None => break,
             }
         }
+    }
+
+    /// Takes what is still in the pipe. If a daemon holds it open, what comes later goes to
+    /// `log`: closing the pipe could kill the daemon, and not reading would block it.
+    fn finish(mut self, log: &Path) -> String {
+        self.drain();
         let text = clean(&std::mem::take(&mut self.bytes)).into_owned();
         if self.pipe.is_some() {
             let log = log.to_owned();

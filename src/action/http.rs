@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use reqwest::header::{ACCEPT_ENCODING, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
-use reqwest::{Client, redirect};
+use reqwest::{Client, Response, redirect};
 use tokio::net::UnixStream;
 
 use super::reply::{End, Reply, ReplyKind, timed_out, too_long};
@@ -27,6 +27,8 @@ pub(crate) struct Endpoint {
     pub(crate) address: Address,
     pub(crate) throttle: Throttle,
     headers: Pairs,
+    /// The files of a client certificate and of its key.
+    identity: Option<[PathBuf; 2]>,
     /// Made at the first request, and kept for its open connections.
     connection: OnceCell<Connection>,
 }
@@ -52,7 +54,35 @@ impl Endpoint {
                 trusted: trusted.map(|path| dir.join(path)),
             },
         };
-        Self { address, throttle: Throttle::default(), headers, connection: OnceCell::new() }
+        Self {
+            address,
+            throttle: Throttle::default(),
+            headers,
+            identity: None,
+            connection: OnceCell::new(),
+        }
+    }
+
+    pub(crate) fn with_identity(self, identity: Option<[PathBuf; 2]>) -> Self {
+        Self { identity, ..self }
+    }
+
+    /// The response, once its head has come with a good status. Its body may never end.
+    pub(super) async fn open(
+        &self,
+        request: &HttpRequest,
+        limit: Duration,
+    ) -> Result<Response, Reply> {
+        let opening = async {
+            match self.request(request).await? {
+                response if response.status().is_success() => Ok(Ok(response)),
+                response => read(response).await.map(|(reply, _)| Err(reply)),
+            }
+        };
+        match clock::timeout(limit, opening).await {
+            Ok(answer) => answer.unwrap_or_else(|error| Err(failure(&*error))),
+            Err(_) => Err(Reply::failed(timed_out(limit))),
+        }
     }
 
     /// A request that gets a 429 was not carried out, so it is sent again within `limit`.
@@ -77,7 +107,8 @@ impl Endpoint {
                 tokio::time::sleep_until(until.into()).await;
             }
             let sent = Instant::now();
-            let exchange = clock::timeout(time_left(), self.exchange(request));
+            let exchange =
+                clock::timeout(time_left(), async { read(self.request(request).await?).await });
             let (reply, wait) = match exchange.await {
                 Ok(Ok(answer)) => answer,
                 Ok(Err(error)) => return failure(&*error),
@@ -111,11 +142,7 @@ impl Endpoint {
         UnixStream::connect(short).await.ok()?.peer_cred().ok()?.pid()
     }
 
-    /// The reply, and any wait that it asks for.
-    async fn exchange(
-        &self,
-        request: &HttpRequest,
-    ) -> Result<(Reply, Option<Duration>), Box<dyn Error>> {
+    async fn request(&self, request: &HttpRequest) -> Result<Response, Box<dyn Error>> {
         let connection = match self.connection.get() {
             Some(connection) => connection,
             None => {
@@ -139,20 +166,7 @@ impl Endpoint {
         for (name, value) in self.headers.iter().chain(&request.headers) {
             headers.insert(HeaderName::try_from(name)?, HeaderValue::try_from(value)?);
         }
-
-        let mut response = builder.headers(headers).send().await?;
-        let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await? {
-            body.extend_from_slice(&chunk);
-            if body.len() > REPLY_LIMIT {
-                return Ok((Reply::failed(too_long()), None));
-            }
-        }
-        let reply = Reply::new(
-            clean(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body)).into_owned(),
-            End::Http(response.status().as_u16()),
-        );
-        Ok((reply, retry_after(response.headers())))
+        Ok(builder.headers(headers).send().await?)
     }
 
     fn connect(&self) -> Result<Connection, Box<dyn Error>> {
@@ -160,10 +174,14 @@ impl Endpoint {
         // A request goes to its component and nowhere else.
         let builder = Client::builder().no_proxy().redirect(redirect::Policy::none());
         let (builder, folder) = match &self.address {
-            Address::Tcp { trusted: Some(path), .. } => {
-                (builder.tls_backend_preconfigured(trust::only(path)?), None)
-            }
-            Address::Tcp { url, .. } if url.starts_with("https:") => (builder, None),
+            Address::Tcp { trusted: Some(path), .. } => (
+                builder.tls_backend_preconfigured(trust::only(path, self.identity.as_ref())?),
+                None,
+            ),
+            Address::Tcp { url, .. } if url.starts_with("https:") => match &self.identity {
+                Some(files) => (builder.identity(trust::identity(files)?), None),
+                None => (builder, None),
+            },
             // Loading the machine's certificates takes time.
             Address::Tcp { .. } => (builder.tls_certs_only([]), None),
             Address::Unix(socket) => {
@@ -173,6 +191,22 @@ impl Endpoint {
         };
         Ok(Connection { client: builder.build()?, _folder: folder })
     }
+}
+
+/// The reply, and any wait that it asks for.
+async fn read(mut response: Response) -> Result<(Reply, Option<Duration>), Box<dyn Error>> {
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        body.extend_from_slice(&chunk);
+        if body.len() > REPLY_LIMIT {
+            return Ok((Reply::failed(too_long()), None));
+        }
+    }
+    let reply = Reply::new(
+        clean(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body)).into_owned(),
+        End::Http(response.status().as_u16()),
+    );
+    Ok((reply, retry_after(response.headers())))
 }
 
 /// A path to `socket` that lasts as long as the file. A socket's path may have 107 bytes at most,
@@ -185,7 +219,7 @@ fn short_path(socket: &Path) -> io::Result<(PathBuf, File)> {
 }
 
 /// Gives the innermost cause, since the outer errors only say that a request failed.
-fn failure(error: &(dyn Error + 'static)) -> Reply {
+pub(super) fn failure(error: &(dyn Error + 'static)) -> Reply {
     let causes = std::iter::successors(Some(error), |&error| error.source());
     let cause = causes.last().unwrap_or(error);
     match cause.downcast_ref().filter(|error| shortage(error).is_some()) {

@@ -8,6 +8,7 @@ pub(crate) mod console;
 pub(crate) mod http;
 mod log_reply;
 pub(crate) mod reply;
+pub(crate) mod stream;
 mod throttle;
 mod trust;
 
@@ -71,6 +72,8 @@ pub(crate) struct Executor {
 pub(crate) struct PreparedAction {
     pub(crate) call: Call,
     instance: Option<Rc<dyn Recipient>>,
+    /// The one worker that it is carried out for.
+    pub(crate) worker: Option<Text>,
     console: Option<Rc<Console>>,
     listening: Option<LineWait>,
     /// An `expect` asks for status 429, so that status is an answer and no reason to wait.
@@ -184,6 +187,7 @@ impl PreparedAction {
         Ok(Some(Self {
             call,
             instance,
+            worker: None,
             console: None,
             listening,
             wants_429: false,
@@ -197,9 +201,9 @@ impl PreparedAction {
         self.held_until.get().or(self.turn_came.get())
     }
 
-    /// Names the terminal that a `send` without `to` goes to.
-    pub(crate) fn on_console(self, console: Option<Rc<Console>>) -> Self {
-        Self { console, ..self }
+    /// `console` is the terminal that a `send` without `to` goes to.
+    pub(crate) fn of_worker(self, worker: Option<&Text>, console: Option<Rc<Console>>) -> Self {
+        Self { worker: worker.cloned(), console, ..self }
     }
 
     /// Makes a `log` pattern that has a group `worker` wait for a line about each of `workers`.

@@ -59,7 +59,7 @@ impl Reply {
         Self { errors, ..self }
     }
 
-    pub(super) fn with_secrets(self, secrets: &Secrets) -> Self {
+    pub(crate) fn with_secrets(self, secrets: &Secrets) -> Self {
         Self { secrets: secrets.clone(), ..self }
     }
 
@@ -68,7 +68,7 @@ impl Reply {
         self.secrets.excerpt(text, focus)
     }
 
-    pub(super) fn done(text: String) -> Self {
+    pub(crate) fn done(text: String) -> Self {
         Self::new(text, End::Done)
     }
 

@@ -1,14 +1,14 @@
-//! Which servers a component's `ca` file lets a request go to.
+//! Which servers a component's `ca` file lets a request go to, and the certificate that it presents.
 
 use std::error::Error;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{WebPkiServerVerifier, verify_server_name};
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{
     CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
@@ -27,9 +27,10 @@ pub(super) fn provider() -> CryptoProvider {
     rustls::crypto::ring::default_provider()
 }
 
-/// Trusts the certificates in the file at `path`, and no others.
-pub(super) fn only(path: &Path) -> Result<ClientConfig, String> {
-    let config = || -> Result<_, Box<dyn Error>> {
+/// Trusts the certificates in the file at `path`, and no others. `own` are the files of a client
+/// certificate and of its key.
+pub(super) fn only(path: &Path, own: Option<&[PathBuf; 2]>) -> Result<ClientConfig, String> {
+    let builder = || -> Result<_, Box<dyn Error>> {
         let trusted: Vec<_> = CertificateDer::pem_file_iter(path)?.collect::<Result<_, _>>()?;
         let mut roots = RootCertStore::empty();
         trusted.iter().try_for_each(|certificate| roots.add(certificate.clone()))?;
@@ -39,9 +40,34 @@ pub(super) fn only(path: &Path) -> Result<ClientConfig, String> {
         let builder = ClientConfig::builder_with_provider(provider().into())
             .with_safe_default_protocol_versions()?
             .dangerous();
-        Ok(builder.with_custom_certificate_verifier(verifier).with_no_client_auth())
+        Ok(builder.with_custom_certificate_verifier(verifier))
     };
-    config().map_err(|error| format!("cannot read {}: {error}", path.display()))
+    let builder = builder().map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+    let Some(own @ [cert, key]) = own else {
+        return Ok(builder.with_no_client_auth());
+    };
+    let config = || -> Result<_, Box<dyn Error>> {
+        let chain = CertificateDer::pem_file_iter(cert)?.collect::<Result<_, _>>()?;
+        Ok(builder.with_client_auth_cert(chain, PrivateKeyDer::from_pem_file(key)?)?)
+    };
+    config().map_err(|error| unusable(own, &*error))
+}
+
+/// A client certificate, for a server that the machine's certificates vouch for.
+pub(super) fn identity(own: &[PathBuf; 2]) -> Result<reqwest::Identity, String> {
+    let identity = || -> Result<_, Box<dyn Error>> {
+        let texts = own.iter().map(std::fs::read).collect::<Result<Vec<_>, _>>()?;
+        Ok(reqwest::Identity::from_pem(&texts.join(&b'\n'))?)
+    };
+    identity().map_err(|error| unusable(own, &*error))
+}
+
+fn unusable([cert, key]: &[PathBuf; 2], error: &dyn Error) -> String {
+    format!(
+        "cannot use the client certificate {} with the key {}: {error}",
+        cert.display(),
+        key.display()
+    )
 }
 
 impl ServerCertVerifier for Verifier {

@@ -27,6 +27,8 @@ pub(crate) struct Action {
     pub(crate) place: Place,
     /// How many times it runs.
     pub(crate) reach: Reach,
+    /// It uses a worker's own variables, or is for a worker's process.
+    pub(crate) is_bound: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -139,7 +141,8 @@ impl FromNode for Action {
 
 impl ToNode for Action {
     fn to_node(&self) -> Node {
-        let Self { kind, patterns, on, when, timeout, name, place: _, reach: _ } = self;
+        let Self { kind, patterns, on, when, timeout, name, place: _, reach: _, is_bound: _ } =
+            self;
         let Patterns { ok, refused, missing, fatal } = patterns;
         let table = TableBuilder::default().optional("name", name);
         let table = match kind {
@@ -197,8 +200,17 @@ impl TryFrom<ActionKeys> for Action {
             let error = pattern.place().error("without `ok`, no reply is waited for to match this");
             return Err(error.hint("add `ok`, the pattern of a good reply"));
         }
-        let mut action =
-            Self { kind, patterns, on, when, timeout, name, place, reach: Reach::Once };
+        let mut action = Self {
+            kind,
+            patterns,
+            on,
+            when,
+            timeout,
+            name,
+            place,
+            reach: Reach::Once,
+            is_bound: false,
+        };
         action.reach = if action.uses(&["resource", "value"]) {
             Reach::PerCell
         } else if action.uses(&["worker", "values", "held"])
@@ -298,6 +310,10 @@ impl Action {
         groups.filter_map(|group| {
             Some(group.trim_start_matches('P').strip_prefix('<')?.split_once('>')?.0)
         })
+    }
+
+    pub(super) fn bind_to_worker(&mut self) {
+        (self.is_bound, self.reach) = (true, self.reach.max(Reach::PerWorker));
     }
 
     /// Whether it cannot run without a component.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use include_dir::{Dir, include_dir};
 
 use crate::config::extends;
-use crate::config::scenario::Scenario;
+use crate::config::scenario::{Scenario, generic};
 use crate::config::target::Target;
 use crate::source::{Folder, FromNode, InputError, Node, SourceFile};
 
@@ -107,7 +107,9 @@ pub(super) fn with_bases(document: Node) -> Result<(Node, Vec<Folder>), InputErr
 /// The names of the target's scenarios, the default one first.
 pub(crate) fn scenario_names(target: &Target) -> Vec<String> {
     let folders = [target.place.folder()].into_iter().chain(target.bases.iter().cloned());
-    let own: BTreeSet<_> = folders.flat_map(|folder| scenarios_in(&folder)).collect();
+    let mut own: BTreeSet<_> = folders.flat_map(|folder| scenarios_in(&folder)).collect();
+    let can_be_made = |name: &&str| matches!(generic::scenario(target, name), Some(Ok(_)));
+    own.extend(generic::NAMES.into_iter().filter(can_be_made).map(String::from));
     let own = own.into_iter().filter(|name| name != DEFAULT_SCENARIO);
     [DEFAULT_SCENARIO.into()].into_iter().chain(own).collect()
 }
@@ -130,7 +132,8 @@ pub(crate) fn scenario(target: &Target, name_or_path: &str) -> Result<Scenario, 
             SourceFile { name, text: text.into(), ..SourceFile::default() },
         )
     } else {
-        Err(InputError::unknown("scenario", name_or_path, scenario_names(target)))
+        let unknown = || Err(InputError::unknown("scenario", name_or_path, scenario_names(target)));
+        generic::scenario(target, name_or_path).unwrap_or_else(unknown)
     }
 }
 

@@ -7,9 +7,23 @@ use crate::source::{At, InputError, Node, NodeValue};
 type Table = IndexMap<At<String>, Node>;
 
 const ACTION_KINDS: [&str; 6] = ["run", "http", "send", "signal", "log", "write"];
-const OBSERVERS: [&str; 3] = ["tail", "poll", "probe"];
+const OBSERVERS: [&str; 4] = ["tail", "stream", "poll", "probe"];
+const READERS: [&str; 2] = ["read", "reads"];
 /// The keys of a layer that make sense only with the observer that they were written for.
-const OBSERVER_KEYS: [&str; 7] = ["tail", "poll", "probe", "read", "removed", "step", "batch"];
+const OBSERVER_KEYS: [&str; 12] = [
+    "tail",
+    "stream",
+    "poll",
+    "probe",
+    "read",
+    "reads",
+    "removed",
+    "step",
+    "range",
+    "text",
+    "batch",
+    "concurrency",
+];
 
 /// Tables merge, layers merge by name, and anything else of `own` replaces what `base` has.
 pub(super) fn merge(base: Node, own: Node) -> Result<Node, InputError> {
@@ -56,8 +70,13 @@ fn merge_tables(path: &[&str], mut base: Table, own: Table) -> Table {
         ["layers", _] if changes_kind(&OBSERVERS) => {
             base.retain(|key, _| !OBSERVER_KEYS.contains(&key.as_str()));
         }
+        ["layers", _] if changes_kind(&READERS) => {
+            base.retain(|key, _| !READERS.contains(&key.as_str()))
+        }
         _ if is_action(path) && changes_kind(&ACTION_KINDS) => base.clear(),
-        ["files" | "reports", _] | ["components", _, "files", _] => base.clear(),
+        ["files" | "reports", _] | ["components", _, "files", _] | ["worker", "files", _] => {
+            base.clear()
+        }
         _ => {}
     }
     for (key, own) in own {
@@ -77,9 +96,10 @@ fn is_action(path: &[&str]) -> bool {
     matches!(
         path,
         ["setup" | "cleanup"]
-            | ["actions" | "jobs" | "worker", _]
+            | ["actions" | "jobs", _]
+            | ["worker", "join" | "keepalive" | "inject" | "leave" | "ready"]
             | ["components", _, "ready" | "version"]
-            | ["layers", _, "poll" | "probe"]
+            | ["layers", _, "stream" | "poll" | "probe"]
     )
 }
 

@@ -62,7 +62,7 @@ impl File {
     }
 
     /// Fails unless `path` stays inside the run directory.
-    pub(super) fn check_path(&self, path: &str) -> Result<(), InputError> {
+    pub(crate) fn check_path(&self, path: &str) -> Result<(), InputError> {
         if RESERVED_FILES.iter().any(|own| Path::new(".").join(path) == Path::new(".").join(own)) {
             let error = self.text.place.error(format!("resverify writes `{path}` itself"));
             return Err(error.hint("choose another name"));

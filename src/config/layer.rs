@@ -1,6 +1,6 @@
 //! A layer as it is written: where to look, and how to read what is seen there.
 
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU16, NonZeroUsize};
 use std::time::Duration;
 
 use indexmap::IndexMap;
@@ -9,12 +9,15 @@ use schemars::JsonSchema;
 use crate::config::action::{Action, REPORTED, Reach};
 use crate::config::extract::Chain;
 use crate::config::names::{is_word, refuse_wildcards};
+use crate::config::range::RangeKeys;
 use crate::config::scalar::{Exact, Many, Time, units};
+use crate::config::target::Target;
+use crate::config::tolerance::ToleranceKeys;
 use crate::source::{At, FromNode, InputError, Node, from_table, inline_schema};
 use crate::template::TextTemplate;
 use crate::verdict::Text;
 use crate::verdict::compare::Comparison;
-use crate::verdict::event::{LayerRules, Quantity, Times, Watch};
+use crate::verdict::event::{LayerRules, Quantity, Source, Times, Watch};
 use crate::verdict::findings::INJECTION;
 use crate::verdict::names::Names;
 use crate::verdict::number::Units;
@@ -32,6 +35,10 @@ pub(crate) struct Layer {
     pub(crate) shows: Quantity,
     pub(crate) when: Option<TextTemplate>,
     pub(crate) ordered: bool,
+    pub(crate) concurrency: Option<NonZeroU16>,
+    pub(super) tolerance: Option<ToleranceKeys>,
+    range: RangeKeys,
+    probes_text: bool,
     scale: Units,
     units: Option<Units>,
     only: Option<Names>,
@@ -43,6 +50,7 @@ pub(crate) struct Layer {
 #[derive(Clone, Debug)]
 pub(crate) enum Observer {
     Tail { component: At<String>, read: Chain, removed: Chain },
+    Stream { action: Action, read: Chain, removed: Chain },
     Poll { action: Action, read: Chain },
     Probe { action: Action, steps: Units },
 }
@@ -56,7 +64,7 @@ pub(crate) struct TimeFlags {
     pub(crate) timeout: Option<Time>,
 }
 
-/// A place where a value must show: exactly one of `tail`, `poll` and `probe`.
+/// A place where a value must show: exactly one of `tail`, `stream`, `poll` and `probe`.
 #[derive(JsonSchema)]
 #[schemars(deny_unknown_fields, rename = "Layer")]
 struct LayerKeys {
@@ -71,16 +79,28 @@ struct LayerKeys {
     when: Option<TextTemplate>,
     /// Reads each new line of this component's log.
     tail: Option<At<String>>,
+    /// Reads each line of this request's reply or this command's output, which does not end.
+    stream: Option<Many<Action>>,
     /// Repeats this action, and reads its whole reply.
     poll: Option<Many<Action>>,
     /// Asks with this action whether `value` fits, and whether the next value up does.
     probe: Option<Many<Action>>,
-    /// With `tail` or `poll`: the steps from text to worker, resource and value.
+    /// With `tail`, `stream` or `poll`: the steps from text to worker, resource and value.
     read: Option<Chain>,
-    /// With `tail`: the steps that find a removed resource, or a worker that is gone.
+    /// In place of `read`: several such lists of steps, each of which reads the whole text.
+    reads: Option<Vec<Chain>>,
+    /// With `tail` or `stream`: the steps that find a removed resource, or a worker that is gone.
     removed: Option<Chain>,
     /// With `probe`: how far up the next value is, for each resource where that is not 1.
     step: Option<IndexMap<String, Exact>>,
+    /// With `probe`: the `least` and the `greatest` number that it can ask for.
+    range: Option<RangeKeys>,
+    /// With `probe`: it can ask for text too.
+    text: Option<bool>,
+    /// With `poll` or `probe`: how many of its queries run at one time.
+    concurrency: Option<NonZeroU16>,
+    /// Lets numbers match that differ a little, in place of the target's `tolerance`.
+    tolerance: Option<ToleranceKeys>,
     /// With a `poll` that names `workers`: the most workers that one query is for.
     batch: Option<NonZeroUsize>,
     /// The layer's name for a resource, to the user's.
@@ -112,7 +132,8 @@ struct LayerKeys {
 
 from_table! {
     LayerKeys {
-        name = required, from, shows, when, tail, poll, probe, read, removed, step, batch, rename,
+        name = required, from, shows, when, tail, stream, poll, probe, read, reads, removed, step,
+        range, text, concurrency, tolerance, batch, rename,
         scale, units, only, skip, whole, ordered, settle, grace, timeout,
     }
 }
@@ -148,20 +169,42 @@ impl TryFrom<LayerKeys> for Layer {
             )));
         }
         let steps = keys.step.iter().flat_map(IndexMap::keys);
-        refuse_wildcards(keys.rename.keys().chain(keys.scale.keys()).chain(steps))?;
+        let ranges = keys.range.iter().flat_map(|range| range.0.own.keys());
+        refuse_wildcards(keys.rename.keys().chain(keys.scale.keys()).chain(steps).chain(ranges))?;
+        if let Some(reads) = keys.reads.take()
+            && keys.read.replace(Chain::from_iter(reads)).is_some()
+        {
+            let error = InputError::new("a layer has `read` or `reads`, not both");
+            return Err(error.hint("move the steps of `read` into `reads`, as one more list"));
+        }
+        let is_probe = keys.probe.is_some();
+        if !is_probe && (keys.range.is_some() || keys.text.is_some()) {
+            return Err(InputError::new("`range` and `text` go with `probe`"));
+        }
+        if !is_probe && keys.poll.is_none() && keys.concurrency.is_some() {
+            return Err(InputError::new("`concurrency` goes with `poll` or `probe`"));
+        }
         let no_resource = || {
             InputError::new("this layer does not say which resource a value is of").hint(
                 "give it a `read` with a group `(?<resource>...)`, `members`, \
                  or `json` and `resource`",
             )
         };
-        let observer = match (keys.tail, only_action(keys.poll)?, only_action(keys.probe)?) {
-            (Some(component), None, None) => {
-                let read = keys.read.take().filter(|read| read.sets("resource"));
-                let read = read.ok_or_else(no_resource)?;
-                Observer::Tail { component, read, removed: keys.removed.take().unwrap_or_default() }
+        let mut lines = || {
+            let read = keys.read.take().filter(|read| read.sets("resource"));
+            read.map(|read| (read, keys.removed.take().unwrap_or_default())).ok_or_else(no_resource)
+        };
+        let (poll, probe) = (only_action(keys.poll)?, only_action(keys.probe)?);
+        let observer = match (keys.tail, only_action(keys.stream)?, poll, probe) {
+            (Some(component), None, None, None) => {
+                let (read, removed) = lines()?;
+                Observer::Tail { component, read, removed }
             }
-            (None, Some(action), None) => {
+            (None, Some(action), None, None) => {
+                let (read, removed) = lines()?;
+                Observer::Stream { action, read, removed }
+            }
+            (None, None, Some(action), None) => {
                 let read = keys.read.take().unwrap_or_default();
                 if action.reach != Reach::PerCell && !read.sets("resource") {
                     return Err(no_resource());
@@ -175,7 +218,7 @@ impl TryFrom<LayerKeys> for Layer {
                 }
                 Observer::Poll { action, read }
             }
-            (None, None, Some(action)) => {
+            (None, None, None, Some(action)) => {
                 if !action.uses(&["value"]) || action.patterns.refused.is_none() {
                     let error = action.place.error("this `probe` cannot tell whether a value fits");
                     let hint = "ask for `{{ value }}`, and give `refused` the pattern of a no";
@@ -185,12 +228,13 @@ impl TryFrom<LayerKeys> for Layer {
             }
             _ => {
                 return Err(InputError::new("a layer is watched in exactly one way")
-                    .hint("give it one of `tail`, `poll` and `probe`"));
+                    .hint("give it one of `tail`, `stream`, `poll` and `probe`"));
             }
         };
         if keys.read.is_some() || keys.removed.is_some() || keys.step.is_some() {
             return Err(InputError::new(
-                "`read` goes with `tail` or `poll`, `removed` with `tail`, and `step` with `probe`",
+                "`read` goes with `tail`, `stream` or `poll`, `removed` with `tail` or `stream`, and \
+                 `step` with `probe`",
             ));
         }
         let is_bulk = |action: &Action| action.reach == Reach::Once && action.uses(&["workers"]);
@@ -213,6 +257,10 @@ impl TryFrom<LayerKeys> for Layer {
             shows: keys.shows,
             when: keys.when,
             ordered: keys.ordered,
+            concurrency: keys.concurrency,
+            tolerance: keys.tolerance,
+            range: keys.range.unwrap_or_default(),
+            probes_text: keys.text.unwrap_or_default(),
             name: keys.name.into(),
             observer,
             rename: keys.rename,
@@ -241,7 +289,34 @@ impl Observer {
     pub(crate) fn query(&self) -> Option<&Action> {
         match self {
             Self::Poll { action, .. } | Self::Probe { action, .. } => Some(action),
+            Self::Tail { .. } | Self::Stream { .. } => None,
+        }
+    }
+
+    /// Its query, or what opens its stream.
+    pub(crate) fn action(&self) -> Option<&Action> {
+        match self {
+            Self::Stream { action, .. } => Some(action),
+            _ => self.query(),
+        }
+    }
+
+    pub(super) fn action_mut(&mut self) -> Option<&mut Action> {
+        match self {
+            Self::Stream { action, .. }
+            | Self::Poll { action, .. }
+            | Self::Probe { action, .. } => Some(action),
             Self::Tail { .. } => None,
+        }
+    }
+
+    /// Its `read` and `removed`, if it reads lines as they come.
+    pub(crate) fn line_readers(&self) -> Option<[&Chain; 2]> {
+        match self {
+            Self::Tail { read, removed, .. } | Self::Stream { read, removed, .. } => {
+                Some([read, removed])
+            }
+            Self::Poll { .. } | Self::Probe { .. } => None,
         }
     }
 }
@@ -273,15 +348,28 @@ impl TimeFlags {
 
 impl Layer {
     /// `base` is how values compare in the whole target.
-    pub(super) fn rules_with(&self, base: Comparison, flags: TimeFlags) -> LayerRules {
+    pub(super) fn rules_with(
+        &self,
+        base: Comparison,
+        source: Source,
+        flags: TimeFlags,
+    ) -> LayerRules {
         LayerRules {
             name: self.name.clone(),
             watch: match &self.observer {
-                Observer::Tail { removed, .. } => Watch::Tail { removals: !removed.is_empty() },
+                Observer::Tail { removed, .. } | Observer::Stream { removed, .. } => {
+                    Watch::Tail { removals: !removed.is_empty() }
+                }
                 Observer::Poll { .. } => Watch::Poll,
                 Observer::Probe { .. } => Watch::Probe,
             },
             times: flags.over(self.times.over(Times::default())),
+            source,
+            probes_text: self.probes_text,
+            range: match &self.observer {
+                Observer::Probe { steps, .. } => self.range.of_values(steps),
+                _ => Default::default(),
+            },
             whole: self.whole,
             from: self.from.as_ref().map(|from| from.as_str().into()),
             shows: self.shows,
@@ -290,17 +378,19 @@ impl Layer {
             comparison: Comparison {
                 layer_units: self.units.clone(),
                 scale: self.scale.clone(),
+                tolerance: self.tolerance.clone().map(|keys| keys.0).or(base.tolerance.clone()),
                 ..base
             },
         }
     }
 
     /// Whether it can tell one worker's values from another's.
-    pub(crate) fn tells_workers_apart(&self) -> bool {
-        let names_worker = |action: &Action| action.uses(&["worker"]);
+    pub(crate) fn tells_workers_apart(&self, target: &Target) -> bool {
+        let names_worker = |action: &Action| action.is_bound || action.uses(&["worker"]);
         match &self.observer {
             _ if self.shows == Quantity::Total => true,
-            Observer::Tail { read, removed, .. } => {
+            Observer::Tail { component, .. } if target.is_worker(component) => true,
+            Observer::Tail { read, removed, .. } | Observer::Stream { read, removed, .. } => {
                 read.sets("worker") && (removed.is_empty() || removed.sets("worker"))
             }
             Observer::Poll { action, read } => names_worker(action) || read.sets("worker"),

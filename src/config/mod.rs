@@ -5,6 +5,7 @@
 
 pub(crate) mod action;
 pub(crate) mod catalog;
+pub(crate) mod component;
 mod extends;
 pub(crate) mod extract;
 pub(crate) mod file;
@@ -13,9 +14,12 @@ pub(crate) mod known;
 pub(crate) mod layer;
 pub(crate) mod link;
 pub(crate) mod names;
+mod range;
 pub(crate) mod scalar;
 pub(crate) mod scenario;
 pub(crate) mod target;
 #[cfg(test)]
 mod tests;
+mod tolerance;
 mod validate;
+pub(crate) mod worker;

@@ -6,19 +6,22 @@ use schemars::{JsonSchema, Schema};
 use serde_json::json;
 
 use crate::config::action::{Action, TemplateTable};
+use crate::config::component::Component;
 use crate::config::file::{File, Files};
 use crate::config::hunt::HuntSettings;
 use crate::config::layer::{Layer, Observer, TimeFlags};
 use crate::config::link::Link;
-use crate::config::scalar::{Exact, Many, SignalName, Time, units};
+use crate::config::scalar::{Exact, Many, units};
+use crate::config::tolerance::ToleranceKeys;
+use crate::config::worker::{WORKER, Worker};
 use crate::source::{
     At, Folder, FromNode, InputError, Node, Place, from_table, inline_schema, write_toml,
 };
 use crate::template::argv::Argv;
 use crate::template::tree::Tree;
-use crate::template::{self, PatternTemplate, TextTemplate};
+use crate::template::{self, TextTemplate};
 use crate::verdict::compare::{Comparison, Tolerance};
-use crate::verdict::event::LayerRules;
+use crate::verdict::event::{LayerRules, Source};
 use crate::verdict::names::Names;
 
 /// A system for resverify to verify.
@@ -60,11 +63,13 @@ pub(crate) struct Target {
     /// Resources that compare as text even where they look like numbers.
     #[schemars(default)]
     text: Vec<String>,
+    /// The only resources that compare as numbers. All others are text.
+    numbers: Option<Vec<String>>,
     /// Resources that are comma-separated lists in any order.
     #[schemars(default)]
     lists: Vec<String>,
     /// Lets numbers match that differ a little.
-    pub(crate) tolerance: Option<At<ToleranceKeys>>,
+    tolerance: Option<ToleranceKeys>,
     /// Patterns that names and values must match in full.
     #[schemars(default)]
     pub(crate) allow: At<Allow>,
@@ -113,6 +118,9 @@ pub(crate) struct Target {
     /// More files to write from the verdict. One that comes out empty is not written.
     #[schemars(default)]
     pub(crate) reports: Files,
+    /// Which of the scenarios that every target has are run by `-s all`.
+    #[schemars(default)]
+    pub(super) in_all: Vec<At<String>>,
     /// Refines `resverify hunt`.
     #[schemars(default)]
     pub(crate) hunt: HuntSettings,
@@ -120,9 +128,9 @@ pub(crate) struct Target {
 
 from_table! {
     Target {
-        extends, description, label, values, vars, units, text, lists, tolerance, allow, dir, network, ports,
+        extends, description, label, values, vars, units, text, numbers, lists, tolerance, allow, dir, network, ports,
         env, unset, files, setup, components, links, terminals, worker = required, jobs,
-        layers = required, actions, cleanup, reports, hunt,
+        layers = required, actions, cleanup, reports, in_all, hunt,
     } and { name, place, document, bases, left_out }
 }
 
@@ -162,19 +170,6 @@ from_table! {
     }
 }
 
-#[derive(Clone, Debug, JsonSchema)]
-#[schemars(deny_unknown_fields, rename = "Tolerance")]
-pub(crate) struct ToleranceKeys {
-    /// Numbers match when they differ by less than this fraction of the injected one.
-    fraction: Exact,
-    /// The least amount that this may come to.
-    least: Option<Exact>,
-    /// The greatest amount that this may come to.
-    greatest: Option<Exact>,
-}
-
-from_table! { ToleranceKeys { fraction = required, least, greatest } }
-
 #[derive(Clone, Debug, Default, JsonSchema)]
 #[schemars(deny_unknown_fields)]
 pub(crate) struct Allow {
@@ -200,101 +195,6 @@ pub(crate) enum Network {
 impl FromNode for Network {
     fn from_node(node: &Node) -> Result<Self, InputError> {
         node.choice(&[("host", Self::Host), ("private", Self::Private)])
-    }
-}
-
-/// With neither `run` nor `adopt`, a part of the system that is already running.
-#[derive(Clone, Debug, JsonSchema)]
-#[schemars(deny_unknown_fields)]
-pub(crate) struct Component {
-    /// The command that starts it. What it prints is its log.
-    pub(crate) run: Option<Argv>,
-    /// A pattern for the command line of a daemon that `run` or a set-up action leaves behind.
-    pub(crate) adopt: Option<PatternTemplate>,
-    /// More environment variables.
-    #[schemars(default)]
-    pub(crate) env: TemplateTable,
-    /// Names for free TCP ports of which each instance gets its own.
-    #[schemars(default)]
-    pub(crate) ports: Vec<String>,
-    /// Files to generate before it starts, and again when a step changes its variables.
-    #[schemars(default)]
-    pub(crate) files: Files,
-    /// Components that must be ready before it starts.
-    #[schemars(default)]
-    pub(crate) depends_on: Vec<At<String>>,
-    /// Actions that are tried until each in turn succeeds.
-    #[schemars(default)]
-    pub(crate) ready: Many<Action>,
-    /// Log files that it writes itself. `*` stands for any characters.
-    #[schemars(default)]
-    pub(crate) logs: Vec<TextTemplate>,
-    /// Where `http` actions go: `http://HOST:PORT`, `https://HOST:PORT` or `unix:PATH`.
-    pub(crate) url: Option<TextTemplate>,
-    /// Headers for every request.
-    #[schemars(default)]
-    pub(crate) headers: TemplateTable,
-    /// The one certificate file to trust for `https`.
-    pub(crate) ca: Option<TextTemplate>,
-    /// A signal to try when the run ends, before it is killed.
-    pub(crate) stop: Option<SignalName>,
-    /// It exists only if this `{{ expression }}` is true.
-    pub(crate) when: Option<TextTemplate>,
-    /// A `run` action that prints its version. Groups of `ok` other than `version` become variables.
-    pub(crate) version: Option<Action>,
-}
-
-from_table! {
-    Component {
-        run, adopt, env, ports, files, depends_on, ready, logs, url, headers, ca, stop, when, version,
-    }
-}
-
-impl Component {
-    /// Whether it needs the variable `name` to start and get ready.
-    pub(crate) fn reads(&self, name: &str) -> bool {
-        let tables = self.env.values().chain(self.headers.values());
-        let texts = tables.chain(&self.logs).chain(&self.url).chain(&self.ca).map(|text| &**text);
-        let command = self.run.iter().flat_map(Argv::templates).chain(self.adopt.as_deref());
-        let ready = self.ready.iter().flat_map(Action::templates);
-        texts.chain(command).chain(ready).any(|template| template.uses(&[name]))
-            || self.files.values().any(|file| file.reads(name))
-    }
-}
-
-#[derive(Clone, Debug, JsonSchema)]
-#[schemars(deny_unknown_fields)]
-pub(crate) struct Worker {
-    /// Its name. Where there are several workers, each gets a suffix.
-    pub(crate) name: Option<TextTemplate>,
-    /// The component that its actions are for.
-    pub(crate) on: Option<At<String>>,
-    /// A command that each worker keeps on a terminal until it leaves.
-    pub(crate) terminal: Option<Argv>,
-    /// Makes it known to the system.
-    #[schemars(default)]
-    pub(crate) join: Many<Action>,
-    /// Keeps it alive, without sending its values again.
-    #[schemars(default)]
-    pub(crate) keepalive: Many<Action>,
-    /// The time between two rounds of `keepalive`.
-    pub(crate) every: Option<Time>,
-    /// Reports `values`.
-    #[schemars(default)]
-    pub(crate) inject: Many<Action>,
-    /// Takes it out of the system.
-    #[schemars(default)]
-    pub(crate) leave: Many<Action>,
-    /// How many workers act, or how many queries of a layer run, at one time.
-    pub(crate) concurrency: Option<std::num::NonZeroU16>,
-    /// Resources whose values must not be varied from one worker or injection to the next.
-    #[schemars(default)]
-    pub(crate) same: Vec<TextTemplate>,
-}
-
-from_table! {
-    Worker {
-        name, on, terminal, join, keepalive, every, inject = required, leave, concurrency, same,
     }
 }
 
@@ -329,14 +229,6 @@ pub(crate) struct WholePattern {
 }
 inline_schema!(WholePattern, { "type": "string" });
 
-impl Worker {
-    pub(crate) fn actions(&self) -> impl Iterator<Item = &Action> {
-        [&self.join, &self.keepalive, &self.inject, &self.leave]
-            .into_iter()
-            .flat_map(|list| list.iter())
-    }
-}
-
 impl FromNode for Label {
     fn from_node(node: &Node) -> Result<Self, InputError> {
         let label: String = node.read()?;
@@ -365,18 +257,37 @@ impl FromNode for WholePattern {
 impl Target {
     /// How values compare at a layer that has no units or scale of its own.
     pub(crate) fn comparison(&self) -> Comparison {
-        let number = |exact: &Exact| exact.0.clone();
         Comparison {
             units: units(&self.units),
             text: Names(self.text.clone()),
             lists: Names(self.lists.clone()),
-            tolerance: self.tolerance.as_ref().map(|keys| Tolerance {
-                fraction: number(&keys.fraction),
-                least: keys.least.as_ref().map(number),
-                greatest: keys.greatest.as_ref().map(number),
-            }),
+            numbers: self.numbers.clone().map(Names),
+            tolerance: self.tolerance.as_ref().map(|keys| keys.0.clone()),
             ..Comparison::default()
         }
+    }
+
+    /// The target's, and those of its layers.
+    pub(crate) fn tolerances(&self) -> Vec<Tolerance> {
+        let own = self.layers.iter().filter_map(|layer| layer.tolerance.as_ref());
+        self.tolerance.iter().chain(own).map(|keys| keys.0.clone()).collect()
+    }
+
+    /// The component of this name, or the workers' process.
+    pub(crate) fn spec(&self, name: &str) -> Option<&Component> {
+        let component = self.components.get(name).map(|component| &component.value);
+        component.or(self.worker.process.as_ref().filter(|_| name == WORKER))
+    }
+
+    /// Whether `name` stands for each worker's own process.
+    pub(crate) fn is_worker(&self, name: &str) -> bool {
+        name == WORKER && self.worker.process.is_some()
+    }
+
+    /// All that [`Self::spec`] knows.
+    pub(crate) fn specs(&self) -> impl Iterator<Item = (&str, &Component)> {
+        let components = self.components.iter().map(|(name, it)| (name.as_str(), &it.value));
+        components.chain(self.worker.process.iter().map(|process| (WORKER, process)))
     }
 
     /// The component or instance that `action` is for. `owner` is the name of the table that
@@ -387,9 +298,10 @@ impl Target {
         owner: Option<&'a str>,
     ) -> Option<&'a str> {
         let named = action.on.as_ref().map(|on| on.as_str());
-        let owner = owner.filter(|owner| self.components.contains_key(*owner));
+        let owner = owner.filter(|owner| self.spec(owner).is_some());
         let only = self.components.keys().next().filter(|_| self.components.len() == 1);
         let usual = self.worker.on.as_deref().or(only).map(String::as_str);
+        let usual = usual.or(Some(WORKER).filter(|name| self.is_worker(name)));
         named.or(owner).or(usual.filter(|_| action.needs_component()))
     }
 
@@ -462,7 +374,7 @@ impl Target {
     }
 
     fn generated_files(&self) -> impl Iterator<Item = &File> {
-        let own = self.components.values().flat_map(|component| component.files.values());
+        let own = self.specs().flat_map(|(_, spec)| spec.files.values());
         own.chain(self.files.values())
     }
 }
@@ -470,16 +382,21 @@ impl Target {
 // What a layer can tell only together with its target.
 impl Layer {
     pub(crate) fn rules(&self, target: &Target, flags: TimeFlags) -> LayerRules {
-        self.rules_with(target.comparison(), flags)
+        let source = match &self.observer {
+            Observer::Stream { .. } => Source::Stream,
+            _ if self.component(target).is_some_and(|it| target.is_worker(it)) => Source::Workers,
+            _ => Source::Instance,
+        };
+        self.rules_with(target.comparison(), source, flags)
     }
 
     /// The component whose death makes the layer unreachable.
     pub(crate) fn component<'a>(&'a self, target: &'a Target) -> Option<&'a str> {
         match &self.observer {
             Observer::Tail { component, .. } => Some(component),
-            Observer::Poll { action, .. } | Observer::Probe { action, .. } => {
-                target.addressee(action, Some(&self.name))
-            }
+            Observer::Poll { action, .. }
+            | Observer::Probe { action, .. }
+            | Observer::Stream { action, .. } => target.addressee(action, Some(&self.name)),
         }
     }
 }

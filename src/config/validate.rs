@@ -2,11 +2,15 @@
 
 use crate::config::action::{Action, ActionKind, REPORTED, Reach};
 use crate::config::catalog;
-use crate::config::layer::Observer;
+use crate::config::component::Component;
+use crate::config::layer::{Layer, Observer};
 use crate::config::names::{is_word, refuse_wildcards};
-use crate::config::target::{Component, Target};
+use crate::config::scenario::generic;
+use crate::config::target::Target;
+use crate::config::worker::WORKER;
 use crate::source::{At, FromNode, InputError, Node, SourceFile};
 use crate::template::scope::RESERVED;
+use crate::verdict::event::Quantity;
 
 /// The variables that only a target's own reports get.
 const REPORT_VARIABLES: [&str; 5] = ["report", "result", "layers", "cells", "injections"];
@@ -18,6 +22,7 @@ impl Target {
         target.name = name.into();
         target.place = document.place.clone();
         (target.document, target.bases) = (document, bases);
+        target.bind_to_workers();
         target.validate()?;
         Ok(target)
     }
@@ -58,7 +63,11 @@ impl Target {
         }
         refuse_wildcards(self.allow.value_of.keys())
             .map_err(|error| error.at(&self.allow.place))?;
-        self.validate_tolerance()?;
+        if let Some(name) = self.in_all.iter().find(|it| !generic::NAMES.contains(&it.as_str())) {
+            return Err(
+                InputError::unknown("generic scenario", name, generic::NAMES).at(&name.place)
+            );
+        }
         self.validate_worker()?;
         self.validate_links()?;
         self.validate_jobs()?;
@@ -75,31 +84,12 @@ impl Target {
             }
         }
         // An `on` that is no component may be an instance that a scenario names.
-        let is_addressed = |action: &&Action| {
-            action.on.as_ref().is_none_or(|on| self.components.contains_key(&on.value))
-        };
+        let is_addressed =
+            |action: &&Action| action.on.as_ref().is_none_or(|on| self.spec(on).is_some());
         for action in self.actions.values().flat_map(|all| all.iter()).filter(is_addressed) {
             self.validate_action(action, None, &[])?;
         }
         self.setup.iter().try_for_each(|action| self.validate_setup(action))
-    }
-
-    fn validate_tolerance(&self) -> Result<(), InputError> {
-        let Some((keys, tolerance)) = self.tolerance.as_ref().zip(self.comparison().tolerance)
-        else {
-            return Ok(());
-        };
-        let (message, hint) = match (&tolerance.least, &tolerance.greatest) {
-            (_, None) if tolerance.fraction >= 1.into() => (
-                "with a `fraction` of 1 or more, a number would match its own tenth",
-                "write 5 % as 0.05, or set `greatest`",
-            ),
-            (Some(least), Some(greatest)) if least > greatest => {
-                ("`least` is more than `greatest`", "swap them")
-            }
-            _ => return Ok(()),
-        };
-        Err(keys.place.error(message).hint(hint))
     }
 
     fn validate_setup(&self, action: &Action) -> Result<(), InputError> {
@@ -141,6 +131,13 @@ impl Target {
             let error = action.place.error("`version` must be one `run` for all workers");
             return Err(error.hint("it is carried out before anything starts"));
         }
+        if let (None, Some(key)) = (&component.cert, &component.key) {
+            return Err(key
+                .place()
+                .error("`key` needs `cert`")
+                .hint("name the certificate's file"));
+        }
+        component.depends_on.iter().try_for_each(|other| self.refuse_worker(other))?;
         let mut needed: Vec<_> = component.depends_on.iter().collect();
         let mut seen = Vec::new();
         while let Some(other) = needed.pop() {
@@ -165,8 +162,16 @@ impl Target {
     fn validate_worker(&self) -> Result<(), InputError> {
         let worker = &self.worker;
         worker.on.iter().try_for_each(|on| self.component(on).map(drop))?;
-        if worker.inject.is_empty() {
-            return Err(worker.place.error("`inject` needs an action"));
+        if let Some(process) = &worker.process {
+            if let Some(other) = self.components.get(WORKER) {
+                let error =
+                    other.place.error("with `worker.run`, `worker` is each worker's process");
+                return Err(error.hint("give this component another name"));
+            }
+            process
+                .ready
+                .iter()
+                .try_for_each(|it| self.validate_workerless_action(it, Some(WORKER)))?;
         }
         if let Some(action) = worker.keepalive.iter().find(|action| action.uses(&REPORTED)) {
             let error =
@@ -176,6 +181,16 @@ impl Target {
         worker.actions().try_for_each(|action| self.validate_action(action, None, &[]))
     }
 
+    /// For where one instance must be meant.
+    fn refuse_worker(&self, name: &At<String>) -> Result<(), InputError> {
+        match self.is_worker(name) {
+            true => {
+                Err(name.place.error("this cannot be a worker's process").hint("name a component"))
+            }
+            false => Ok(()),
+        }
+    }
+
     fn validate_links(&self) -> Result<(), InputError> {
         for (name, link) in &self.links {
             if !is_word(name) {
@@ -183,6 +198,7 @@ impl Target {
             }
             self.component(&link.from)?;
             self.component(&link.to)?;
+            self.refuse_worker(&link.to)?;
         }
         Ok(())
     }
@@ -221,31 +237,53 @@ impl Target {
                     false => error,
                 });
             }
-            match &layer.observer {
-                Observer::Tail { component, .. } => {
-                    let tailed = self.component(component)?;
-                    if tailed.run.is_none() && tailed.logs.is_empty() {
-                        return Err(component
-                            .place
-                            .error("this component has no log: give it `run` or `logs`"));
-                    }
-                }
-                Observer::Poll { action, .. } | Observer::Probe { action, .. } => {
-                    self.validate_workerless_action(action, Some(&layer.name))?;
-                    let waits =
-                        matches!(action.kind, ActionKind::Send { .. } | ActionKind::Signal(_));
-                    if matches!(action.kind, ActionKind::Log | ActionKind::Write { .. })
-                        || (waits && action.patterns.ok.is_none())
-                    {
-                        let error = action.place.error("this action has no reply to read");
-                        let hint = "use `run` or `http`, or `send` or `signal` with an `ok` \
-                                    that ends the reply";
-                        return Err(error.hint(hint));
-                    }
-                }
-            }
+            self.validate_observer(layer)?;
         }
         Ok(())
+    }
+
+    fn validate_observer(&self, layer: &At<Layer>) -> Result<(), InputError> {
+        let is_bound = layer.observer.action().is_some_and(|action| action.is_bound)
+            || layer.component(self).is_some_and(|name| self.is_worker(name));
+        if is_bound && (layer.batch.is_some() || layer.shows == Quantity::Total) {
+            let error = layer.place.error("this layer looks at one worker at a time");
+            return Err(error.hint(r#"it can have neither `batch` nor `shows = "total"`"#));
+        }
+        let (action, message, hint) = match &layer.observer {
+            Observer::Tail { component, .. } => {
+                let tailed = self.component(component)?;
+                if tailed.run.is_none() && tailed.logs.is_empty() {
+                    return Err(component
+                        .place
+                        .error("this component has no log: give it `run` or `logs`"));
+                }
+                return Ok(());
+            }
+            Observer::Stream { action, .. } => {
+                let can_go_on =
+                    matches!(action.kind, ActionKind::Run { .. } | ActionKind::Http { .. });
+                if can_go_on && action.reach == Reach::Once {
+                    return self.validate_workerless_action(action, Some(&layer.name));
+                }
+                let hint = "name no worker, resource or value in it, and let `read` find them";
+                (action, "a `stream` is one `run` or `http` for all workers", hint)
+            }
+            Observer::Poll { action, .. } | Observer::Probe { action, .. } => {
+                self.validate_workerless_action(action, Some(&layer.name))?;
+                let has_reply = match action.kind {
+                    ActionKind::Run { .. } | ActionKind::Http { .. } => true,
+                    ActionKind::Send { .. } | ActionKind::Signal(_) => action.patterns.ok.is_some(),
+                    ActionKind::Log | ActionKind::Write { .. } => false,
+                };
+                if has_reply {
+                    return Ok(());
+                }
+                let hint =
+                    "use `run` or `http`, or `send` or `signal` with an `ok` that ends the reply";
+                (action, "this action has no reply to read", hint)
+            }
+        };
+        Err(action.place.error(message).hint(hint))
     }
 
     /// `instances` are a scenario's names for instances, each with its component.
@@ -264,7 +302,7 @@ impl Target {
                 .find(|(instance, _)| *instance == name)
                 .map_or(name, |(_, component)| component)
         });
-        let component = addressee.and_then(|name| self.components.get(name));
+        let component = addressee.and_then(|name| self.spec(name));
         let name = addressee.unwrap_or_default();
         let (message, hint) = match (&action.kind, component) {
             (_, None) if action.needs_component() => {
@@ -301,8 +339,8 @@ impl Target {
     }
 
     pub(crate) fn component(&self, name: &At<String>) -> Result<&Component, InputError> {
-        let component = self.components.get(&name.value).map(|component| &component.value);
-        component.ok_or_else(|| self.unknown("component", name, self.components.keys()))
+        let names = || self.specs().map(|(name, _)| name);
+        self.spec(name).ok_or_else(|| self.unknown("component", name, names()))
     }
 
     /// The component that `name` stands for: its own, or that of one of `instances`.
@@ -311,12 +349,7 @@ impl Target {
         name: &At<String>,
         instances: &[(&'a str, &'a str)],
     ) -> Result<&'a str, InputError> {
-        let all = || {
-            self.components
-                .keys()
-                .map(|name| (name.as_str(), name.as_str()))
-                .chain(instances.iter().copied())
-        };
+        let all = || self.specs().map(|(name, _)| (name, name)).chain(instances.iter().copied());
         let found = all().find(|(known, _)| *known == name.value).map(|(_, component)| component);
         found.ok_or_else(|| self.unknown("component", name, all().map(|(known, _)| known)))
     }

@@ -67,7 +67,7 @@ impl Deployment {
     }
 
     async fn set_up(&self, action: &Action) -> Result<(), RunError> {
-        let Some(prepared) = self.prepare(action, &self.scope())? else {
+        let Some(prepared) = self.prepare(action, &self.scope(), None)? else {
             return Ok(());
         };
         let reply = self.executor.succeed(&prepared, ACTION_TIME).await?;

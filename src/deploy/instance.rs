@@ -34,9 +34,11 @@ const LAUNCHER_TIME: Duration = Duration::from_millis(250);
 const PAUSE_TIME: Duration = Duration::from_millis(250);
 
 pub(crate) struct Instance {
-    /// The component's name, with `.2` and so on after the first.
+    /// The component's or the worker's name, with `.2` and so on after the first.
     pub(crate) name: Text,
     pub(crate) component: Text,
+    /// The worker whose process it is.
+    pub(crate) worker: Option<Text>,
     pub(super) program: Option<ProgramRecord>,
     /// When its program's file had last changed as it started.
     pub(super) built: Option<SystemTime>,

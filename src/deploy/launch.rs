@@ -15,15 +15,16 @@ use super::gap_notes::GapNotes;
 use super::ports::Port;
 use super::ready::Readiness;
 use super::versions::KnownVersion;
-use super::{Deployment, write_files};
+use super::{Deployment, write_texts};
 use crate::action::http::Endpoint;
 use crate::action::reply::cannot;
 use crate::clock;
+use crate::config::component::Component;
 use crate::config::scenario::Settings;
-use crate::config::target::Component;
+use crate::config::worker::WORKER;
 use crate::deploy::instance::{Instance, Processes, built};
 use crate::follow::{Log, LogSource};
-use crate::plan::call::{Program, pairs};
+use crate::plan::call::{Pairs, Program, pairs};
 use crate::process::children::Child;
 use crate::process::identity::Identity;
 use crate::template::TextTemplate;
@@ -31,18 +32,22 @@ use crate::template::scope::Scope;
 use crate::verdict::Text;
 use crate::verdict::event::{Event, RunError};
 
+/// How long an instance that is replaced gets to end before it is killed.
+pub(super) const END_TIME: Duration = Duration::from_secs(15);
+
 /// What a deployment remembers of its starts.
 #[derive(Default)]
 pub(super) struct Launches {
     /// By instance.
     pub(super) settings: HashMap<Text, Settings>,
-    /// By component: the variables that its files were last generated with.
-    generated: HashMap<Text, Vec<String>>,
+    /// By component and worker: its files as they were last generated.
+    generated: HashMap<(Text, Option<Text>), Pairs>,
     /// By component.
     pub(super) versions: HashMap<Text, KnownVersion>,
     /// Of all instances so far.
     logs: Vec<LogSource>,
     pub(super) ports: Vec<Port>,
+    /// Empty once the exits are no longer recorded.
     pub(super) watchers: Vec<tokio::task::AbortHandle>,
     pub(super) gap_notes: Vec<Rc<RefCell<GapNotes>>>,
 }
@@ -56,22 +61,48 @@ impl Deployment {
         settings: Settings,
     ) -> Result<Readiness, RunError> {
         let spec = self.plan.target.components.get(component);
-        let spec = spec.ok_or_else(|| RunError::new("there is no such component"))?;
-        let name: Text = match self.registry.of(component).len() {
-            0 => component.into(),
-            earlier => format!("{component}.{}", earlier + 1).into(),
+        let ports = self.reserve_ports(spec.map_or(&[], |spec| &spec.ports))?;
+        let scope =
+            self.scope().with_ports(ports.iter().map(|(name, port)| (name.as_str(), *port)));
+        self.launch_in(&scope, (component, None), settings)
+    }
+
+    /// Starts the worker's own process. `scope` has that worker's variables.
+    pub(crate) fn start_worker(
+        &self,
+        worker: &Text,
+        scope: &Scope,
+        settings: Settings,
+    ) -> Result<Readiness, RunError> {
+        let readiness = self.launch_in(scope, (WORKER, Some(worker)), settings)?;
+        self.watch(readiness.instance.clone());
+        Ok(readiness)
+    }
+
+    /// A free port for each of `names`, which stays reserved as long as the deployment lasts.
+    pub(crate) fn reserve_ports(&self, names: &[String]) -> Result<Vec<(String, u16)>, RunError> {
+        let reserve = |name: &String| {
+            let port = Port::reserve()?;
+            let number = port.number;
+            self.launches.borrow_mut().ports.push(port);
+            Ok((name.clone(), number))
         };
-        let ports = spec.ports.iter().map(|_| Port::reserve()).collect::<Result<Vec<_>, _>>()?;
-        let numbers =
-            spec.ports.iter().zip(&ports).map(|(name, port)| (name.as_str(), port.number));
-        let scope = self
-            .plan
-            .scope_with(&self.scope(), &settings)?
-            .with("instance", &name)
-            .with_ports(numbers);
+        names.iter().map(reserve).collect()
+    }
+
+    fn launch_in(
+        &self,
+        scope: &Scope,
+        (component, worker): (&str, Option<&Text>),
+        settings: Settings,
+    ) -> Result<Readiness, RunError> {
+        let spec = self.plan.target.spec(component);
+        let spec = spec.ok_or_else(|| RunError::new("there is no such component"))?;
+        let name = self.registry.new_name(worker.map_or(component, |worker| worker));
+        let scope = self.plan.scope_with(scope, &settings)?.with("instance", &name);
         // A step may have set a secret variable.
         self.secrets().add(&self.plan.target.secrets(&scope));
-        self.generate(component, spec, &scope)?;
+        self.generate(component, worker, &scope)?;
 
         let dir = self.dir();
         let output = dir.join(LOGS).join(format!("{name}.log"));
@@ -87,11 +118,11 @@ impl Deployment {
         let processes = self.start_processes(spec, command.as_ref(), &scope, &output)?;
         let program = self.program_record(component, command.as_ref().map(Program::name));
 
-        self.launches.borrow_mut().ports.extend(ports);
         self.launches.borrow_mut().settings.insert(name.clone(), settings);
         let instance = Rc::new(Instance {
             name,
             component: component.into(),
+            worker: worker.cloned(),
             built: built(program.as_ref()),
             program,
             scope: scope.clone(),
@@ -114,6 +145,7 @@ impl Deployment {
         self.events.record(Event::InstanceStarted {
             instance: instance.name.clone(),
             component: instance.component.clone(),
+            worker: instance.worker.clone(),
             pid: instance.processes.started_pid(),
             program: instance.program.clone().map(Box::new),
         });
@@ -173,17 +205,33 @@ impl Deployment {
         Ok(())
     }
 
+    /// Ends a worker's process in any case. If it has died by itself, that stays unexpected.
+    pub(crate) async fn end(&self, instance: &Instance) {
+        self.reap();
+        if self.launches.borrow().watchers.is_empty() {
+            return self.retire(instance).await;
+        }
+        if self.stop(instance, Signal::SIGTERM, END_TIME).await.is_err() {
+            kill_all(instance.processes.with_family()).await;
+            let _ = clock::timeout(END_TIME, instance.ended()).await;
+        }
+    }
+
     /// Generates the component's files, unless they were generated from the same variables:
     /// what a step has written to one since must then stay.
-    fn generate(&self, component: &str, spec: &Component, scope: &Scope) -> Result<(), RunError> {
-        let texts =
-            spec.files.values().map(|file| file.render(scope)).collect::<Result<Vec<_>, _>>()?;
-        if self.launches.borrow_mut().generated.insert(component.into(), texts.clone())
-            == Some(texts)
+    fn generate(
+        &self,
+        component: &str,
+        worker: Option<&Text>,
+        scope: &Scope,
+    ) -> Result<(), RunError> {
+        let files = self.plan.target.own_files(component, scope)?;
+        let key = (component.into(), worker.cloned());
+        if self.launches.borrow_mut().generated.insert(key, files.clone()).as_ref() == Some(&files)
         {
             return Ok(());
         }
-        write_files(self.dir(), &spec.files, scope)
+        write_texts(self.dir(), &files)
     }
 
     /// Ends what others wrote in the files with a separator, and follows them from there.
@@ -243,5 +291,9 @@ pub(super) async fn kill_all(processes: Vec<Identity>) {
 fn endpoint(spec: &Component, scope: &Scope, dir: &Path) -> Result<Option<Endpoint>, RunError> {
     let render = |text: &Option<TextTemplate>| text.as_ref().map(|it| it.render(scope)).transpose();
     let (headers, trusted) = (pairs(&spec.headers, scope)?, render(&spec.ca)?);
-    Ok(render(&spec.url)?.map(|url| Endpoint::new(&url, headers, trusted.as_deref(), dir)))
+    let (cert, key) = (render(&spec.cert)?, render(&spec.key)?);
+    let identity = cert.map(|cert| [dir.join(&cert), dir.join(key.unwrap_or(cert))]);
+    let endpoint =
+        render(&spec.url)?.map(|url| Endpoint::new(&url, headers, trusted.as_deref(), dir));
+    Ok(endpoint.map(|endpoint| endpoint.with_identity(identity)))
 }

@@ -21,12 +21,13 @@ mod versions;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
 
 use self::cleanup::Cleanup;
 pub(crate) use self::event_sink::EventSink;
+use self::gap_notes::GapNotes;
 use self::launch::Launches;
 use self::links::Links;
 use self::log_space::Loss;
@@ -42,13 +43,14 @@ use crate::config::scenario::Settings;
 use crate::config::target::Target;
 use crate::deploy::instance::Instance;
 use crate::deploy::registry::InstanceRegistry;
-use crate::follow::{Relays, Wakeups};
+use crate::follow::{Log, LogSource, Relays, Wakeups};
 use crate::plan::Plan;
 use crate::plan::call::{Program, pairs};
 use crate::process::children::Children;
 use crate::process::identity::Identity;
 use crate::secrets::Secrets;
 use crate::template::scope::Scope;
+use crate::verdict::Text;
 use crate::verdict::event::{Event, RunError};
 use crate::verdict::names::Names;
 
@@ -134,15 +136,44 @@ impl Deployment {
         self.launcher().children.reap();
     }
 
-    /// Prepares `action` for the component that it names; `None` if its `when` is false.
+    /// Prepares `action` for the component that it names, or for the process of `worker`. `None`
+    /// if its `when` is false.
     pub(crate) fn prepare(
         &self,
         action: &Action,
         scope: &Scope,
+        worker: Option<&Text>,
     ) -> Result<Option<PreparedAction>, RunError> {
-        let instance = self.target().addressee(action, None).map(|name| self.registry.find(name));
+        let find = |name| {
+            self.find(name, worker).map_err(|error| match &self.target().worker.on {
+                Some(_) if action.on.is_none() && self.registry.matching(name).len() > 1 => {
+                    error.during("the action has no `on`, so it follows `on` in `[worker]`").with_detail([
+                        "that name is not changed by an `as`: stop one instance first, or give the action its own `on`".into(),
+                    ])
+                }
+                _ => error,
+            })
+        };
+        let instance = self.target().addressee(action, None).map(find);
         let recipient = instance.transpose()?.map(|instance| instance as Rc<dyn Recipient>);
         PreparedAction::new(action, recipient, scope)
+    }
+
+    /// The one instance that `name` stands for, which may be the process of `worker`.
+    pub(crate) fn find(&self, name: &str, worker: Option<&Text>) -> Result<Rc<Instance>, RunError> {
+        match worker.filter(|_| self.target().is_worker(name)) {
+            Some(worker) => (self.registry.of_worker(worker))
+                .ok_or_else(|| RunError::new(format!("{worker} has no process yet"))),
+            None => self.registry.find(name),
+        }
+    }
+
+    /// A log for a file that is no instance's. It is read only when someone asks.
+    pub(crate) fn follow_file(&self, path: PathBuf) -> Log {
+        let log = Log::new(vec![LogSource::File(path)], Relays::default(), self.secrets().clone());
+        let gap_notes = log.attach(GapNotes::new(self.events.clone()));
+        self.launches.borrow_mut().gap_notes.push(gap_notes);
+        log
     }
 
     /// Reads every log up to now.
@@ -252,9 +283,14 @@ fn write_files<'a>(
     files: impl IntoIterator<Item = (&'a String, &'a File)>,
     scope: &Scope,
 ) -> Result<(), RunError> {
-    files.into_iter().try_for_each(|(name, file)| {
+    files
+        .into_iter()
+        .try_for_each(|(name, file)| write_texts(dir, &[(name.clone(), file.render(scope)?)]))
+}
+
+fn write_texts(dir: &Path, files: &[(String, String)]) -> Result<(), RunError> {
+    files.iter().try_for_each(|(name, text)| {
         let path = dir.join(name);
-        let written = write_file(&path, &file.render(scope)?);
-        written.map_err(|error| RunError::cannot_write(&path, &error))
+        write_file(&path, text).map_err(|error| RunError::cannot_write(&path, &error))
     })
 }

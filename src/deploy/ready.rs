@@ -97,7 +97,10 @@ impl Readiness {
             };
             // If it has ended, that explains the failure better.
             let exit = self.instance.exit.borrow().clone();
-            tried.map_err(|error| exit.map_or(error, |exit| ended_early(&self.instance, &exit)))?;
+            tried.map_err(|error| match exit {
+                Some(exit) => ended_early(&self.instance, &exit),
+                None => with_last_lines(error, &self.instance),
+            })?;
         }
         Ok(())
     }
@@ -109,6 +112,15 @@ async fn first_exit(needed: &[Rc<Instance>]) -> RunError {
     let lost = &needed[index];
     RunError::new(format!("{}, which it needs, has ended: {}", lost.name, exit.status))
         .with_detail(lost.log.last_lines())
+}
+
+fn with_last_lines(error: RunError, instance: &Instance) -> RunError {
+    let lines = instance.log.last_lines();
+    // The reply to a `log` action is those very lines.
+    if lines.iter().all(|line| line.trim().is_empty() || error.detail.contains(line)) {
+        return error;
+    }
+    error.with_detail([format!("the last lines of {}:", instance.name)]).with_detail(lines)
 }
 
 fn ended_early(instance: &Instance, exit: &InstanceExit) -> RunError {

@@ -1,10 +1,11 @@
 //! Finds the one instance that a name stands for.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use super::instance::Instance;
+use crate::verdict::Text;
 use crate::verdict::event::RunError;
 
 #[derive(Default)]
@@ -17,6 +18,21 @@ pub(crate) struct InstanceRegistry {
 impl InstanceRegistry {
     pub(crate) fn add(&self, instance: Rc<Instance>) {
         self.instances.borrow_mut().push(instance);
+    }
+
+    /// `base`, or else that with the lowest suffix which no instance has.
+    pub(super) fn new_name(&self, base: &str) -> Text {
+        let instances = self.instances.borrow();
+        let taken = HashSet::<_>::from_iter(
+            instances.iter().map(|it| &*it.name).filter(|it| it.starts_with(base)),
+        );
+        let mut names = [base.to_owned()].into_iter().chain((2..).map(|it| format!("{base}.{it}")));
+        names.find(|name| !taken.contains(&**name)).unwrap_or_default().into()
+    }
+
+    /// The worker's latest process.
+    pub(crate) fn of_worker(&self, worker: &str) -> Option<Rc<Instance>> {
+        self.instances.borrow().iter().rfind(|it| it.worker.as_deref() == Some(worker)).cloned()
     }
 
     pub(crate) fn add_alias(&self, alias: &str, instance: Rc<Instance>) {

@@ -3,27 +3,23 @@
 use std::cell::RefCell;
 use std::cmp::Reverse;
 use std::rc::Rc;
-use std::time::Duration;
 
 use minijinja::Value;
 use minijinja::value::merge_maps;
 use nix::sys::signal::Signal;
 
 use super::instance::Instance;
-use super::launch::kill_all;
+use super::launch::{END_TIME, kill_all};
 use super::{Deployment, EventSink, OnLaunch, environment, executor, write_files};
 use crate::action::command::Launcher;
 use crate::clock;
+use crate::config::component::Component;
 use crate::config::scenario::Settings;
-use crate::config::target::Component;
 use crate::plan::call::{Program, pairs};
 use crate::plan::{ANY_PORT, Plan};
 use crate::template::scope::Scope;
 use crate::verdict::Text;
 use crate::verdict::event::{Event, RunError};
-
-/// How long an instance that is replaced gets to end before it is killed.
-const END_TIME: Duration = Duration::from_secs(15);
 
 impl Deployment {
     /// The variables as they would be under `plan`. Ports, keys and what the set-up found stay.

@@ -82,7 +82,7 @@ pub(crate) fn orchestrate(
     let network_error = private.and_then(Result::err).map(|error| {
         let need = "this target runs only in a private network namespace";
         RunError::new(format!("{need}, and none can be made: {error}"))
-            .with_detail(["run it as root, or allow user namespaces".into()])
+            .with_detail([network::REMEDY.into()])
     });
     let orchestrated = block_on(async {
         let orchestrator = Orchestrator {

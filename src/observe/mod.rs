@@ -4,6 +4,7 @@ pub(crate) mod line_counter;
 mod log_conflicts;
 pub(crate) mod nearest;
 pub(crate) mod query;
+pub(crate) mod stream;
 pub(crate) mod tail;
 
 use std::sync::LazyLock;

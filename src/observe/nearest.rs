@@ -18,6 +18,12 @@ const KEPT: usize = 128 * 1024;
 
 const LINES: usize = 3;
 
+/// The most bytes in the nearest part of a reply. A terminal shows that many whole.
+const PART: usize = 280;
+
+/// How many places of each word in a reply are compared.
+const PLACES: usize = 200;
+
 #[derive(Default)]
 pub(crate) struct RecentLines {
     start: Vec<Piece>,
@@ -30,6 +36,27 @@ struct Piece {
     file: PathBuf,
     first_line: u64,
     text: String,
+}
+
+/// The part of a long `reply` that has most of the words in `wanted`, which may be a pattern.
+pub(crate) fn nearest_part<'a>(reply: &'a str, wanted: &str, secrets: &Secrets) -> Option<&'a str> {
+    // What follows a backslash is no letter of a word.
+    let pieces =
+        wanted.split('\\').enumerate().map(|(index, it)| it.get(index.min(1)..).unwrap_or(it));
+    let words = pieces.flat_map(|it| it.split(|c: char| !c.is_alphanumeric()));
+    let words = Vec::from_iter(words.filter(|word| !word.is_empty()));
+    let around = |at: usize| secrets.slice(reply, at.saturating_sub(PART / 3)..at + PART * 2 / 3);
+    let places = words.iter().flat_map(|word| reply.match_indices(word).take(PLACES));
+    let score = |part: &str| {
+        words.iter().filter(|it| part.contains(**it)).map(|it| it.len()).sum::<usize>()
+    };
+    let line = |at: usize| {
+        let start = reply[..at].rfind('\n').map_or(0, |newline| newline + 1);
+        Some(reply[start..].lines().next().unwrap_or_default()).filter(|line| line.len() <= PART)
+    };
+    places
+        .map(|(at, _)| line(at).unwrap_or_else(|| around(at)))
+        .min_by_key(|part| Reverse(score(part)))
 }
 
 impl RecentLines {

@@ -1,5 +1,6 @@
-//! Reads a layer's values from the lines of one instance's log.
+//! Reads a layer's values from the lines of one instance's log, or of a stream.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
@@ -9,7 +10,7 @@ use super::log_conflicts::LogConflicts;
 use super::nearest::RecentLines;
 use super::{Shows, add, has_changed, resource_of, worker_of};
 use crate::config::extract::Chain;
-use crate::config::layer::{Layer, Observer};
+use crate::config::layer::Layer;
 use crate::deploy::EventSink;
 use crate::follow::{Block, Found, Pass, Reader};
 use crate::plan::Plan;
@@ -20,10 +21,19 @@ use crate::verdict::{Micros, Text};
 /// How many sightings may wait for the end of a pass.
 const BATCH_LIMIT: usize = 4096;
 
+pub(crate) type ReadUntil = Rc<Cell<Option<Micros>>>;
+
 pub(crate) struct Tail {
     plan: Rc<Plan>,
     layer: usize,
     instance: Text,
+    /// The one worker that all lines are about.
+    worker: Option<Text>,
+    /// Set if the end of its file says nothing of time: there are other logs, or bytes on their way.
+    /// Whoever reads all of those tells here up to when, and records the looks.
+    shared: Option<ReadUntil>,
+    /// The log ends in an unfinished line, which began after this moment.
+    pub(crate) unfinished_since: Option<Micros>,
     events: Rc<dyn EventSink>,
     secrets: Secrets,
     /// What has been reported since the last mark, by worker.
@@ -51,6 +61,9 @@ impl Tail {
             plan,
             layer,
             instance,
+            worker: None,
+            shared: None,
+            unfinished_since: None,
             events,
             secrets,
             reported: HashMap::new(),
@@ -61,6 +74,17 @@ impl Tail {
             has_noted_bad_line: false,
             recent: RecentLines::default(),
         }
+    }
+
+    /// For a stream, or for the log of this `worker`.
+    pub(crate) fn shared(self, read_until: ReadUntil, worker: Option<Text>) -> Self {
+        Self { shared: Some(read_until), worker, ..self }
+    }
+
+    /// The lines come from another opening of the stream from now on.
+    pub(super) fn reopen(&mut self, name: Text) {
+        self.instance = name;
+        self.reported.clear();
     }
 
     /// From now on a line counts even if it repeats an earlier one.
@@ -77,19 +101,15 @@ impl Tail {
     fn read(&mut self, block: &Block<'_>) {
         let (plan, secrets) = (self.plan.clone(), self.secrets.clone());
         let layer = &plan.target.layers[self.layer];
-        let Observer::Tail { read, removed, .. } = &layer.observer else {
+        let Some([read, removed]) = layer.observer.line_readers() else {
             return;
         };
-        let mut lines = candidates(block, read);
-        if !removed.is_empty() {
-            lines.extend(candidates(block, removed));
-            lines.sort_unstable();
-            lines.dedup();
-        }
+        let lines = candidates(block, [read, removed]);
         let (path, file) = (Rc::from(block.file), block.file.display());
         let comparison = &plan.layers[self.layer].comparison;
+        let own = self.worker.clone();
         for (number, line) in lines {
-            match shown_in(line, &plan, layer, [read, removed]) {
+            match shown_in(line, (&plan, layer), own.as_ref(), [read, removed]) {
                 Ok(workers) => {
                     for (worker, mut shows) in workers {
                         let origin = (&path, block.before_mark);
@@ -138,10 +158,11 @@ impl Tail {
 
     /// `look` gives the times. One that began at 0 lets no deadline pass.
     fn report(&mut self, look: Observation) {
+        let read_until = self.shared.as_ref().map_or(self.read_until, |shared| shared.get());
         self.events.record(Event::Looked(Observation {
             layer: self.plan.layers[self.layer].name.clone(),
             instance: Some(self.instance.clone()),
-            quiet_until: self.read_until.filter(|_| !self.sightings.is_empty()),
+            quiet_until: read_until.filter(|_| !self.sightings.is_empty()),
             sightings: std::mem::take(&mut self.sightings),
             ..look
         }));
@@ -167,8 +188,11 @@ impl Reader for Tail {
         self.conflicts = LogConflicts::default();
         let (began, read_until) =
             (self.events.time(pass.began), self.events.time(pass.whole_until));
-        if !self.sightings.is_empty() || self.look_wanted {
-            let whole_until = (pass.whole_until < pass.began).then_some(read_until);
+        let whole_until = (pass.whole_until < pass.began).then_some(read_until);
+        self.unfinished_since = whole_until;
+        if self.shared.is_some() && !self.sightings.is_empty() {
+            self.report(Observation::default());
+        } else if !self.sightings.is_empty() || self.look_wanted {
             self.look_wanted = whole_until.is_some();
             self.report(Observation { began, whole_until, ..Observation::default() });
         }
@@ -176,24 +200,28 @@ impl Reader for Tail {
     }
 }
 
-fn candidates<'a>(block: &Block<'a>, chain: &Chain) -> Vec<(u64, &'a str)> {
-    match chain.filter() {
-        Some(pattern) => block.matching(pattern).collect(),
-        None => (block.first_line..).zip(block.text.lines()).collect(),
-    }
+fn candidates<'a>(block: &Block<'a>, chains: [&Chain; 2]) -> Vec<(u64, &'a str)> {
+    let chains = chains.into_iter().filter(|chain| !chain.is_empty());
+    let Some(filters) = chains.map(Chain::filters).collect::<Option<Vec<_>>>() else {
+        return (block.first_line..).zip(block.text.lines()).collect();
+    };
+    let mut lines = Vec::from_iter(filters.into_iter().flatten().flat_map(|it| block.matching(it)));
+    lines.sort_unstable();
+    lines.dedup();
+    lines
 }
 
 /// What one line says, for each of the run's workers that it names.
 fn shown_in<'a>(
     line: &str,
-    plan: &'a Plan,
-    layer: &Layer,
+    (plan, layer): (&'a Plan, &Layer),
+    own: Option<&'a Text>,
     [read, removed]: [&Chain; 2],
 ) -> Result<IndexMap<&'a Text, Shows>, String> {
     let mut workers = IndexMap::<_, Shows>::new();
     read.read(line, &mut |fact| {
         let resource = fact.resource.and_then(|name| resource_of(plan, layer, name));
-        if let Some((worker, resource)) = worker_of((plan, layer), &fact, None).zip(resource) {
+        if let Some((worker, resource)) = worker_of((plan, layer), &fact, own).zip(resource) {
             add(workers.entry(worker).or_default(), resource, fact.value);
         }
     })?;
@@ -201,7 +229,7 @@ fn shown_in<'a>(
         return Ok(workers);
     }
     removed.read(line, &mut |fact| {
-        let Some(worker) = worker_of((plan, layer), &fact, None) else {
+        let Some(worker) = worker_of((plan, layer), &fact, own) else {
             return;
         };
         let gone: Vec<_> = match fact.resource {

@@ -10,6 +10,8 @@ use reqwest::header::{HeaderName, HeaderValue};
 use serde::{Deserialize, Serialize};
 
 use crate::config::action::{Action, ActionKind, Patterns, StandardInput, TemplateTable};
+use crate::config::file::File;
+use crate::config::target::Target;
 use crate::source::InputError;
 use crate::template::argv::Argv;
 use crate::template::scope::Scope;
@@ -104,6 +106,20 @@ impl Program {
 
     pub(crate) fn name(&self) -> &str {
         self.argv.first().map_or("", String::as_str)
+    }
+}
+
+impl Target {
+    /// The path and the text of each file that is generated for a component or a worker's process.
+    pub(crate) fn own_files(&self, name: &str, scope: &Scope) -> Result<Pairs, InputError> {
+        let files = self.spec(name).into_iter().flat_map(|spec| &spec.files);
+        let mut templates = self.worker.paths.iter().filter(|_| self.is_worker(name));
+        let fill = |(path, file): (&String, &File)| {
+            let path = templates.next().map_or_else(|| Ok(path.clone()), |it| it.render(scope))?;
+            file.check_path(&path)?;
+            Ok((path, file.render(scope)?))
+        };
+        files.map(fill).collect()
     }
 }
 

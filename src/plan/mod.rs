@@ -21,7 +21,9 @@ use serde::{Deserialize, Serialize};
 use self::step::PlannedStep;
 
 use crate::config::layer::TimeFlags;
-use crate::config::scenario::{Inject, Injected, Scenario, Settings, StepKind, WorkerChoice};
+use crate::config::scenario::{
+    Inject, Injected, Scenario, Settings, StepKind, WorkerChoice, generic,
+};
 use crate::config::target::Target;
 use crate::plan::variables::{Assignment, Overrides};
 use crate::source::{At, InputError};
@@ -120,6 +122,7 @@ impl Plan {
             Overrides { scenario: Some(&scenario.set), flags: &options.set, step: None };
         let scope = target.with_variables(&target.outer_scope(&rerun.system_id), overrides)?;
         let target = target.configured(&scope)?;
+        let scenario = fitted(scenario, &target)?;
         let given = match &options.values {
             Some(given) => given.clone(),
             None => Given::Shared(
@@ -207,7 +210,8 @@ impl Plan {
     /// Whether the checker of resverify 0.1 could not judge its history.
     pub(crate) fn needs_format_2(&self) -> bool {
         self.all_steps().any(PlannedStep::needs_format_2)
-            || self.layers.iter().any(|layer| !layer.shows.is_value())
+            || self.layers.iter().any(LayerRules::needs_format_2)
+            || self.target.worker.process.is_some()
     }
 
     /// Whether a step injects the run's values, and not only values of its own.
@@ -370,6 +374,19 @@ impl Plan {
     }
 }
 
+/// `scenario` for the target as this run has it.
+fn fitted(mut scenario: Rc<Scenario>, target: &Target) -> Result<Rc<Scenario>, InputError> {
+    // `when` may have left out a component or a layer that its steps name.
+    if let Some(remade) = generic::scenario(target, &scenario.name).filter(|_| scenario.is_generic)
+    {
+        scenario = Rc::new(remade?);
+    }
+    if target.has_workers_own_variables() {
+        target.bind_scenario(Rc::make_mut(&mut scenario));
+    }
+    Ok(scenario)
+}
+
 /// Whether a program would take `text` for an option. A negative number is none.
 fn is_option_like(text: &str) -> bool {
     let starts_number = |c: char| c.is_ascii_digit() || c == '.';
@@ -401,8 +418,13 @@ fn worker_names(
             "there must be at least one worker, and no more than the limit of {WORKER_LIMIT}"
         )));
     }
+    if let Some(most) = target.worker.most.filter(|most| count > most.get()) {
+        let error =
+            format!("this target can have at most {most} worker(s), and the run has {count}");
+        return Err(InputError::new(error).hint("use fewer, or raise `most` in `[worker]`"));
+    }
     if let Some(layer) =
-        target.layers.iter().find(|layer| count > 1 && !layer.tells_workers_apart())
+        target.layers.iter().find(|layer| count > 1 && !layer.tells_workers_apart(target))
     {
         let error = layer.place.error("this layer cannot tell one worker from another");
         return Err(error.hint("name `worker` in its action, or set it in `read`"));

@@ -54,9 +54,8 @@ impl Target {
             ActionKind::Run { argv, env, .. } => Some((argv, env)),
             _ => None,
         });
-        let components = self.components.values();
-        let commands = components
-            .filter_map(|component| Some((component.run.as_ref()?, &component.env)))
+        let commands = (self.specs())
+            .filter_map(|(_, component)| Some((component.run.as_ref()?, &component.env)))
             .chain(self.terminals.values().chain(&self.worker.terminal).map(|argv| (argv, &none)))
             .chain(of_actions);
         let program = |argv: &Argv| {
@@ -93,8 +92,8 @@ impl Target {
 
     /// Every action except those in `[actions]`, which run only if a scenario names them.
     fn unnamed_actions(&self) -> impl Iterator<Item = &Action> {
-        let ready = self.components.values().flat_map(|component| component.ready.iter());
-        let queries = self.layers.iter().filter_map(|layer| layer.observer.query());
+        let ready = self.specs().flat_map(|(_, component)| component.ready.iter());
+        let queries = self.layers.iter().filter_map(|layer| layer.observer.action());
         self.setup
             .iter()
             .chain(self.worker.actions())

@@ -70,17 +70,17 @@ impl Teller<'_> {
                 text.extend(check.throughout.then_some(", throughout"));
                 text + &check.hold.map(|hold| format!(", holding {hold}")).unwrap_or_default()
             }
-            StepKind::Start { component, .. } => format!("start {}", component.value),
+            StepKind::Start { component, .. } => self.to_process("start", component),
             StepKind::Stop { instance, signal } if is_kill(signal) => {
-                format!("kill {}", instance.value)
+                self.to_process("kill", instance)
             }
-            StepKind::Stop { instance, .. } => format!("stop {}", instance.value),
+            StepKind::Stop { instance, .. } => self.to_process("stop", instance),
             StepKind::Restart { instance, signal, .. } if is_kill(signal) => {
-                format!("kill and restart {}", instance.value)
+                self.to_process("kill and restart", instance)
             }
-            StepKind::Restart { instance, .. } => format!("restart {}", instance.value),
-            StepKind::Pause(instance) => format!("pause {}", instance.value),
-            StepKind::Resume(instance) => format!("resume {}", instance.value),
+            StepKind::Restart { instance, .. } => self.to_process("restart", instance),
+            StepKind::Pause(instance) => self.to_process("pause", instance),
+            StepKind::Resume(instance) => self.to_process("resume", instance),
             StepKind::Link { link, change } => self.link(link, *change),
             StepKind::Place { job, takes } => {
                 let takes = some_of(takes.iter().map(|pair| self.quoted(pair)));
@@ -97,6 +97,13 @@ impl Teller<'_> {
                     format!("expect lines in {}", self.quoted(&files))
                 }
             },
+        }
+    }
+
+    fn to_process(&self, verb: &str, name: &str) -> String {
+        match self.plan.target.is_worker(name) {
+            true => format!("{verb} {}", self.workers(&self.plan.workers_of(self.step))),
+            false => format!("{verb} {name}"),
         }
     }
 

@@ -9,6 +9,10 @@ use nix::sched::{CloneFlags, unshare};
 use nix::sys::socket::{AddressFamily, SockFlag, SockType, socket};
 use nix::unistd::{getegid, geteuid};
 
+/// What to do where no private network can be made.
+pub(crate) const REMEDY: &str = "run it as root, or allow user namespaces; on Ubuntu 24.04, with \
+                                 `sysctl kernel.apparmor_restrict_unprivileged_userns=0`";
+
 /// Enters a new network namespace that has only loopback. The process must have one thread.
 pub(crate) fn make_private() -> io::Result<()> {
     if unshare(CloneFlags::CLONE_NEWNET).is_err() {

@@ -30,7 +30,9 @@ pub(super) fn render(verdict: &Verdict) -> io::Result<String> {
     if findings.runs.is_empty() || has_own_results || !verdict.unused_known().is_empty() {
         report.add_test_suite(suite(verdict));
     }
-    report.to_string().map_err(io::Error::other)
+    let xml = report.to_string().map_err(io::Error::other)?;
+    // Jenkins' xunit plugin refuses a file whose `testsuites` has this attribute. It comes first.
+    Ok(xml.replacen(&format!(r#" skipped="{}""#, report.skipped), "", 1))
 }
 
 fn suite(run: &Verdict) -> TestSuite {

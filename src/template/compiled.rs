@@ -83,9 +83,9 @@ impl Template {
         &self.0.source.place
     }
 
-    /// Whether it uses any of the variables `names`.
+    /// Whether it uses any of the variables `names`, each of which may have a `.field`.
     pub(crate) fn uses(&self, names: &[&str]) -> bool {
-        self.0.uses.iter().any(|used| names.contains(&root(used)))
+        self.0.uses.iter().any(|used| names.contains(&root(used)) || names.contains(&used.as_str()))
     }
 
     pub(crate) fn is_literal(&self) -> bool {

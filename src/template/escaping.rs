@@ -98,6 +98,7 @@ impl Escaping {
         environment.add_function("range", limits::range);
         environment.add_filter("date", date);
         environment.add_filter("number", number);
+        environment.add_filter("quote", quote);
         environment
     }
 
@@ -191,6 +192,13 @@ fn number(value: &Value) -> Result<Value, Error> {
     let number: Number =
         text.parse().map_err(|why| invalid(format!("this target cannot send `{text}`: {why}")))?;
     Ok(Value::from_object(Digits(number.to_string())))
+}
+
+/// A string in double quotes that JSON, TOML, YAML and HCL all read back as `value`.
+fn quote(value: &Value) -> Result<String, Error> {
+    let json = serde_json::Value::from(scalar(value)?).to_string();
+    // In HCL, these two begin an interpolation and a directive.
+    Ok(json.replace("${", r"\u0024{").replace("%{", r"\u0025{"))
 }
 
 fn date(seconds: u32) -> String {

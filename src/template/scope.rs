@@ -76,6 +76,12 @@ pub(crate) struct Holdings {
 /// Knows what each worker holds now.
 pub(crate) trait Holders {
     fn holdings(&self, worker: &str) -> Holdings;
+
+    /// Whether the worker's `join` actions have been carried out, and it has not left since.
+    fn is_known(&self, worker: &str) -> bool;
+
+    /// `scope` with the worker's own variables. `None` until it has joined for the first time.
+    fn own_scope(&self, scope: &Scope, worker: &str) -> Option<Scope>;
 }
 
 impl Scope {

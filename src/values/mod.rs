@@ -17,7 +17,7 @@ use crate::source::encoding;
 use crate::source::{At, InputError};
 use crate::values::series::Series;
 use crate::verdict::Text;
-use crate::verdict::compare::Comparison;
+use crate::verdict::compare::{Comparison, Tolerance};
 use crate::verdict::event::Values;
 use crate::verdict::lines::{Plain, is_unprintable};
 use crate::verdict::names::Names;
@@ -59,13 +59,15 @@ impl ValuesFile {
 pub(crate) struct Collector<'a> {
     target: &'a Target,
     comparison: Comparison,
+    tolerances: Vec<Tolerance>,
     /// The series of each name and value so far, so that the next worker costs only one more step.
     series: RefCell<HashMap<(String, String), Series>>,
 }
 
 impl<'a> Collector<'a> {
     pub(crate) fn new(target: &'a Target) -> Self {
-        Self { target, comparison: target.comparison(), series: RefCell::default() }
+        let (comparison, tolerances) = (target.comparison(), target.tolerances());
+        Self { target, comparison, tolerances, series: RefCell::default() }
     }
 
     /// Reads `NAME=VALUE` arguments, after the values in `file`.
@@ -219,11 +221,11 @@ impl<'a> Collector<'a> {
     }
 
     /// Adds `offset` steps to `number`, which is `value` without its unit.
-    /// A step is 1, or more where the target's tolerance would hide a difference of 1.
+    /// A step is 1, or more where a tolerance would hide a difference of 1.
     fn add_steps(&self, name: &str, value: &str, number: Number, offset: usize) -> Number {
-        let Some(tolerance) = &self.comparison.tolerance else {
+        if self.tolerances.is_empty() {
             return &number + &Number::from(offset as u64);
-        };
+        }
         let mut cache = self.series.borrow_mut();
         let key = (name.to_owned(), value.to_owned());
         let mut series =
@@ -231,7 +233,7 @@ impl<'a> Collector<'a> {
                 let unit = Number::split(value).1;
                 Series::new(number, self.comparison.units.get(unit).cloned().unwrap_or(1.into()))
             });
-        let varied = series.advance(offset, tolerance);
+        let varied = series.advance(offset, &self.tolerances);
         cache.insert(key, series);
         varied
     }

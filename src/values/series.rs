@@ -1,4 +1,4 @@
-//! Makes numbers that differ from each other by more than the target's tolerance.
+//! Makes numbers that differ from each other by more than any tolerance of the target.
 
 use crate::verdict::compare::Tolerance;
 use crate::verdict::number::Number;
@@ -21,10 +21,11 @@ impl Series {
 
     /// Goes forward to `offset`. A step is 1, and doubles whenever the tolerance would hide it.
     /// The doubling ends, since a tolerance with a `fraction` of 1 or more is capped by `greatest`.
-    pub(super) fn advance(&mut self, offset: usize, tolerance: &Tolerance) -> Number {
+    pub(super) fn advance(&mut self, offset: usize, tolerances: &[Tolerance]) -> Number {
         while self.offset < offset {
             let next = &self.number + &self.step;
-            if tolerance.tells_apart(&(&self.number * &self.factor), &(&next * &self.factor)) {
+            let (one, other) = (&self.number * &self.factor, &next * &self.factor);
+            if tolerances.iter().all(|tolerance| tolerance.tells_apart(&one, &other)) {
                 (self.number, self.offset) = (next, self.offset + 1);
             } else {
                 self.step = &self.step + &self.step;

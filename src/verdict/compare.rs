@@ -19,6 +19,9 @@ pub(crate) struct Comparison {
     pub(crate) scale: IndexMap<String, Number>,
     /// Resources that are text even where they look like a number.
     pub(crate) text: Names,
+    /// The only resources that are not, if there is such a limit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) numbers: Option<Names>,
     /// Resources that are comma-separated lists in any order.
     pub(crate) lists: Names,
     pub(crate) tolerance: Option<Tolerance>,
@@ -110,7 +113,8 @@ impl Comparison {
         units: &Units,
         source: NumberSource,
     ) -> Result<Number, NoNumber> {
-        if self.text.contains(resource) || self.lists.contains(resource) {
+        let is_left_out = self.numbers.as_ref().is_some_and(|all| !all.contains(resource));
+        if is_left_out || self.text.contains(resource) || self.lists.contains(resource) {
             return Err(NoNumber::Text);
         }
         Number::with_unit(value, units, source)

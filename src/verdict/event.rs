@@ -15,6 +15,7 @@ use super::hunt::Hunt;
 use super::known::KnownEntry;
 use super::latency::Within;
 use super::names::Names;
+use super::range::Ranges;
 use super::sweep::SweepTerms;
 use super::{Micros, Text, wire};
 
@@ -74,6 +75,9 @@ pub(crate) enum Event {
         pid: Option<i32>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         program: Option<Box<ProgramRecord>>,
+        /// The worker whose process it is.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        worker: Option<Text>,
     },
     InstanceReady {
         instance: Text,
@@ -259,7 +263,37 @@ pub(crate) struct LayerRules {
     pub(crate) from: Option<Text>,
     #[serde(default, skip_serializing_if = "Quantity::is_value")]
     pub(crate) shows: Quantity,
+    #[serde(default, skip_serializing_if = "Source::is_instance")]
+    pub(crate) source: Source,
+    /// For a probe: the numbers that it can check.
+    #[serde(default, skip_serializing_if = "Ranges::is_unlimited")]
+    pub(crate) range: Ranges,
+    /// For a probe: it checks text too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) probes_text: bool,
 }
+
+/// Where a layer's evidence comes from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Source {
+    /// One instance in each check, if any is known.
+    #[default]
+    Instance,
+    /// Each worker's own process.
+    Workers,
+    /// A stream, whose lines still count after it has been opened again.
+    Stream,
+}
+
+impl Source {
+    pub(crate) fn is_instance(&self) -> bool {
+        *self == Self::Instance
+    }
+}
+
+/// What a probe shows before a number that does not fit, and before a text that does not.
+pub(crate) const DOES_NOT_FIT: [&str; 2] = ["<", "!="];
 
 /// What a layer shows of a resource.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -379,7 +413,7 @@ pub(crate) struct CheckTerms {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Observation {
     pub(crate) layer: Text,
-    /// Whose log was read. After [`Event::WatchStarted`], also who was asked.
+    /// Whose log was read, or which opening of a stream. After [`Event::WatchStarted`], also who was asked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) instance: Option<Text>,
     pub(crate) began: Micros,
@@ -506,6 +540,9 @@ impl LayerRules {
             comparison: Comparison::default(),
             from: None,
             shows: Quantity::Value,
+            source: Source::Instance,
+            range: Ranges::default(),
+            probes_text: false,
         }
     }
 
@@ -513,7 +550,10 @@ impl LayerRules {
     pub(crate) fn can_show(&self, resource: &str, value: Option<&str>) -> bool {
         let visible = match (self.watch, value) {
             (Watch::Tail { removals }, None) => removals,
-            (Watch::Probe, Some(value)) => self.comparison.injected(resource, value).is_ok(),
+            (Watch::Probe, Some(value)) => match self.comparison.injected(resource, value) {
+                Ok(number) => self.range.contains(resource, &number),
+                Err(_) => self.probes_text,
+            },
             _ => true,
         };
         visible && self.holds(resource)
@@ -522,6 +562,13 @@ impl LayerRules {
     pub(crate) fn holds(&self, resource: &str) -> bool {
         self.only.as_ref().is_none_or(|only| only.contains(resource))
             && !self.skip.contains(resource)
+    }
+
+    /// Whether the checker of resverify 0.1 would not know its rules.
+    pub(crate) fn needs_format_2(&self) -> bool {
+        !(self.shows.is_value() && self.source.is_instance() && self.range.is_unlimited())
+            || self.probes_text
+            || self.comparison.numbers.is_some()
     }
 
     pub(crate) fn is_tailed(&self) -> bool {

@@ -21,6 +21,9 @@ pub(crate) const INJECTION: &str = "injection";
 /// The detail of a cell that is unproven because nothing is known of what the layer held.
 pub(crate) const NO_BASELINE: &str = "the query before the injection failed";
 
+/// How the `detail` of an UNREACHABLE cell begins if its evidence is a query that failed.
+pub(crate) const QUERY_FAILS: &str = "the query fails";
+
 /// The same for one whose layer had the value already.
 pub(crate) const HELD_BEFORE: &str = "the layer showed this before the injection";
 
@@ -282,6 +285,9 @@ pub(crate) struct InstanceRecord {
     pub(crate) pid: Option<i32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) program: Option<Box<ProgramRecord>>,
+    /// The worker whose process it is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) worker: Option<Text>,
     pub(crate) started_us: Micros,
     pub(crate) ready_us: Option<Micros>,
     /// `None` if it ran until the run ended.

@@ -16,6 +16,7 @@ pub(crate) mod latency;
 pub(crate) mod lines;
 pub(crate) mod names;
 pub(crate) mod number;
+pub(crate) mod range;
 mod record;
 mod result;
 mod strict;

@@ -120,13 +120,24 @@ impl Number {
     /// `self / other`, if that is a power of ten or of 1024: the sign of a wrong unit.
     pub(crate) fn unit_ratio(&self, other: &Self) -> Option<Self> {
         let powers = |base: u64, most: u32| (1..=most).map(move |power| base.pow(power));
-        powers(10, 18).chain(powers(1024, 6)).find_map(|factor| {
-            let factor = Self::from(factor);
-            if *self == other * &factor {
-                Some(factor)
-            } else {
-                (self * &factor == *other).then(|| Self(BigDecimal::from(1) / factor.0))
-            }
+        powers(10, 18)
+            .chain(powers(1024, 6))
+            .find_map(|factor| {
+                let factor = Self::from(factor);
+                if *self == other * &factor {
+                    Some(factor)
+                } else {
+                    (self * &factor == *other).then(|| Self(BigDecimal::from(1) / factor.0))
+                }
+            })
+            .or_else(|| Self::binary_mixups().map(|it| it.1).find(|ratio| *self == other * ratio))
+    }
+
+    /// The ratios that come from taking a unit such as `G` for `Gi` or the reverse, each with its letter.
+    pub(crate) fn binary_mixups() -> impl Iterator<Item = (char, Self)> {
+        "KMGTPE".chars().zip(1..).flat_map(|(letter, power)| {
+            let [decimal, binary] = [1000_u64, 1024].map(|base| BigDecimal::from(base.pow(power)));
+            [&decimal / &binary, binary / decimal].map(|ratio| (letter, Self(ratio)))
         })
     }
 }

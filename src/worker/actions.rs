@@ -19,6 +19,8 @@ pub(super) struct Actors<'a> {
     pub(super) scope: Scope,
     /// What the actions get as `values`, if not what each worker holds.
     pub(super) values: Option<&'a Values>,
+    /// The groups of each `ok` become variables of the workers.
+    pub(super) learns: bool,
 }
 
 impl Workers {
@@ -27,7 +29,7 @@ impl Workers {
         if names.len() < self.members.borrow().len() {
             scope = scope.with("workers", minijinja::Value::from_iter(names));
         }
-        Actors { names, scope, values: None }
+        Actors { names, scope, values: None, learns: false }
     }
 
     /// Carries out `actions`, which must succeed. Each runs for all of `names` before the next.
@@ -88,7 +90,13 @@ impl Workers {
                 };
                 let reply = self.deployment.executor.perform(&prepared, usual).await;
                 match reply.kind(&prepared.call.patterns) {
-                    ReplyKind::Good => Ok(()),
+                    ReplyKind::Good => {
+                        if actors.learns {
+                            let own = prepared.worker.as_ref().map(std::slice::from_ref);
+                            self.learn(own.unwrap_or(actors.names), &prepared.call, &reply);
+                        }
+                        Ok(())
+                    }
                     bad => failed(
                         reply.error(&prepared.call, &bad),
                         matches!(bad, ReplyKind::Fatal(_)),
@@ -117,7 +125,7 @@ impl Workers {
     fn prepare_all<'a>(
         &'a self,
         action: &'a Action,
-        Actors { names, scope, values }: &'a Actors<'a>,
+        Actors { names, scope, values, .. }: &'a Actors<'a>,
     ) -> impl Iterator<Item = Result<PreparedAction, RunError>> {
         let is_once = action.reach == Reach::Once;
         let once = is_once.then(|| {
@@ -138,9 +146,12 @@ impl Workers {
         scope: &Scope,
         worker: Option<&Text>,
     ) -> Result<Option<PreparedAction>, RunError> {
-        let worker = worker.filter(|_| matches!(action.kind, ActionKind::Send { to: None, .. }));
-        let console = worker.map(|worker| self.console(worker)).transpose()?.flatten();
-        Ok(self.deployment.prepare(action, scope)?.map(|prepared| prepared.on_console(console)))
+        let sender = worker.filter(|_| matches!(action.kind, ActionKind::Send { to: None, .. }));
+        let console = sender.map(|worker| self.console(worker)).transpose()?.flatten();
+        let bound = worker.filter(|_| action.is_bound);
+        let scope = &bound.map_or(scope.clone(), |worker| self.with_variables(scope, worker));
+        let prepared = self.deployment.prepare(action, scope, worker)?;
+        Ok(prepared.map(|prepared| prepared.of_worker(worker, console).for_each_of(bound)))
     }
 }
 

@@ -27,10 +27,10 @@ pub(crate) struct Sending<'a> {
 }
 
 /// Why an injection has no answer.
-struct Unanswered {
-    error: RunError,
+pub(super) struct Unanswered {
+    pub(super) error: RunError,
     /// The action was carried out, and its reply was not fatal.
-    may_be_excused: bool,
+    pub(super) may_be_excused: bool,
 }
 
 impl From<RunError> for Unanswered {
@@ -64,7 +64,10 @@ impl Workers {
         let worker = &change.worker;
         let mut holdings = Holdings { values: change.values.clone(), before: self.held(worker) };
         let mut answers = Answers::default();
-        let sent = self.send_all((worker, *patience), &mut holdings, scope, &mut answers).await;
+        let sent = match self.target().worker.injects_by_restart() {
+            true => self.restart_with((worker, *patience), &mut holdings, &mut answers).await,
+            false => self.send_all((worker, *patience), &mut holdings, scope, &mut answers).await,
+        };
         // With `may_fail`, a later action may be the one that would have made the others count.
         if sent.is_err() && (answers.unanswered.is_empty() || patience.is_some()) {
             answers.unanswered = holdings.values.keys().cloned().collect();

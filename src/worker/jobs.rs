@@ -44,8 +44,11 @@ impl Workers {
     ) -> Result<(), RunError> {
         let for_one = async |job: &PlannedJob| {
             let Actors { names, scope, .. } = self.actors(std::slice::from_ref(&job.worker));
-            let actors =
-                Actors { names, scope: scope.with("job", &job.id), values: Some(&job.takes) };
+            let actors = Actors {
+                scope: scope.with("job", &job.id),
+                values: Some(&job.takes),
+                ..self.actors(names)
+            };
             self.act_with(actions, &actors, ACTION_TIME, |error, _| Err(error)).await?;
             let event = done(job);
             match event {

@@ -6,10 +6,12 @@ mod inject;
 mod jobs;
 mod keepalive;
 mod late_replies;
+mod processes;
 mod terminals;
+mod variables;
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -19,9 +21,11 @@ use tokio::task::AbortHandle;
 pub(crate) use self::inject::Sending;
 pub(crate) use self::keepalive::KEEPALIVE_EVERY;
 use self::late_replies::OwedReply;
+use self::variables::OwnVariables;
 use crate::action::ACTION_TIME;
 use crate::action::console::Console;
 use crate::config::action::ActionKind;
+use crate::config::scenario::Launch;
 use crate::config::target::Target;
 use crate::deploy::{Deployment, EventSink};
 use crate::template::scope::{Holders, Holdings, Scope};
@@ -35,6 +39,8 @@ pub(crate) struct Workers {
     deployment: Rc<Deployment>,
     events: Rc<dyn EventSink>,
     members: RefCell<IndexMap<Text, Member>>,
+    /// They stay when a worker leaves, so that a layer can still be asked for its id.
+    variables: RefCell<HashMap<Text, OwnVariables>>,
     /// The jobs that are running.
     jobs: RefCell<HashSet<Text>>,
     /// The variables from before `setup`, for the terminals' command.
@@ -49,6 +55,8 @@ pub(crate) struct Workers {
 #[derive(Default)]
 struct Member {
     presence: Presence,
+    /// Its `join` actions have been carried out.
+    is_known: bool,
     held: Values,
     /// Names that it does not hold and the system may: refused ones, and unanswered removals.
     leftovers: IndexSet<Text>,
@@ -80,6 +88,7 @@ impl Workers {
             deployment,
             events,
             members,
+            variables: RefCell::default(),
             jobs: RefCell::default(),
             membership: Default::default(),
             next_keepalive: Cell::new(None),
@@ -94,7 +103,14 @@ impl Workers {
 
     pub(crate) async fn join(self: &Rc<Self>, names: &[Text]) -> Result<(), RunError> {
         let joined = async {
-            self.act(&self.target().worker.join, names, ACTION_TIME).await?;
+            let spec = &self.target().worker;
+            // A process that is given its values by a restart would start in vain before it has any.
+            if !spec.injects_by_restart() {
+                if spec.process.is_some() {
+                    self.start(names, &Launch::default(), None).await?;
+                }
+                self.make_known(self.actors(names)).await?;
+            }
             // A terminal that no action writes to may itself be the worker.
             names.iter().try_for_each(|name| self.console(name).map(drop))
         };
@@ -124,7 +140,10 @@ impl Workers {
     pub(crate) async fn leave(self: &Rc<Self>, names: &[Text]) -> Result<(), RunError> {
         self.set_presence(names, Presence::Absent);
         let leave = &self.target().worker.leave;
-        let left = self.act(leave, names, ACTION_TIME).await;
+        let left = match self.target().worker.process {
+            Some(_) => self.leave_with_processes(names).await,
+            None => self.act(leave, names, ACTION_TIME).await,
+        };
         left.map_err(|error| error.during("worker leave failed"))?;
         let was_told =
             leave.iter().any(|action| matches!(action.kind, ActionKind::Send { to: None, .. }));
@@ -163,5 +182,14 @@ impl Workers {
 impl Holders for Workers {
     fn holdings(&self, worker: &str) -> Holdings {
         Holdings::at_rest(self.held(worker))
+    }
+
+    fn is_known(&self, worker: &str) -> bool {
+        self.members.borrow().get(worker).is_some_and(|member| member.is_known)
+    }
+
+    fn own_scope(&self, scope: &Scope, worker: &str) -> Option<Scope> {
+        let all = self.variables.borrow();
+        all.get(worker).filter(|own| own.are_complete).map(|own| own.add_to(scope))
     }
 }

@@ -51,7 +51,7 @@ fn examine(target: &Target, set: &[Assignment]) -> Result<Prerequisites, InputEr
         && let Err(error) = try_private_network()
     {
         lacks.push(format!("no private network namespace can be made: {error}"));
-        lacks.push("  run it as root, or allow user namespaces".into());
+        lacks.push(format!("  {}", network::REMEDY));
     }
     let unset = target
         .vars

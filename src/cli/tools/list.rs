@@ -82,6 +82,7 @@ fn title(target: &Target) -> String {
 fn layer(layer: &Layer) -> ListRow {
     let how = match &layer.observer {
         Observer::Tail { component, .. } => format!("read in the log of {}", component.value),
+        Observer::Stream { .. } => "read from a stream".into(),
         Observer::Poll { .. } => "polled".into(),
         Observer::Probe { .. } => "probed".into(),
     };

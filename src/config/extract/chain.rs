@@ -15,10 +15,11 @@ use super::step::{NamePaths, ReadStep, ReadStepKind};
 use crate::config::scalar::Many;
 use crate::source::{FromNode, InputError, Node};
 
-/// Each step reads the value that the step before it left.
+/// Each step reads the value that the step before it left. With `reads`, a text goes through
+/// several such lists of steps.
 #[derive(Clone, Debug, Default, JsonSchema)]
-#[schemars(transparent)]
-pub(crate) struct Chain(Many<ReadStep>);
+#[schemars(with = "Many<ReadStep>")]
+pub(crate) struct Chain(Vec<Many<ReadStep>>);
 
 /// What a chain found.
 #[derive(Debug)]
@@ -28,6 +29,8 @@ pub(crate) struct Fact<'a> {
     pub(crate) value: &'a str,
     /// The part of the text that is about this worker, where the chain narrowed it down.
     pub(crate) excerpt: Option<&'a Rc<str>>,
+    /// What the `regex` matched that named its resource.
+    pub(crate) near: Option<&'a str>,
 }
 
 /// What the steps so far have found.
@@ -37,6 +40,7 @@ struct PartialFact<'a> {
     resource: Option<&'a str>,
     content: Content<'a>,
     excerpt: Option<&'a Rc<str>>,
+    near: Option<&'a str>,
 }
 
 #[derive(Clone, Copy)]
@@ -51,7 +55,13 @@ type JsonReader<'r> = dyn Fn(&Json, &mut OnFact<'_>) -> Result<(), String> + 'r;
 
 impl FromNode for Chain {
     fn from_node(node: &Node) -> Result<Self, InputError> {
-        node.read().map(Self)
+        node.read().map(|steps| Self(vec![steps]))
+    }
+}
+
+impl FromIterator<Self> for Chain {
+    fn from_iter<T: IntoIterator<Item = Self>>(all: T) -> Self {
+        Self(all.into_iter().flat_map(|chain| chain.0).collect())
     }
 }
 
@@ -60,24 +70,30 @@ impl Chain {
     /// never the same as text with no facts.
     pub(crate) fn read(&self, text: &str, on_fact: &mut OnFact<'_>) -> Result<(), String> {
         let content = Content::Text(text);
-        walk(&self.0, PartialFact { worker: None, resource: None, content, excerpt: None }, on_fact)
-    }
-
-    /// A pattern that a line must match to hold any fact.
-    pub(crate) fn filter(&self) -> Option<&Regex> {
-        match self.0.first()? {
-            ReadStep { kind: ReadStepKind::Regex(regex), only: None } => Some(regex),
-            _ => None,
+        let whole =
+            PartialFact { worker: None, resource: None, content, excerpt: None, near: None };
+        match &self.0[..] {
+            [] => walk(&[], whole, on_fact),
+            all => all.iter().try_for_each(|steps| walk(steps, whole, on_fact)),
         }
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_empty()
+    /// Patterns of which a line must match one to hold any fact.
+    pub(crate) fn filters(&self) -> Option<Vec<&Regex>> {
+        let firsts = self.0.iter().map(|steps| match steps.first()? {
+            ReadStep { kind: ReadStepKind::Regex(regex), only: None } => Some(regex),
+            _ => None,
+        });
+        firsts.collect()
     }
 
-    /// Whether some step sets `field`, which is `worker` or `resource`.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.iter().all(|steps| steps.is_empty())
+    }
+
+    /// Whether each list has a step that sets `field`, which is `worker` or `resource`.
     pub(crate) fn sets(&self, field: &str) -> bool {
-        self.0.iter().any(|step| match (&step.kind, field) {
+        let sets = |step: &ReadStep| match (&step.kind, field) {
             (ReadStepKind::Regex(regex), _) => has_group(regex, field),
             (
                 ReadStepKind::Nodes { names: NamePaths { worker, .. }, .. }
@@ -87,7 +103,8 @@ impl Chain {
             (ReadStepKind::Nodes { names, .. }, _) => names.resource.is_some(),
             (ReadStepKind::Members { .. }, _) => true,
             (ReadStepKind::Base64, _) => false,
-        })
+        };
+        !self.is_empty() && self.0.iter().all(|steps| steps.iter().any(sets))
     }
 }
 
@@ -102,8 +119,8 @@ fn walk(
 ) -> Result<(), String> {
     let Some((step, rest)) = steps.split_first() else {
         if !matches!(partial.content, Content::Json(Json::Null)) {
-            let PartialFact { worker, resource, excerpt, .. } = partial;
-            on_fact(Fact { worker, resource, value: &partial.content.text(), excerpt });
+            let PartialFact { worker, resource, excerpt, near, .. } = partial;
+            on_fact(Fact { worker, resource, value: &partial.content.text(), excerpt, near });
         }
         return Ok(());
     };
@@ -126,6 +143,7 @@ fn walk(
                     worker: group("worker").or(partial.worker),
                     resource: group("resource").or(partial.resource),
                     content: Content::Text(value),
+                    near: group("resource").map(|_| whole).or(partial.near),
                     excerpt: excerpt.as_ref().or(partial.excerpt),
                 };
                 walk(rest, next, on_fact)?;
@@ -147,6 +165,7 @@ fn walk(
                             worker: worker.as_deref().or(partial.worker),
                             resource: resource.as_deref().or(partial.resource),
                             content: Content::Json(value),
+                            near: None,
                             excerpt: excerpt.as_ref().or(partial.excerpt),
                         };
                         walk(rest, next, on_fact)?;
@@ -167,6 +186,7 @@ fn walk(
                             worker: worker.as_deref().or(partial.worker),
                             resource: Some(key),
                             content: Content::Json(value),
+                            near: None,
                             excerpt: Some(&excerpt),
                         };
                         walk(rest, next, on_fact)?;
@@ -240,7 +260,7 @@ fn read_all(
     }
     for ((worker, resource), _) in shown_by.iter().filter(|(_, by)| by.len() < documents.len()) {
         let (worker, resource) = (worker.as_deref(), resource.as_deref());
-        on_fact(Fact { worker, resource, value: "", excerpt: None });
+        on_fact(Fact { worker, resource, value: "", excerpt: None, near: None });
     }
     Ok(())
 }

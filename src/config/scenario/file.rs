@@ -21,6 +21,9 @@ pub(crate) struct Scenario {
     pub(crate) name: String,
     #[schemars(skip)]
     pub(crate) place: Place,
+    /// It was made from what the target has.
+    #[schemars(skip)]
+    pub(crate) is_generic: bool,
 
     /// One line, for `resverify list`.
     #[schemars(default)]
@@ -51,7 +54,7 @@ from_table! {
     Scenario {
         description, not_covered, in_all = true, deploy = true, set, values, workers,
         steps = required, finally,
-    } and { name, place }
+    } and { name, place, is_generic }
 }
 
 fn yes() -> bool {
@@ -63,6 +66,7 @@ impl ToNode for Scenario {
         let Self {
             name: _,
             place: _,
+            is_generic: _,
             description,
             not_covered,
             in_all,
@@ -93,6 +97,7 @@ impl Scenario {
         Self {
             name: name.into(),
             place: Place::default(),
+            is_generic: false,
             description: String::new(),
             not_covered: None,
             in_all: true,

@@ -1,6 +1,7 @@
 //! A scenario: steps to take in order on a fresh deployment.
 
 mod file;
+pub(crate) mod generic;
 mod keys;
 mod step;
 mod write;

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 
 use crate::config::action::Action;
 use crate::config::scalar::{SignalName, Time, WordOr};
+use crate::config::worker::WORKER;
 use crate::source::At;
 use crate::template::tree::Tree;
 use crate::template::{PatternTemplate, TextTemplate};
@@ -167,8 +168,20 @@ impl StepKind {
             | Self::Stop { .. }
             | Self::Restart { .. }
             | Self::Pause(_)
-            | Self::Resume(_)
-            | Self::Link { .. } => false,
+            | Self::Resume(_) => self.subject() == Some(WORKER),
+            Self::Link { .. } => false,
+        }
+    }
+
+    /// The component or instance that it starts, stops, pauses or resumes.
+    pub(crate) fn process(&self) -> Option<&At<String>> {
+        match self {
+            Self::Start { component: name, .. }
+            | Self::Stop { instance: name, .. }
+            | Self::Restart { instance: name, .. }
+            | Self::Pause(name)
+            | Self::Resume(name) => Some(name),
+            _ => None,
         }
     }
 

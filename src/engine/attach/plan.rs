@@ -123,7 +123,7 @@ impl KeptSystem {
             && !target.setup.iter().chain(target.cleanup.iter()).any(|it| it.uses(&["workers"]))
             && !target.components.keys().any(|name| deployment.differs(name, scopes.each_ref()));
         let shared =
-            target.layers.iter().filter(|layer| !can_rename || !layer.tells_workers_apart());
+            target.layers.iter().filter(|layer| !can_rename || !layer.tells_workers_apart(target));
         let shared = Vec::from_iter(shared.map(|layer| layer.name.clone()));
         let rerun = if can_rename { renamed } else { same };
         if has_own_values || shared.is_empty() {

@@ -17,10 +17,15 @@ use crate::deploy::directory::log_source;
 use crate::deploy::instance::Instance;
 use crate::deploy::registry::exactly_one;
 use crate::follow::{Block, Follower, Found, LogSource, Reader};
+use crate::observe::nearest::nearest_part;
 use crate::plan::step::PlannedStep;
+use crate::secrets::EVIDENCE_LIMIT;
 use crate::verdict::Micros;
 use crate::verdict::condition::{Attempt, Condition};
 use crate::verdict::event::RunError;
+
+/// A terminal shows a reply of this many lines whole.
+const SHOWN_LINES: usize = 6;
 
 impl ScenarioRun<'_> {
     pub(super) async fn try_reply(
@@ -60,8 +65,18 @@ impl ScenarioRun<'_> {
         let answer = all.trim();
         let equals = condition.equals.as_deref();
         let is_short = equals.is_some_and(|text| answer.len() <= text.len());
-        seen.evidence.text =
-            if is_short { answer.into() } else { reply.excerpt(answer, "").into() };
+        let is_right =
+            |(_, count): &(_, &u64)| condition.count.map_or(**count > 0, |it| it == **count);
+        let unmet =
+            patterns.iter().zip(&seen.counts).find(|it| !is_right(it)).map(|(it, _)| it.as_str());
+        let is_long = answer.len() > EVIDENCE_LIMIT || answer.lines().count() > SHOWN_LINES;
+        let secrets = self.testbed.deployment.secrets();
+        let wanted = unmet.filter(|_| is_long && seen.failed.is_none());
+        seen.evidence.text = match wanted.and_then(|it| nearest_part(answer, it, secrets)) {
+            _ if is_short => answer.into(),
+            Some(part) => format!("[...] {part} [...]").into(),
+            None => reply.excerpt(answer, "").into(),
+        };
         seen.evidence.source = reply.excerpt(&prepared.call.to_string(), "").into();
         Ok(seen)
     }

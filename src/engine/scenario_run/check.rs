@@ -13,10 +13,10 @@ use crate::deploy::EventSink;
 use crate::deploy::instance::Instance;
 use crate::observe::query::Query;
 use crate::plan::step::PlannedStep;
-use crate::verdict::Micros;
 use crate::verdict::checker::Pending;
 use crate::verdict::condition::Attempt;
 use crate::verdict::event::{CheckTerms, Event, Evidence, RULES, RunError};
+use crate::verdict::{Micros, Text};
 
 /// How late a sleep may end.
 const TIMER_SLACK: Micros = 2_000;
@@ -94,12 +94,11 @@ impl ScenarioRun<'_> {
             self.testbed.deployment.links.forget_orphans();
         }
         for Watched { layer, instance, .. } in &watched {
-            // The cells of an instance that has ended need no other explanation.
-            let Some(instance) = instance.as_ref().filter(|instance| !instance.has_ended()) else {
-                continue;
+            let instance_of = |worker: &Text| {
+                instance.clone().or_else(|| self.testbed.instances().of_worker(worker))
             };
             let nearest =
-                self.testbed.logs.nearest(instance, *layer, &self.findings().cells[earlier..]);
+                self.testbed.logs.nearest(instance_of, *layer, &self.findings().cells[earlier..]);
             nearest.into_iter().for_each(|lines| self.recorder.record(Event::CameNearest(lines)));
         }
         Ok(())
@@ -186,6 +185,10 @@ impl ScenarioRun<'_> {
                 Err(_) if is_dead() => {}
                 Err(error) => return Err(error),
             },
+            (None, _) if !self.plan().layers[*layer].source.is_instance() => {
+                let look = self.testbed.read_layer(*layer).await;
+                look.into_iter().for_each(|look| self.recorder.record(Event::Looked(look)));
+            }
             (None, Some(instance)) => self.testbed.logs.look(instance, *layer).await,
             _ => {}
         }

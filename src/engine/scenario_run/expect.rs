@@ -23,7 +23,9 @@ impl ScenarioRun<'_> {
             Subject::Log(name) if expect.alias.is_some() && !registry.matching(name).is_empty() => {
                 registry.matching(name)
             }
-            Subject::Log(name) | Subject::Exit(name) => vec![registry.find(name)?],
+            Subject::Log(name) | Subject::Exit(name) => {
+                vec![self.testbed.deployment.find(name, self.plan().workers_of(step).first())?]
+            }
             Subject::Reply(_) | Subject::Files(_) => Vec::new(),
         };
         if let (Subject::Exit(_), [instance]) = (&expect.subject, &candidates[..]) {

@@ -8,6 +8,7 @@ use super::ScenarioRun;
 use crate::config::scenario::Inject;
 use crate::deploy::EventSink;
 use crate::plan::step::PlannedStep;
+use crate::template::scope::Holders;
 use crate::verdict::Text;
 use crate::verdict::checker::Question;
 use crate::verdict::event::{Change, Event, InjectionTerms, Quantity, RunError, Watch};
@@ -55,6 +56,7 @@ impl ScenarioRun<'_> {
         must_refuse: Vec<Text>,
         terms: InjectionTerms,
     ) -> Result<(), RunError> {
+        self.testbed.await_streams().await;
         let layers = &self.plan().layers;
         // A probe of a sum would have to know the sum that the injection leads to, and what is
         // used proves nothing.
@@ -94,7 +96,9 @@ impl ScenarioRun<'_> {
             let shown = values
                 .iter()
                 .filter(|(resource, value)| rules.can_show(resource, value.as_deref()));
-            shown.map(|(resource, value)| Question {
+            let held = rules.probes_text.then(|| self.testbed.workers.holdings(worker).values);
+            shown.map(move |(resource, value)| Question {
+                previous: held.as_ref().and_then(|held| held.get(resource)?.clone()),
                 worker: worker.clone(),
                 resource: resource.clone(),
                 value: value.clone(),

@@ -74,8 +74,8 @@ impl<'a> ScenarioRun<'a> {
         let redact = |text: &str| deployment.secrets().redact(text);
         let mut description = self.plan().describe(step, &deployment.scope(), &redact);
         if let StepKind::Pause(name) | StepKind::Resume(name) = &step.spec.kind {
-            description.instance =
-                self.testbed.instances().find(name).ok().map(|it| it.name.clone());
+            let instance = deployment.find(name, self.plan().workers_of(step).first());
+            description.instance = instance.ok().map(|it| it.name.clone());
         }
         self.recorder.record(Event::StepStarted {
             description,

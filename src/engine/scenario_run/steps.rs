@@ -36,11 +36,11 @@ impl ScenarioRun<'_> {
     async fn dispatch(&self, step: &PlannedStep) -> Result<(), RunError> {
         let (testbed, workers) = (self.testbed, &self.testbed.workers);
         let limit = step.spec.timeout.map(|timeout| timeout.0);
+        let names = &self.plan().workers_of(step)[..];
         let stop = |name, signal: &Option<SignalName>| {
             let signal = signal.map_or(Signal::SIGTERM, |signal| signal.0);
-            testbed.stop(name, signal, limit.unwrap_or(STOP_TIME))
+            testbed.stop((name, names), signal, limit.unwrap_or(STOP_TIME))
         };
-        let names = &self.plan().workers_of(step);
         match &step.spec.kind {
             StepKind::Worker(WorkerAction::Join) => within(limit, workers.join(names)).await,
             StepKind::Worker(WorkerAction::Leave) => {
@@ -66,15 +66,15 @@ impl ScenarioRun<'_> {
             }
             StepKind::Check(check) => self.check(step, check).await,
             StepKind::Start { component, launch } => {
-                testbed.start(component, Settings::new(), launch, limit).await
+                testbed.start((component, names), Settings::new(), launch, limit).await
             }
             StepKind::Stop { instance, signal } => stop(instance, signal).await.map(drop),
             StepKind::Restart { instance, signal, launch } => {
                 let (component, settings) = stop(instance, signal).await?;
-                testbed.start(&component, settings, launch, limit).await
+                testbed.start((&component, names), settings, launch, limit).await
             }
-            StepKind::Pause(instance) => testbed.pause(instance).await,
-            StepKind::Resume(instance) => testbed.resume(instance),
+            StepKind::Pause(instance) => testbed.pause(instance, names).await,
+            StepKind::Resume(instance) => testbed.resume(instance, names),
             StepKind::Link { link, change } => {
                 testbed.deployment.links.change(link, *change);
                 Ok(())
@@ -103,6 +103,12 @@ impl ScenarioRun<'_> {
             StepKind::Worker(WorkerAction::Leave) => self.joined_of(step).is_empty(),
             StepKind::Finish(_) => {
                 !step.jobs.iter().any(|job| self.testbed.workers.is_running(&job.id))
+            }
+            StepKind::Stop { instance, .. } | StepKind::Resume(instance)
+                if self.plan().target.is_worker(instance) =>
+            {
+                let all = self.testbed.find_all(instance, &self.plan().workers_of(step));
+                all.unwrap_or_default().iter().all(|it| it.has_ended())
             }
             StepKind::Stop { instance, .. } | StepKind::Resume(instance) => {
                 self.testbed.instances().matching(instance).iter().all(|it| it.has_ended())

@@ -162,8 +162,6 @@ impl ScenarioRun<'_> {
 
     /// A log is read when it grows. Reading it in between shows when a line was not there yet.
     async fn keep_reading(&self, layer: usize) -> Infallible {
-        let target = &self.plan().target;
-        let component = target.layers[layer].component(target).unwrap_or_default();
         let (mut changes, mut took) = (self.recorder.changes(), 0);
         loop {
             while !self.is_timing(layer) {
@@ -171,9 +169,7 @@ impl ScenarioRun<'_> {
             }
             sleep(Backoff::Eager.pause(self.quiet_time(), 20 * took)).await;
             let began = self.recorder.now();
-            for instance in self.testbed.instances().of(component) {
-                instance.log.catch_up().await;
-            }
+            self.testbed.read_layer(layer).await;
             // A pass that found lines did what had to be done anyway, so its time counts little.
             took = (self.recorder.now() - began).min(500);
         }

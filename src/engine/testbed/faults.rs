@@ -1,15 +1,23 @@
 //! Pauses instances, and knows which layers a fault keeps from answering.
 
 use super::Testbed;
+use crate::verdict::Text;
 use crate::verdict::event::RunError;
 
 impl Testbed {
-    pub(in crate::engine) async fn pause(&self, name: &str) -> Result<(), RunError> {
-        self.instances().find(name)?.pause().await.map_err(RunError::new)
+    pub(in crate::engine) async fn pause(
+        &self,
+        name: &str,
+        workers: &[Text],
+    ) -> Result<(), RunError> {
+        for instance in self.find_all(name, workers)? {
+            instance.pause().await.map_err(RunError::new)?;
+        }
+        Ok(())
     }
 
-    pub(in crate::engine) fn resume(&self, name: &str) -> Result<(), RunError> {
-        self.instances().find(name).map(|instance| instance.resume())
+    pub(in crate::engine) fn resume(&self, name: &str, workers: &[Text]) -> Result<(), RunError> {
+        self.find_all(name, workers).map(|all| all.iter().for_each(|instance| instance.resume()))
     }
 
     /// Whether a query of `layer` may hang, because its component or one that it needs is paused
@@ -18,11 +26,13 @@ impl Testbed {
         let target = &*self.plan.target;
         let is_out = |component: &&str| {
             let instances = self.instances().matching(component);
+            // A query of a worker whose process has ended fails at once, and the others' go on.
+            let counts_ended = counts_ended && !target.is_worker(component);
             instances
                 .iter()
                 .any(|it| if it.has_ended() { counts_ended } else { it.is_paused.get() })
         };
-        let out = target.components.keys().map(String::as_str).filter(is_out);
+        let out = target.specs().map(|(name, _)| name).filter(is_out);
         let links = self.deployment.links.broken().filter_map(|name| target.links.get(name));
         let affected = target.with_dependents(out.chain(links.map(|link| link.from.as_str())));
         match target.layers[layer].component(target) {

@@ -1,25 +1,28 @@
-//! Attaches to each new instance's log the readers that the run will need.
+//! Attaches to each new instance's log the readers that the run will need, and reads the streams.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
+use std::time::Instant;
 
 use indexmap::IndexMap;
 use regex::Regex;
+use tokio::task::JoinSet;
 
 use crate::config::layer::Observer;
 use crate::config::scenario::{Expect, StepKind};
-use crate::deploy::EventSink;
 use crate::deploy::instance::Instance;
+use crate::deploy::{Deployment, EventSink};
 use crate::observe::line_counter::LineCounter;
-use crate::observe::tail::Tail;
+use crate::observe::stream::Stream;
+use crate::observe::tail::{ReadUntil, Tail};
 use crate::plan::Plan;
 use crate::plan::step::PlannedStep;
 use crate::secrets::Secrets;
 use crate::source::InputError;
 use crate::template::scope::Scope;
 use crate::verdict::Text;
-use crate::verdict::event::Nearest;
+use crate::verdict::event::{Event, Nearest, Observation, RunError, Source};
 use crate::verdict::findings::{Cell, Status};
 
 /// How many cells of a check get their nearest lines.
@@ -39,6 +42,12 @@ pub(in crate::engine) struct LogReaders {
     /// By layer.
     tails: ByInstance<usize, Tail>,
     counters: ByInstance<Vec<String>, LineCounter>,
+    /// By layer. It is used for a stream, and for the logs of the workers' processes.
+    read_until: Vec<ReadUntil>,
+    /// By layer.
+    streams: RefCell<HashMap<usize, Rc<Stream>>>,
+    /// They keep the streams open until they are dropped.
+    stream_tasks: RefCell<JoinSet<()>>,
 }
 
 impl LogReaders {
@@ -56,6 +65,9 @@ impl LogReaders {
             counted: IndexMap::new(),
             tails: RefCell::default(),
             counters: RefCell::default(),
+            read_until: plan.layers.iter().map(|_| ReadUntil::default()).collect(),
+            streams: RefCell::default(),
+            stream_tasks: RefCell::default(),
         };
         for step in plan.all_steps() {
             if let StepKind::Expect(expect) = &step.spec.kind {
@@ -80,13 +92,15 @@ impl LogReaders {
     }
 
     pub(super) fn attach(&self, instance: &Instance) {
-        let Instance { name, component, log, .. } = instance;
+        let Instance { name, component, worker, log, .. } = instance;
         for (index, layer) in self.plan.target.layers.iter().enumerate() {
             if let Observer::Tail { component: tailed, .. } = &layer.observer
                 && tailed.value == **component
             {
-                let (plan, events) = (self.plan.clone(), self.events.clone());
-                let tail = Tail::new(plan, index, name.clone(), events, self.secrets.clone());
+                let mut tail = self.new_tail(index, name);
+                if worker.is_some() {
+                    tail = tail.shared(self.read_until[index].clone(), worker.clone());
+                }
                 self.tails.borrow_mut().insert((name.clone(), index), log.attach(tail));
             }
         }
@@ -98,6 +112,66 @@ impl LogReaders {
         }
     }
 
+    fn new_tail(&self, layer: usize, name: &Text) -> Tail {
+        Tail::new(self.plan.clone(), layer, name.clone(), self.events.clone(), self.secrets.clone())
+    }
+
+    /// Opens the stream of each layer that has one, and that the system can show.
+    pub(super) fn open_streams(&self, deployment: &Rc<Deployment>) -> Result<(), RunError> {
+        for (index, layer) in self.plan.target.layers.iter().enumerate() {
+            if self.plan.layers[index].source != Source::Stream
+                || layer.unavailable(&deployment.scope())?.is_some()
+            {
+                continue;
+            }
+            let tail =
+                self.new_tail(index, &layer.name).shared(self.read_until[index].clone(), None);
+            let stream = Rc::new(Stream::new(&layer.name, tail, deployment, self.events.clone()));
+            self.streams.borrow_mut().insert(index, stream.clone());
+            let (deployment, events) = (deployment.clone(), self.events.clone());
+            self.stream_tasks.borrow_mut().spawn_local(async move {
+                let error = stream.keep_open(&deployment.target().layers[index], &deployment).await;
+                events.record(Event::Erred(error));
+            });
+        }
+        Ok(())
+    }
+
+    pub(super) fn close_streams(&self) {
+        self.stream_tasks.take();
+    }
+
+    pub(super) fn stream(&self, layer: usize) -> Option<Rc<Stream>> {
+        self.streams.borrow().get(&layer).cloned()
+    }
+
+    /// Reads a tailed layer's logs or its stream up to now. Where no single log can tell how far
+    /// that is, this gives the look to record.
+    pub(super) async fn read(&self, layer: usize, deployment: &Deployment) -> Option<Observation> {
+        let (rules, target) = (&self.plan.layers[layer], &self.plan.target);
+        let began = self.events.time(Instant::now());
+        let mut look = Observation { layer: rules.name.clone(), began, ..Observation::default() };
+        if let Some(stream) = self.stream(layer) {
+            stream.catch_up().await;
+            look.failed = stream.failure();
+        } else {
+            for instance in deployment.registry.of(target.layers[layer].component(target)?) {
+                instance.log.catch_up().await;
+                let tail = self.tail(&instance, layer).filter(|_| !instance.log.is_closed());
+                let unfinished = tail.and_then(|tail| tail.borrow().unfinished_since);
+                look.whole_until = look.whole_until.into_iter().chain(unfinished).min();
+            }
+        }
+        if look.failed.is_none() {
+            self.read_until[layer].update(|old| old.max(look.whole_until.or(Some(began))));
+        }
+        (!rules.source.is_instance()).then_some(look)
+    }
+
+    fn tail(&self, instance: &Instance, layer: usize) -> Option<Rc<RefCell<Tail>>> {
+        self.tails.borrow().get(&(instance.name.clone(), layer)).cloned()
+    }
+
     /// Takes the readers off the logs, once their run is over.
     pub(super) fn detach(&self) {
         self.tails.take();
@@ -106,11 +180,15 @@ impl LogReaders {
 
     pub(super) fn mark(&self) {
         self.tails.borrow().values().for_each(|tail| tail.borrow_mut().mark());
+        for stream in self.streams.borrow().values() {
+            stream.log.mark();
+            stream.tail.borrow_mut().mark();
+        }
     }
 
     /// Reads the instance's log to its end, and records that as a look at `layer`.
     pub(in crate::engine) async fn look(&self, instance: &Instance, layer: usize) {
-        if let Some(tail) = self.tails.borrow().get(&(instance.name.clone(), layer)) {
+        if let Some(tail) = self.tail(instance, layer) {
             tail.borrow_mut().want_look();
         }
         instance.log.catch_up().await;
@@ -119,27 +197,33 @@ impl LogReaders {
     /// The nearest lines, for the first few of `cells` that no line of the layer's log has shown.
     pub(in crate::engine) fn nearest(
         &self,
-        instance: &Instance,
+        instance_of: impl Fn(&Text) -> Option<Rc<Instance>>,
         layer: usize,
         cells: &[Cell],
     ) -> Vec<Nearest> {
-        let tails = self.tails.borrow();
-        let Some(tail) = tails.get(&(instance.name.clone(), layer)) else {
-            return Vec::new();
+        // The cells of an instance that has ended need no other explanation.
+        let tail_of = |worker| match (self.stream(layer), instance_of(worker)) {
+            (_, Some(instance)) if instance.has_ended() => None,
+            (Some(stream), _) => Some(stream.tail.clone()),
+            (None, instance) => self.tail(&*instance?, layer),
         };
         let unseen = cells.iter().filter(|cell| {
             cell.status == Status::Unreachable
                 && cell.evidence.is_none()
                 && cell.layer == self.plan.layers[layer].name
         });
-        let explain = |cell: &Cell| Nearest {
+        let explain = |(cell, tail): (&Cell, Rc<RefCell<Tail>>)| Nearest {
             step: cell.step,
             worker: cell.worker.clone(),
             resource: cell.resource.clone(),
             layer: cell.layer.clone(),
             evidence: tail.borrow().recent.nearest(cell, &self.secrets),
         };
-        unseen.take(EXPLAINED_CELLS).map(explain).collect()
+        unseen
+            .filter_map(|cell| Some((cell, tail_of(&cell.worker)?)))
+            .take(EXPLAINED_CELLS)
+            .map(explain)
+            .collect()
     }
 
     pub(in crate::engine) fn new_counter(&self, patterns: &[Rc<Regex>]) -> LineCounter {

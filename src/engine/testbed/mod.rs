@@ -13,11 +13,13 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::{Duration, SystemTime};
 
+use futures_util::future::try_join_all;
 use nix::sys::signal::Signal;
 
 use self::logs::LogReaders;
 use super::RecoveryTask;
 use super::orchestrator::Orchestrator;
+use crate::clock;
 use crate::config::action::ActionKind;
 use crate::config::scenario::{Launch, Settings};
 use crate::deploy::cleanup::Cleanup;
@@ -32,7 +34,7 @@ use crate::secrets::Secrets;
 use crate::source::At;
 use crate::verdict::Text;
 use crate::verdict::checker::Question;
-use crate::verdict::event::RunError;
+use crate::verdict::event::{Observation, RunError};
 use crate::worker::Workers;
 
 pub(super) struct Testbed {
@@ -91,21 +93,26 @@ impl Testbed {
     pub(super) async fn bring_up(&self, orchestrator: &Orchestrator) -> Result<(), RunError> {
         let tell_guardian =
             |cleanup: &Cleanup| orchestrator.set_recovery(&RecoveryTask::CleanUp(cleanup.clone()));
-        self.deployment.bring_up(tell_guardian).await
+        self.deployment.bring_up(tell_guardian).await?;
+        self.logs.open_streams(&self.deployment)
     }
 
     pub(super) fn instances(&self) -> &InstanceRegistry {
         &self.deployment.registry
     }
 
-    /// Starts a new instance. `settings` are those that a restarted instance had.
+    /// Starts a new instance, or the processes of `workers`. `settings` are those that a restarted
+    /// instance had.
     pub(super) async fn start(
         &self,
-        component: &str,
+        (component, workers): (&str, &[Text]),
         mut settings: Settings,
         launch: &Launch,
         limit: Option<Duration>,
     ) -> Result<(), RunError> {
+        if self.plan.target.is_worker(component) {
+            return self.workers.start(workers, launch, limit).await;
+        }
         settings.extend(launch.set.clone());
         self.deployment.learn_version(component, &settings).await?;
         let readiness = self.deployment.start(component, settings)?;
@@ -119,16 +126,18 @@ impl Testbed {
         Ok(())
     }
 
-    /// Stops the instance that `name` stands for, and gives its component and its settings.
+    /// Stops the instances that `name` stands for, and gives their component and the first's settings.
     pub(super) async fn stop(
         &self,
-        name: &str,
+        (name, workers): (&str, &[Text]),
         signal: Signal,
         limit: Duration,
     ) -> Result<(Text, Settings), RunError> {
-        let instance = self.instances().find(name)?;
-        self.deployment.stop(&instance, signal, limit).await?;
-        Ok((instance.component.clone(), self.deployment.settings_of(&instance)))
+        let instances = self.find_all(name, workers)?;
+        try_join_all(instances.iter().map(|it| self.deployment.stop(it, signal, limit))).await?;
+        let first =
+            instances.first().map(|it| (it.component.clone(), self.deployment.settings_of(it)));
+        Ok(first.unwrap_or_else(|| (name.into(), Settings::new())))
     }
 
     /// Whether it has died, even if that has not been recorded yet.
@@ -137,14 +146,16 @@ impl Testbed {
         instance.processes.is_dead()
     }
 
-    /// The instance behind a layer: one of `chosen`, or else its component's only one.
+    /// The instance behind a layer: one of `chosen`, or else its component's only one. The workers'
+    /// processes are none.
     pub(super) fn layer_instance(
         &self,
         layer: usize,
         chosen: &[At<String>],
     ) -> Result<Option<Rc<Instance>>, RunError> {
         let (target, instances) = (&self.plan.target, self.instances());
-        let Some(component) = target.layers[layer].component(target) else {
+        let component = target.layers[layer].component(target);
+        let Some(component) = component.filter(|name| !target.is_worker(name)) else {
             return Ok(None);
         };
         let chosen = chosen.iter().map(|name| instances.find(name));
@@ -170,7 +181,7 @@ impl Testbed {
             plan: &self.plan,
             layer,
             instance,
-            executor: &self.deployment.executor,
+            deployment: &self.deployment,
             holders: &*self.workers,
             scope: self.deployment.scope(),
         };
@@ -190,9 +201,40 @@ impl Testbed {
         }
     }
 
-    /// Reads every log up to now.
+    /// Reads every log and every stream up to now.
     pub(super) async fn read_logs(&self) {
+        for stream in (0..self.plan.layers.len()).filter_map(|layer| self.logs.stream(layer)) {
+            stream.catch_up().await;
+        }
         self.deployment.read_logs().await;
+    }
+
+    /// See [`LogReaders::read`].
+    pub(super) async fn read_layer(&self, layer: usize) -> Option<Observation> {
+        self.logs.read(layer, &self.deployment).await
+    }
+
+    /// Gives each stream its layer's `timeout` to open, or it would miss what is sent next.
+    pub(super) async fn await_streams(&self) {
+        for (layer, rules) in self.plan.layers.iter().enumerate() {
+            if let Some(stream) =
+                self.logs.stream(layer).filter(|_| !self.is_behind_fault(layer, true))
+            {
+                stream.catch_up().await;
+                let _ = clock::timeout(Duration::from_micros(rules.times.timeout), stream.opened())
+                    .await;
+            }
+        }
+    }
+
+    /// The instances that a step for `workers` means by `name`.
+    pub(super) fn find_all(
+        &self,
+        name: &str,
+        workers: &[Text],
+    ) -> Result<Vec<Rc<Instance>>, RunError> {
+        let count = if self.plan.target.is_worker(name) { workers.len() } else { 1 };
+        (0..count).map(|index| self.deployment.find(name, workers.get(index))).collect()
     }
 
     /// From here on, lines count for the next injection.

@@ -76,7 +76,7 @@ impl Testbed {
         if let Err(error) = removed {
             self.events.note(format!("the workers of the run before may still be there: {error}"));
         }
-        restarted
+        restarted.and_then(|()| self.logs.open_streams(&self.deployment))
     }
 
     async fn remove_workers(&self) -> Result<(), RunError> {

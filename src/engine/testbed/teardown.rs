@@ -16,6 +16,7 @@ const QUICK_LEAVE_TIME: Duration = Duration::from_millis(200);
 impl Testbed {
     /// Records every death that has happened by now. Later ones are no part of the run.
     pub(in crate::engine) async fn stop_watching(&self) {
+        self.logs.close_streams();
         self.deployment.stop_watching().await;
     }
 

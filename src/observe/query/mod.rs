@@ -14,19 +14,18 @@ use minijinja::Value;
 
 use super::{Shows, has_changed};
 use crate::action::reply::{Reply, ReplyKind};
-use crate::action::{Executor, PreparedAction, Recipient, TRY_TIME};
+use crate::action::{PreparedAction, Recipient, TRY_TIME};
 use crate::config::action::{Action, ActionKind, Reach};
 use crate::config::layer::{Layer, Observer};
-use crate::deploy::EventSink;
 use crate::deploy::instance::Instance;
+use crate::deploy::{Deployment, EventSink};
 use crate::plan::Plan;
 use crate::template::scope::{Holders, Scope};
 use crate::verdict::Text;
 use crate::verdict::checker::Question;
 use crate::verdict::event::{
-    ALL_WORKERS, Event, Evidence, Observation, Quantity, RunError, Shown, Sighting,
+    ALL_WORKERS, Event, Evidence, Observation, Quantity, RunError, Shown, Sighting, Source,
 };
-use crate::verdict::number::Number;
 
 /// One layer's queries in one check, or before one injection.
 pub(crate) struct Query<'a> {
@@ -52,7 +51,7 @@ pub(crate) struct Querier<'a> {
     pub(crate) plan: &'a Plan,
     pub(crate) layer: usize,
     pub(crate) instance: Option<Rc<Instance>>,
-    pub(crate) executor: &'a Executor,
+    pub(crate) deployment: &'a Deployment,
     pub(crate) holders: &'a dyn Holders,
     pub(crate) scope: Scope,
 }
@@ -165,7 +164,8 @@ impl<'a> Query<'a> {
         let querier = &self.querier;
         let mut look =
             Observation { layer: querier.layer().name.clone(), ..Observation::default() };
-        let at_once = querier.plan.target.concurrency();
+        let own = querier.layer().concurrency.map(|count| count.get().into());
+        let at_once = own.unwrap_or(querier.plan.target.concurrency());
         let mut answers = stream::iter(&self.groups)
             .map(async |group| (group, querier.answer(group, sending).await))
             .buffer_unordered(at_once);
@@ -217,6 +217,34 @@ impl Querier<'_> {
     }
 
     async fn answer(&self, group: &[Question], sending: &Sending) -> Result<QueryResult, RunError> {
+        let is_bound = self.layer().observer.query().is_some_and(|action| action.is_bound);
+        let Some(Question { worker, .. }) = group.first().filter(|_| is_bound) else {
+            return self.answer_here(group, sending).await;
+        };
+        let evidence =
+            |text: String| Evidence { source: self.layer().name.clone(), text: text.into() };
+        let is_own = self.plan.layers[self.layer].source == Source::Workers;
+        let scope = self.holders.own_scope(&self.scope, worker);
+        // A worker without an id or a process can have nothing there.
+        let Some(scope) = scope.filter(|_| !is_own || self.holders.is_known(worker)) else {
+            let absent =
+                |it| sighting(it, Shown::Absent, evidence(format!("{worker} has not joined")));
+            return Ok(Ok(group.iter().map(absent).collect()));
+        };
+        let instance =
+            if is_own { self.deployment.registry.of_worker(worker) } else { self.instance.clone() };
+        if is_own && instance.iter().any(|it| it.processes.is_dead()) {
+            let evidence = evidence(format!("{worker} has no process"));
+            return Ok(Err(Failure { evidence, is_unanswered: false }));
+        }
+        Self { scope, instance, ..*self }.answer_here(group, sending).await
+    }
+
+    async fn answer_here(
+        &self,
+        group: &[Question],
+        sending: &Sending,
+    ) -> Result<QueryResult, RunError> {
         match (&self.layer().observer, group.first()) {
             (Observer::Poll { action, read }, Some(first)) => {
                 let exchange = match self.layer().batch {
@@ -228,7 +256,7 @@ impl Querier<'_> {
             (Observer::Probe { action, steps }, Some(question)) => {
                 self.probe(action, steps, question, sending).await
             }
-            (Observer::Tail { .. }, _) | (_, None) => Ok(Ok(Vec::new())),
+            (Observer::Tail { .. } | Observer::Stream { .. }, _) | (_, None) => Ok(Ok(Vec::new())),
         }
     }
 
@@ -243,10 +271,9 @@ impl Querier<'_> {
         &self,
         action: &Action,
         question: &Question,
-        value: Option<&Number>,
+        value: Option<Text>,
         sending: &Sending,
     ) -> Result<Exchange, RunError> {
-        let value = value.map(|value| Text::from(value.to_string()));
         // What a probe must ask for can depend on the worker's other values.
         let scope = match value {
             Some(_) => {
@@ -261,7 +288,7 @@ impl Querier<'_> {
         let prepared =
             prepared.ok_or_else(|| RunError::new("its `when` is false").during(step()))?;
         let begun = Instant::now();
-        let reply = self.executor.perform(&prepared, TRY_TIME).await;
+        let reply = self.deployment.executor.perform(&prepared, TRY_TIME).await;
         sending.add(begun, prepared.held_until.get());
         match reply.kind(&prepared.call.patterns) {
             kind @ ReplyKind::Fatal(_) => Err(reply.error(&prepared.call, &kind).during(step())),

@@ -1,7 +1,8 @@
 //! The dry run of starting and stopping the system.
 
-use super::runner::DryRunner;
+use super::runner::{DryRunner, forbid_skipping};
 use crate::config::file::Files;
+use crate::config::layer::Observer;
 use crate::plan::call::{Program, header_pairs, pairs};
 use crate::plan::{ANY_PORT, Site};
 use crate::source::InputError;
@@ -57,6 +58,15 @@ impl DryRunner<'_> {
         for when in target.layers.iter().filter_map(|layer| layer.when.as_ref()) {
             when.check(&self.scope)?;
         }
+        self.section("streams", |this| {
+            for layer in &target.layers {
+                if let Observer::Stream { action, .. } = &layer.observer {
+                    let call = this.action(action, &this.scope.clone(), true)?;
+                    forbid_skipping(action, call, "a layer's stream")?;
+                }
+            }
+            Ok(())
+        })?;
         self.section("cleanup", |this| {
             target
                 .cleanup
@@ -72,11 +82,16 @@ impl DryRunner<'_> {
     }
 
     pub(super) fn component(&mut self, name: &str, scope: &Scope) -> Result<(), InputError> {
-        let component = &self.plan.target.components[name];
+        let target = &*self.plan.target;
+        let Some(component) = target.spec(name) else {
+            return Ok(());
+        };
         let scope = &scope
             .with("instance", name)
             .with_ports(component.ports.iter().map(|name| (name.as_str(), ANY_PORT)));
-        self.files(&component.files, scope)?;
+        for (path, text) in target.own_files(name, scope)? {
+            self.write_file(&path, &text);
+        }
         if let Some(argv) = &component.run {
             let program = Program::new(argv, &component.env, scope)?;
             self.note_program(&program);
@@ -94,7 +109,7 @@ impl DryRunner<'_> {
             }
         }
         header_pairs(&component.headers, scope)?;
-        for text in component.logs.iter().chain(&component.ca) {
+        for text in component.paths() {
             text.render(scope)?;
         }
         component.ready.iter().try_for_each(|action| self.action(action, scope, true).map(drop))
@@ -102,9 +117,13 @@ impl DryRunner<'_> {
 
     fn files(&mut self, files: &Files, scope: &Scope) -> Result<(), InputError> {
         for (path, file) in files {
-            self.write_line(format!("  file {path}"));
-            self.write_block(&file.render(scope)?);
+            self.write_file(path, &file.render(scope)?);
         }
         Ok(())
+    }
+
+    fn write_file(&mut self, path: &str, text: &str) {
+        self.write_line(format!("  file {path}"));
+        self.write_block(text);
     }
 }

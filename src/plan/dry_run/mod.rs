@@ -5,6 +5,7 @@
 //! no fewer. What the run would do is written down for `--dry-run`.
 
 mod deployment;
+mod processes;
 mod runner;
 mod steps;
 mod workers;
@@ -44,6 +45,7 @@ impl Plan {
             aliases: Vec::new(),
             settings: HashMap::new(),
             held: HashMap::new(),
+            started: Default::default(),
             workers: self.workers.iter().cloned().collect(),
             injected: Values::new(),
             result,

@@ -1,6 +1,6 @@
 //! The state of a dry run, and the script that it writes.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use crate::config::action::Action;
@@ -33,6 +33,8 @@ pub(super) struct DryRunner<'a> {
     pub(super) settings: HashMap<&'a str, Settings>,
     /// What each worker that has joined holds.
     pub(super) held: HashMap<Text, Values>,
+    /// Those of them whose process has been started.
+    pub(super) started: HashSet<Text>,
     /// The workers that the step is for.
     pub(super) workers: Vec<Text>,
     /// The first worker's latest value of each resource that was injected so far.
@@ -48,7 +50,7 @@ impl DryRunner<'_> {
         scope: &Scope,
         show: bool,
     ) -> Result<Option<Call>, InputError> {
-        let Some(call) = action.fill(scope)? else {
+        let Some(call) = action.fill(&self.with_own_variables(action, scope.clone()))? else {
             return Ok(None);
         };
         if let Work::Write { path, .. } = &call.work

@@ -40,12 +40,27 @@ impl<'a> DryRunner<'a> {
             [first, ..] if some.len() < self.plan.workers.len() => format!("{first} has"),
             _ => "the workers have".into(),
         };
+        let expected = match &step.kind {
+            StepKind::Expect(expect) => match &expect.subject {
+                Subject::Log(name) | Subject::Exit(name) => Some(name),
+                Subject::Reply(_) | Subject::Files(_) => None,
+            },
+            _ => None,
+        };
+        step.kind
+            .process()
+            .or(expected)
+            .iter()
+            .try_for_each(|it| self.require_processes(it, step))?;
         match &step.kind {
             StepKind::Worker(WorkerAction::Join) if !joined.is_empty() => {
                 put_before(&format!("{} joined already", who(&joined)), "worker = \"leave\"")
             }
             StepKind::Worker(WorkerAction::Join) => {
                 self.held.extend(self.workers.iter().map(|name| (name.clone(), Values::new())));
+                if target.worker.process.is_some() && !target.worker.injects_by_restart() {
+                    self.start_workers(&self.workers.clone(), &Settings::new())?;
+                }
                 self.for_workers(&target.worker.join, true)?;
                 self.for_workers(&target.worker.keepalive, true)
             }
@@ -57,6 +72,7 @@ impl<'a> DryRunner<'a> {
             StepKind::Worker(WorkerAction::Leave) => {
                 self.for_workers(&target.worker.leave, true)?;
                 self.workers.iter().for_each(|name| drop(self.held.remove(name)));
+                self.started.retain(|name| self.held.contains_key(name));
                 if self.held.is_empty() {
                     self.injected.values_mut().for_each(|value| *value = None);
                 }
@@ -76,6 +92,12 @@ impl<'a> DryRunner<'a> {
                 "inject = \"given\"",
             ),
             StepKind::Check(check) => self.check(check),
+            StepKind::Start { component: name, launch }
+            | StepKind::Restart { instance: name, launch, .. }
+                if target.is_worker(name) =>
+            {
+                self.start_workers(&self.workers.clone(), &launch.set)
+            }
             StepKind::Start { component, launch } => target
                 .component(component)
                 .and_then(|_| self.launch(component, Settings::new(), launch)),
@@ -124,8 +146,7 @@ impl<'a> DryRunner<'a> {
     fn pause(&self, planned: &PlannedStep, instance: &At<String>) -> Result<(), InputError> {
         let target = &*self.plan.target;
         let name = target.component_of(instance, &self.aliases)?;
-        let component = &target.components[name];
-        if component.run.is_none() && component.adopt.is_none() {
+        if target.spec(name).is_some_and(|it| it.run.is_none() && it.adopt.is_none()) {
             let error = instance.place.error(format!("`{name}` has no process to pause"));
             return Err(error.hint("give the component `run` or `adopt`"));
         }
@@ -160,6 +181,12 @@ impl<'a> DryRunner<'a> {
         let mut watched = Vec::new();
         for name in &check.instances {
             let component = target.component_of(name, &self.aliases)?;
+            if target.is_worker(component) {
+                return Err(name
+                    .place
+                    .error("a worker has one process at a time")
+                    .hint("choose workers with `only`"));
+            }
             let mut checked = target.layers.iter().filter(|layer| check.covers(&layer.name));
             if !checked.any(|layer| layer.component(target) == Some(component)) {
                 return Err(name.place.error("no layer of this check watches this instance"));
@@ -178,6 +205,9 @@ impl<'a> DryRunner<'a> {
             let start = self.result.script.len();
             if let Observer::Tail { component, .. } = &layer.observer {
                 self.write_line(format!("  tail the log of {}", component.value));
+            }
+            if let Observer::Stream { .. } = &layer.observer {
+                self.write_line("  read its stream".into());
             }
             self.query(index, &self.injected.clone(), true)?;
             self.result.script[start..].iter_mut().for_each(|line| line.insert_str(0, "  "));
@@ -247,7 +277,7 @@ impl<'a> DryRunner<'a> {
     fn alias(&mut self, alias: &'a At<String>, component: &'a str) -> Result<(), InputError> {
         let taken =
             self.aliases.iter().any(|(name, other)| *name == alias.value && *other != component);
-        if taken || !is_word(alias) || self.plan.target.components.contains_key(&alias.value) {
+        if taken || !is_word(alias) || self.plan.target.spec(alias).is_some() {
             let error = alias.place.error(format!("`{}` cannot name this instance", alias.value));
             return Err(error.hint("choose one word that no component has or uses"));
         }

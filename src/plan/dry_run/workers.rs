@@ -24,7 +24,7 @@ impl DryRunner<'_> {
             let held = self.held.entry(worker.clone()).or_default();
             let holdings = Holdings { values: values.clone(), before: held.clone() };
             *held = holdings.after();
-            let mut is_sent = false;
+            let mut is_sent = target.worker.injects_by_restart();
             for action in target.worker.inject.iter() {
                 is_sent |= self.for_worker(action, worker, &holdings, index == 0)?;
             }
@@ -32,6 +32,10 @@ impl DryRunner<'_> {
                 let error = step.error("this target cannot send this injection");
                 return Err(error.hint("the `when` of each of its `inject` actions is false"));
             }
+        }
+        if target.worker.injects_by_restart() {
+            let workers = Vec::from_iter(changes.iter().map(|change| change.worker.clone()));
+            self.start_workers(&workers, &Default::default())?;
         }
         self.injected.extend(changes.first().into_iter().flat_map(|first| first.values.clone()));
         Ok(())
@@ -63,7 +67,8 @@ impl DryRunner<'_> {
         for (name, value) in asked.into_iter().take(calls) {
             // A probe asks with a plain number, and with 1 for a removed resource.
             let number = value.as_ref().and_then(|text| rules.comparison.injected(name, text).ok());
-            let value = Text::from(number.map_or("1".into(), |number| number.to_string()));
+            let text = value.clone().unwrap_or("1".into());
+            let value = number.map_or(text, |number| number.to_string().into());
             let call = self.action(action, &scope.with_cell(name, Some(&value)), show)?;
             forbid_skipping(action, call, "a layer's query")?;
         }
@@ -130,6 +135,7 @@ impl DryRunner<'_> {
         let for_job = scope.with("job", &any);
         let others = target.worker.actions().chain(named).map(|action| (action, &scope));
         for (action, scope) in others.chain(of_jobs.map(|action| (action, &for_job))) {
+            let scope = &self.with_own_variables(action, scope.clone());
             action.templates().iter().try_for_each(|template| template.check(scope))?;
             for pattern in action.patterns.all().filter(|pattern| pattern.is_literal()) {
                 pattern.compile(scope)?;
@@ -138,7 +144,7 @@ impl DryRunner<'_> {
         Ok(())
     }
 
-    fn holdings(&self, worker: &Text) -> Holdings {
+    pub(super) fn holdings(&self, worker: &Text) -> Holdings {
         let held = self.held.get(worker);
         Holdings::at_rest(held.cloned().unwrap_or_default())
     }

@@ -10,7 +10,10 @@ use super::parts::{Diagnosis, Hop, Quote, SizeLimits};
 use super::{blame, story, sums, tree};
 use crate::report::words::{self, count, list};
 use crate::verdict::event::RunError;
-use crate::verdict::findings::{Answer, Cell, Findings, Injection, LEFT_EARLIER, Problem, Status};
+use crate::verdict::findings::{
+    Answer, Cell, Findings, Injection, LEFT_EARLIER, Problem, QUERY_FAILS, Status,
+};
+use crate::verdict::number::Number;
 
 /// Makes the diagnoses of one run.
 pub(crate) struct Diagnoser<'a> {
@@ -145,17 +148,23 @@ impl<'a> Diagnoser<'a> {
             Some(_) => "the right amount",
             None => "the injected value",
         };
-        remarks.extend(
-            cell.ratio.iter().map(|ratio| {
-                format!("that is {ratio} times {right}, as a wrong unit would make it")
-            }),
-        );
+        remarks.extend(cell.ratio.iter().map(|ratio| {
+            match Number::binary_mixups().find(|(_, mixup)| *mixup == **ratio) {
+                Some((unit, _)) => {
+                    format!("that is {right} with the units {unit} and {unit}i mixed up")
+                }
+                None => format!("that is {ratio} times {right}, as a wrong unit would make it"),
+            }
+        }));
         remarks.extend(self.origin(cell));
         if !cell.wrong_values.is_empty() {
             let earlier = list(cell.wrong_values.iter().map(|value| words::value(value)), 8);
             remarks.push(format!("on the way it showed {earlier}"));
         }
-        let focus = [&*cell.resource, &*cell.worker];
+        // The layer may have a name of its own for the resource.
+        let names = [&cell.resource, &cell.worker].into_iter().chain(&cell.observed);
+        let focus = Vec::from_iter(names.map(|name| &**name).filter(|name| !name.is_empty()));
+        let has_cause = cell.detail.as_ref().is_some_and(|why| why.starts_with(QUERY_FAILS));
         let dir = &self.findings.about.dir;
         let mut seen: Vec<_> = cell.evidence.iter().collect();
         let place = (cell.step, &cell.worker, &cell.resource, &cell.layer);
@@ -171,7 +180,10 @@ impl<'a> Diagnoser<'a> {
         }
         let quote = |seen| Quote {
             value: cell.observed.as_deref().map(Into::into),
-            ..Quote::of(seen, &focus, dir, self.limits)
+            ..match has_cause {
+                true => Quote::from_start(seen, self.limits),
+                false => Quote::of(seen, &focus, dir, self.limits),
+            }
         };
         let quotes = seen.into_iter().filter(|_| evidence).map(quote).collect();
         let place = sums::layer_title(self.findings, &cell.layer);

@@ -220,6 +220,16 @@ impl Quote {
         }
     }
 
+    /// For a query that failed, whose evidence begins with the cause. Its last lines may tell more.
+    pub(crate) fn from_start(evidence: &Evidence, limits: SizeLimits) -> Self {
+        let mut quote = Self::of(evidence, &[], "", limits);
+        let mut lines = evidence.text.lines();
+        if let Some(cause) = lines.next().filter(|_| lines.count() >= quote.lines.len()) {
+            quote.lines.splice(..1, [words::around(cause, 0, limits.line_bytes), "[...]".into()]);
+        }
+        quote
+    }
+
     /// The last of `lines`.
     pub(crate) fn last_lines(
         source: impl Into<String>,

@@ -56,6 +56,7 @@ fn number(text: &str) -> f64 {
 
 fn instance(name: &str, started_us: u64, exit: Option<(u64, &str)>) -> InstanceRecord {
     InstanceRecord {
+        worker: None,
         instance: name.into(),
         component: name.split('.').next().unwrap().into(),
         pid: None,

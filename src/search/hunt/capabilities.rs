@@ -84,7 +84,7 @@ impl Capabilities {
             target: target.clone(),
             set: plan.scenario.set.clone(),
             resources,
-            most_workers: MOST_WORKERS,
+            most_workers: target.worker.at_most(MOST_WORKERS),
             reports_in_part: true,
             operations: Vec::new(),
             unused: IndexMap::new(),
@@ -93,12 +93,15 @@ impl Capabilities {
                 false => (every * 7 / 2).min(LONGEST_GAP),
             },
         };
-        if let Some(layer) = target.layers.iter().find(|layer| !layer.tells_workers_apart()) {
+        if let Some(layer) = target.layers.iter().find(|layer| !layer.tells_workers_apart(target)) {
             let why =
                 format!("the layer {} must name `worker` in its action or `read`", layer.name);
             all.keep_to_one_worker(why);
         } else if !all.resources.iter().any(Resource::can_vary) {
             all.keep_to_one_worker("it needs a value that can be varied".into());
+        }
+        if target.worker.at_most(2) == 1 {
+            all.keep_to_one_worker("`worker.most` is 1".into());
         }
         for (_, kind) in Kind::BUILT_IN {
             all.add_operations(kind, selection);
@@ -117,19 +120,18 @@ impl Capabilities {
             self.resources.iter().filter(|it| test(it)).map(|it| it.name.to_string()).collect()
         };
         let components = |may_be_adopted: bool| {
-            let all = target.components.iter();
+            let all = target.specs();
             let started =
                 all.filter(|(_, it)| it.run.is_some() || (may_be_adopted && it.adopt.is_some()));
-            started.map(|(name, _)| name.clone()).collect()
+            started.map(|(name, _)| name.to_owned()).collect()
         };
         let any_worker = |can: bool| Vec::from_iter(can.then(String::new));
         let (subjects, need): (Vec<String>, _) = match kind {
             Kind::Inject => (resources(Resource::can_vary), "it needs a value that can be varied"),
             Kind::Remove => (resources(|_| true), ""),
-            Kind::Leave => (
-                any_worker(!target.worker.leave.is_empty() || target.worker.terminal.is_some()),
-                "it needs `leave` in `[worker]`",
-            ),
+            Kind::Leave => {
+                (any_worker(target.worker.can_leave()), "it needs `leave` in `[worker]`")
+            }
             Kind::Job if target.jobs.is_none() => (Vec::new(), "it needs `[jobs]`"),
             Kind::Job => {
                 (resources(|it| !it.job_sizes.is_empty()), "it needs a value that is a number")
@@ -141,7 +143,7 @@ impl Capabilities {
             Kind::Restart | Kind::Crash => (components(false), "it needs a component with `run`"),
             Kind::Pause => (components(true), "it needs a component with `run` or `adopt`"),
             Kind::Cut | Kind::Stall | Kind::Orphan | Kind::Lag | Kind::Own => {
-                let exists = |name: &String| target.components.contains_key(name);
+                let exists = |name: &String| target.spec(name).is_some();
                 let links =
                     target.links.iter().filter(|(_, it)| exists(&it.from) && exists(&it.to));
                 (links.map(|(name, _)| name.clone()).collect(), "it needs `[links]`")
@@ -177,11 +179,13 @@ impl Capabilities {
     }
 
     /// The components that `actions` are for. A command names none, so for it this guesses that
-    /// of the first layer.
+    /// of the first layer outside the workers.
     pub(super) fn addressees<'a>(&'a self, actions: &'a [Action]) -> IndexSet<&'a str> {
         let target = &*self.target;
         let usual = target.worker.on.as_ref().map(|on| on.as_str());
-        let usual = usual.or_else(|| target.layers.first()?.component(target));
+        let is_own = |name: Option<&str>| name.is_some_and(|name| target.is_worker(name));
+        let first = target.layers.iter().map(|it| it.component(target)).find(|it| !is_own(*it));
+        let usual = usual.or(first.flatten());
         let named = actions.iter().map(|action| target.addressee(action, None));
         // A worker with no action may still act, through its terminal.
         named.chain(actions.is_empty().then_some(None)).filter_map(|it| it.or(usual)).collect()

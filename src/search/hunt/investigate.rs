@@ -163,7 +163,9 @@ impl Hunter<'_> {
     /// The ways to run a candidate, the quickest first. Only the last is sure.
     fn patiences(&self, failure: &Failure) -> Vec<Patience> {
         let (quick, capabilities) = (self.quick_patience(), &self.capabilities);
+        let has_room = capabilities.target.worker.at_most(usize::MAX) > capabilities.most_workers;
         let is_ordered = capabilities.most_workers > 1
+            && has_room
             && capabilities.target.layers.iter().any(|it| it.name == failure.place && it.ordered);
         let times = std::iter::successors(Some(quick), |time| Some(*time * 4));
         let times = times.take_while(|time| *time * 2 <= self.recovery).chain([self.recovery]);

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use crate::config::target::Target;
+use crate::config::worker::WORKER;
 use crate::source::InputError;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -86,16 +87,19 @@ impl Operation {
         };
         let (what, valid): (_, Vec<_>) = match kind {
             _ if subject.is_empty() || kind.is_for_a_resource() => return Ok(kind.on(subject)),
-            _ if kind.is_for_a_link() => ("link", target.links.keys().collect()),
+            _ if kind.is_for_a_link() => {
+                ("link", target.links.keys().map(String::as_str).collect())
+            }
             _ if kind.is_for_a_component() => {
-                ("component", target.components.keys().chain(&target.left_out).collect())
+                let left_out = target.left_out.iter().map(String::as_str);
+                ("component", target.specs().map(|(name, _)| name).chain(left_out).collect())
             }
             _ => {
                 let error = InputError::new(format!("`{name}` is for any worker"));
                 return Err(error.hint(format!("write `{name}` alone")));
             }
         };
-        if !valid.iter().any(|known| *known == subject) {
+        if !valid.contains(&subject) {
             return Err(InputError::unknown(what, subject, valid));
         }
         Ok(kind.on(subject))
@@ -105,6 +109,11 @@ impl Operation {
     pub(super) fn name(&self) -> &str {
         let built_in = Kind::BUILT_IN.into_iter().find(|(_, kind)| *kind == self.kind);
         built_in.map_or(&self.subject, |(name, _)| name)
+    }
+
+    /// Whether it is a fault of one worker, or may be.
+    pub(super) fn has_worker(&self) -> bool {
+        self.kind == Kind::Silence || (self.kind.is_for_a_component() && self.subject == WORKER)
     }
 
     pub(super) fn covers(&self, other: &Self) -> bool {

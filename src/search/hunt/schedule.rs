@@ -53,7 +53,7 @@ pub(super) enum What {
     Finish {
         job: usize,
     },
-    /// `worker` is for `silence`, and `lag` for `lag`.
+    /// `worker` is for `silence` and for a fault of a worker's process, and `lag` for `lag`.
     Begin {
         fault: Operation,
         worker: usize,
@@ -94,10 +94,8 @@ impl What {
             Self::Report { worker, .. }
             | Self::Remove { worker, .. }
             | Self::Leave { worker }
-            | Self::Place { worker, .. }
-            | Self::Begin { fault: Operation { kind: Kind::Silence, .. }, worker, .. } => {
-                Some(worker)
-            }
+            | Self::Place { worker, .. } => Some(worker),
+            Self::Begin { fault, worker, .. } if fault.has_worker() => Some(worker),
             _ => None,
         }
     }

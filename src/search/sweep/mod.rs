@@ -49,8 +49,8 @@ impl Sweep {
         let target = Rc::new(target);
         let command = command_line::without_values(&target, &request);
         let ordinary = ordinary_values(&target, names)?;
-        let takes_many = target.layers.iter().all(|layer| layer.tells_workers_apart());
-        let count = workers.unwrap_or(if takes_many { WORKERS } else { 1 });
+        let takes_many = target.layers.iter().all(|layer| layer.tells_workers_apart(&target));
+        let count = workers.unwrap_or(if takes_many { target.worker.at_most(WORKERS) } else { 1 });
         let values: Values =
             ordinary.iter().map(|(name, value)| (name.clone(), Some(value.clone()))).collect();
         let given = if count == 1 {

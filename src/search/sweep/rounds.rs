@@ -193,7 +193,7 @@ impl<'a> Rounds<'a> {
         let failed = findings.cells[judged..].iter().filter(|cell| cell.failed());
         let failed = failed.map(|cell| cell.worker.clone()).collect();
         // With a component gone, further values would say nothing about themselves.
-        findings.instances.iter().all(|instance| instance.exit.is_none()).then_some(failed)
+        findings.instances.iter().all(|it| it.exit.is_none() || it.exit_expected).then_some(failed)
     }
 
     async fn step(&mut self, kind: StepKind, name: &str, changes: Vec<Change>) -> Option<()> {

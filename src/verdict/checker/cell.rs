@@ -30,6 +30,8 @@ pub(super) struct OpenCell {
     pub(super) is_assumed: bool,
     /// For a sum: how often it may still stop being right, as earlier changes reach the layer.
     pub(super) detours: usize,
+    /// The layer is in the worker's own process, and that has ended.
+    pub(super) is_down: bool,
 }
 
 /// A failure, with the evidence as it was when the cell failed.
@@ -153,6 +155,7 @@ impl OpenCell {
             failure: None,
             is_assumed: false,
             detours: 0,
+            is_down: false,
         }
     }
 
@@ -201,6 +204,7 @@ impl OpenCell {
         if let Some(failure) = &self.failure {
             return CellState::Ends(failure.status);
         }
+        let terms = LayerTerms { down: terms.down || self.is_down, ..terms };
         let (deadline, status) = match self.reading {
             Reading::Right { since, .. } => return self.settling(since, coverage, terms),
             _ if self.is_query_failing(coverage, terms) => {

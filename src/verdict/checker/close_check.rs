@@ -176,6 +176,10 @@ impl Checker {
         if layers.all(|(index, rules)| rules.shows.is_value() || is_covered(index)) {
             self.sums.forget_changes(&open.scope);
         }
+        if (0..self.layers.len()).all(is_covered) {
+            let covered = self.expected.slots.iter_mut().filter(|slot| open.scope.covers(slot));
+            covered.for_each(|slot| slot.may_vanish = false);
+        }
         self.expire_alternatives(&open.scope);
         if let Some(throughout) = &mut self.throughout {
             let slots = &self.expected.slots;

@@ -1,7 +1,7 @@
 //! What each worker should hold: the injections that the system has accepted so far.
 
-use foldhash::HashMap;
 use foldhash::fast::RandomState;
+use foldhash::{HashMap, HashSet};
 use indexmap::{IndexMap, IndexSet};
 
 use super::uncertain::Alternative;
@@ -27,6 +27,8 @@ pub(super) struct ExpectedState {
     pub(super) uncertain: IndexSet<SlotId>,
     /// The slots that were ever injected, in the order given.
     pub(super) order: Vec<SlotId>,
+    /// Those whose latest process has ended.
+    pub(super) down_workers: HashSet<Text>,
 }
 
 pub(super) struct Slot {
@@ -44,6 +46,8 @@ pub(super) struct Slot {
     pub(super) overtaken: Vec<Option<Text>>,
     /// For what is used or free: the worker does not have the resource.
     pub(super) is_gone: bool,
+    /// The worker's process was stopped since the last check of all layers.
+    pub(super) may_vanish: bool,
 }
 
 /// What the layers should show for one slot.
@@ -169,6 +173,7 @@ impl Slot {
             sent: Vec::new(),
             overtaken: Vec::new(),
             is_gone: false,
+            may_vanish: false,
         }
     }
 

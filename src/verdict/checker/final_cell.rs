@@ -7,9 +7,9 @@ use super::legacy;
 use super::throughout::{Throughout, Violation};
 use super::view::{LayerView, Sample};
 use crate::verdict::Text;
-use crate::verdict::event::{LayerRules, Shown};
+use crate::verdict::event::{LayerRules, Shown, Source};
 use crate::verdict::findings::{
-    Cell, ExitRecord, HELD_BEFORE, LEFT_EARLIER, NO_BASELINE, Status, UNVOUCHED,
+    Cell, ExitRecord, HELD_BEFORE, LEFT_EARLIER, NO_BASELINE, QUERY_FAILS, Status, UNVOUCHED,
 };
 
 /// One layer at the end of a check.
@@ -34,7 +34,7 @@ impl FinishedLayer<'_> {
             layer: self.rules.name.clone(),
             status: Status::NotChecked,
             injected: goal.cloned(),
-            detail: self.check.unavailable.clone(),
+            detail: self.check.unavailable.clone().or_else(|| self.why_out_of_range(slot)),
             step,
             ..Cell::default()
         };
@@ -59,6 +59,15 @@ impl FinishedLayer<'_> {
             },
             None => cell,
         }
+    }
+
+    fn why_out_of_range(&self, slot: &Slot) -> Option<Text> {
+        let LayerRules { range, comparison, .. } = self.rules;
+        let value =
+            slot.wanted().filter(|_| !range.is_unlimited() && self.rules.holds(&slot.resource))?;
+        let number = comparison.injected(&slot.resource, value).ok()?;
+        (!range.contains(&slot.resource, &number))
+            .then(|| "the probe cannot ask for this value".into())
     }
 
     fn judge(&self, cell: &mut Cell, open: &OpenCell, slot: &Slot, expectation: &Expectation) {
@@ -107,7 +116,13 @@ impl FinishedLayer<'_> {
                 let now = || CellFailure::now(open, status, self.view, coverage, failed);
                 let failure = earlier_failure.cloned().unwrap_or_else(now);
                 let last = cell.observed.take();
-                cell.detail = Some(self.why_unreachable(&failure, last, came_late).into());
+                let mut why = self.why_unreachable(&failure, open.is_down, last, came_late);
+                let is_behind = self.rules.is_tailed() && open.reading == Reading::Nothing;
+                let old = self.view.sample(id).filter(|_| is_behind && !self.is_legacy);
+                if let Some(old) = old.and_then(|sample| observed(&sample.shown)) {
+                    why += &format!("; its last value, from before the injection, was {old}");
+                }
+                cell.detail = Some(why.into());
                 cell.evidence = failure.failed_query.or(cell.evidence.take());
             }
             _ => {}
@@ -173,15 +188,20 @@ impl FinishedLayer<'_> {
     fn why_unreachable(
         &self,
         failure: &CellFailure,
+        is_down: bool,
         last: Option<Text>,
         came_late: bool,
     ) -> String {
+        let is_stream = self.rules.source == Source::Stream;
+        let lines = if is_stream { "stream" } else { "log" };
         let why = match (&self.check.instance, self.exit) {
             (Some(instance), Some(exit)) => format!("{instance} ended ({})", exit.status),
-            _ if failure.failed_query.is_some() => "the query fails".into(),
+            _ if is_down => "the worker's process has ended".into(),
+            _ if failure.failed_query.is_some() && is_stream => "the stream is broken".into(),
+            _ if failure.failed_query.is_some() => QUERY_FAILS.into(),
             _ if failure.unfinished_line => "the log ends in an unfinished line".into(),
-            _ if came_late => "no line of the log showed it in time".into(),
-            _ => "no line of the log shows it".into(),
+            _ if came_late => format!("no line of the {lines} showed it in time"),
+            _ => format!("no line of the {lines} shows it"),
         };
         match last {
             Some(last) => format!("{why}; the last value, never confirmed, was {last}"),

@@ -78,6 +78,12 @@ impl LayerCheck {
         cell.and_then(|cell| cell.take_if(|cell| cell.failure.is_none())).is_some()
     }
 
+    pub(super) fn mark_down(&mut self, id: SlotId) {
+        if let Some(Some(cell)) = self.cells.get_mut(id) {
+            cell.is_down = true;
+        }
+    }
+
     pub(super) fn slots(&self) -> impl Iterator<Item = SlotId> {
         self.cells.iter().flatten().map(|cell| cell.slot)
     }
@@ -160,6 +166,7 @@ impl LayerCheck {
         let is_late = |sent| shows(&sample.shown, sent, slot, comparison);
         let order = match sample.order.unless_refused(&sample.shown, slot, comparison) {
             _ if slot.alternative_shown(sample, comparison).is_some() => Order::Later,
+            _ if slot.is_outage(&sample.shown, rules) => Order::Later,
             Order::Neither if slot.overtaken.iter().any(is_late) => {
                 // It may have landed between two injections of the expected value.
                 let goal = expectation.goal.value();

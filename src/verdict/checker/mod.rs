@@ -12,6 +12,7 @@
 //! | `cell`, `legacy` | the rules for one cell, today and in resverify 0.1 |
 //! | `close_check`, `final_cell` | the cells as the verdict holds them, and where a value was lost |
 //! | `open_expect` | an `expect` step |
+//! | `worker_processes` | what the start and the end of a worker's process mean for its cells |
 //! | `planned_runs` | a command that makes several runs |
 //! | `finish` | the verdict |
 
@@ -32,6 +33,7 @@ mod sums;
 mod throughout;
 mod uncertain;
 mod view;
+mod worker_processes;
 
 use std::collections::HashSet;
 
@@ -171,14 +173,16 @@ impl Checker {
                 self.sent_earlier = SentEarlier { layers, values };
             }
 
-            Event::InstanceStarted { instance, component, pid, program } => {
+            Event::InstanceStarted { instance, component, pid, program, worker } => {
                 if self.instance(&instance).is_ok() {
                     return Err("two instances have one name");
                 }
                 self.forget_queried_positions();
                 self.sums.count_from_start();
                 self.throughout.iter_mut().for_each(Throughout::forget_nameless);
+                worker.iter().for_each(|worker| self.worker_started(worker));
                 self.findings.instances.push(InstanceRecord {
+                    worker,
                     instance,
                     component,
                     pid,
@@ -190,9 +194,15 @@ impl Checker {
                 })
             }
             Event::InstanceReady { instance } => self.instance(&instance)?.ready_us = Some(at),
-            Event::ExitExpected { instance } => self.instance(&instance)?.exit_expected = true,
+            Event::ExitExpected { instance } => {
+                let record = self.instance(&instance)?;
+                record.exit_expected = true;
+                record.worker.clone().inspect(|worker| self.expect_outage(worker));
+            }
             Event::InstanceExited { instance, status, last_lines } => {
-                self.instance(&instance)?.exit = Some(ExitRecord { at_us: at, status, last_lines });
+                let record = self.instance(&instance)?;
+                record.exit = Some(ExitRecord { at_us: at, status, last_lines });
+                record.worker.clone().inspect(|worker| self.worker_ended(worker));
                 self.mark_layers_down(&instance);
             }
 

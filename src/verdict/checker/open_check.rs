@@ -11,7 +11,7 @@ use super::sums::{Sums, ZERO};
 use super::uncertain::can_decide;
 use super::view::{LayerView, Sample};
 use crate::verdict::event::{
-    ALL_WORKERS, CheckTerms, LayerRules, Observation, Quantity, RULES, Shown, Times, Watch,
+    ALL_WORKERS, CheckTerms, LayerRules, Observation, Quantity, RULES, Shown, Source, Times, Watch,
 };
 use crate::verdict::{Micros, Text};
 
@@ -51,10 +51,14 @@ impl CheckScope {
         (rules, view): (&LayerRules, &LayerView),
     ) {
         let slot = &expected.slots[id];
-        let Some(cell) = self.covers(slot).then(|| check.open((id, slot), rules, origin)).flatten()
-        else {
+        let is_down =
+            rules.source == Source::Workers && expected.down_workers.contains(&slot.worker);
+        // A process that has ended cannot show that it holds nothing.
+        let is_covered = self.covers(slot) && !(is_down && slot.wanted().is_none());
+        let Some(cell) = is_covered.then(|| check.open((id, slot), rules, origin)).flatten() else {
             return;
         };
+        cell.is_down = is_down;
         cell.detours = sums.detours(slot, expected);
         let last = view.sample(id).map_or(&Shown::Absent, |last| &last.shown);
         let holds_none = *last == Shown::Absent;
@@ -79,6 +83,8 @@ pub(crate) struct Question {
     pub(crate) resource: Text,
     /// `None` if it should be absent, or as it was.
     pub(crate) value: Option<Text>,
+    /// The value before that, if it is known.
+    pub(crate) previous: Option<Text>,
 }
 
 impl Checker {
@@ -98,7 +104,13 @@ impl Checker {
         let ask = |id: usize| {
             let slot = &self.expected.slots[id];
             let value = slot.wanted().cloned();
-            Question { worker: slot.worker.clone(), resource: slot.resource.clone(), value }
+            let previous = slot.expectation.as_ref().and_then(|it| it.previous.clone());
+            Question {
+                worker: slot.worker.clone(),
+                resource: slot.resource.clone(),
+                value,
+                previous,
+            }
         };
         slots.map(ask).collect()
     }
@@ -112,6 +124,7 @@ impl Checker {
             worker: worker.clone(),
             resource: resource.clone(),
             value: None,
+            previous: None,
         };
         shown.map(ask).collect()
     }
@@ -196,6 +209,10 @@ impl Checker {
                 if let Some(sample) = view.sample(id) {
                     check.update(id, sample, &self.expected, rules);
                 }
+                // A stream may have broken before the check.
+                if rules.source == Source::Stream {
+                    check.queried(id, view, at);
+                }
             }
             layers.push(check);
         }
@@ -267,7 +284,7 @@ impl Checker {
         if let Some(open) = &mut self.check {
             let watched = |check: &&mut LayerCheck| {
                 check.layer == index
-                    && (!rules.is_tailed() || check.instance == observation.instance)
+                    && (!has_own_views(rules) || check.instance == observation.instance)
             };
             check = open.layers.iter_mut().find(watched);
             let too_early = !rules.is_tailed() && observation.began < open.began;
@@ -277,6 +294,9 @@ impl Checker {
         }
         let view = self.views[index].entry(view_key(rules, &observation.instance)).or_default();
         view.was_quiet_until(observation.quiet_until);
+        if rules.source == Source::Stream && !observation.sightings.is_empty() {
+            view.read_from(&observation.instance);
+        }
         // Most observations only move the clock for the cells that they do not name, which cannot
         // undo a failure. Visiting all cells at every line would make a long log quadratic.
         let affects_all_cells = view.changes_health(&observation) || view.coverage.unfinished;
@@ -317,6 +337,7 @@ impl Checker {
                     if let Some(throughout) = &mut self.throughout
                         && rules.watch != Watch::Probe
                         && rules.holds(&slot.resource)
+                        && !slot.is_outage(&sample.shown, rules)
                     {
                         let source = (index, &observation.instance);
                         throughout.observe(source, (id, slot), &sample, &rules.comparison);
@@ -388,7 +409,12 @@ impl Checker {
     }
 }
 
-/// Each instance's log has a view of its own; a layer's queries share one.
+/// Each instance's log has a view of its own. A layer's queries share one, and so do the logs of
+/// the workers and the openings of a stream.
+fn has_own_views(rules: &LayerRules) -> bool {
+    rules.is_tailed() && rules.source.is_instance()
+}
+
 fn view_key(rules: &LayerRules, instance: &Option<Text>) -> Option<Text> {
-    instance.clone().filter(|_| rules.is_tailed())
+    instance.clone().filter(|_| has_own_views(rules))
 }

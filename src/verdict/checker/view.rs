@@ -19,6 +19,8 @@ pub(super) struct LayerView {
     pub(super) failed: Option<Evidence>,
     /// The lines that were read during an injection, for the check that may follow it.
     pub(super) backlog: Vec<BacklogLine>,
+    /// For a stream: the opening that the latest line came from.
+    opening: Option<Text>,
 }
 
 /// How far in time the observations of a layer reach.
@@ -102,6 +104,19 @@ impl LayerView {
 
     pub(super) fn forget_positions(&mut self) {
         self.positions.clear();
+    }
+
+    /// A stream that is opened again may go through the sent values once more.
+    pub(super) fn read_from(&mut self, opening: &Option<Text>) {
+        if self.opening != *opening {
+            self.opening.clone_from(opening);
+            self.forget_positions();
+        }
+    }
+
+    pub(super) fn forget(&mut self, slot: SlotId) {
+        self.slots.get_mut(slot).map(Option::take);
+        self.positions.get_mut(slot).map(std::mem::take);
     }
 
     /// Whether queries start or stop failing with `observation`, or the log gains or loses an

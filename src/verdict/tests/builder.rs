@@ -199,6 +199,7 @@ impl Run {
         self.instances.insert(layer.into(), Some(instance.into()));
         let component = layer.into();
         self.push(Event::InstanceStarted {
+            worker: None,
             instance: instance.into(),
             component,
             pid: Some(7),

@@ -60,6 +60,7 @@ fn an_exit_may_be_expected_after_it_came() {
     let exit =
         ExitRecord { at_us: 255, status: "exit code 3".into(), last_lines: vec!["bye".into()] };
     let instance = InstanceRecord {
+        worker: None,
         program: None,
         instance: "db-2".into(),
         component: "db".into(),

@@ -10,6 +10,7 @@ use crate::config::action::Action;
 use crate::config::hunt::OwnFault;
 use crate::config::scalar::{SignalName, Time};
 use crate::config::scenario::{Actions, Launch, LinkChange, StepKind, WorkerAction};
+use crate::config::worker::WORKER;
 use crate::search::hunt::operation::{Kind, Operation};
 
 impl<'a> Builder<'a> {
@@ -21,6 +22,9 @@ impl<'a> Builder<'a> {
     pub(super) fn begin(&mut self, fault: &Operation, worker: usize, lag: Duration) -> bool {
         if !self.can_begin(fault, worker) {
             return false;
+        }
+        if self.is_of_a_process(fault) {
+            self.hit_worker = worker;
         }
         let subject = || fault.subject.as_str().into();
         let link = |change| StepKind::Link { link: subject(), change };
@@ -65,6 +69,7 @@ impl<'a> Builder<'a> {
         // What is down must be able to start again, and an orphaned connection cannot be healed.
         let could_block_a_start = has(&|other| matches!(other.kind, Kind::Orphan | Kind::Own));
         !is_taken
+            && (self.has_joined(worker) || !self.is_of_a_process(fault))
             && match fault.kind {
                 Kind::Silence => self.has_joined(worker),
                 // A process that cannot reach what it needs may take long to stop in good order.
@@ -90,7 +95,8 @@ impl<'a> Builder<'a> {
                 _ = self.add_for(self.silent_worker, StepKind::Worker(WorkerAction::Resume))
             }
             Kind::Restart | Kind::Crash
-                if !self.impaired(Some(fault)).contains(&*fault.subject) =>
+                if !self.impaired(Some(fault)).contains(&*fault.subject)
+                    && (self.can_start_worker() || !self.is_of_a_process(fault)) =>
             {
                 self.start(&fault.subject);
             }
@@ -110,7 +116,9 @@ impl<'a> Builder<'a> {
     /// Ends what can end, which lets more end, and then the rest whatever is in their way.
     pub(super) fn end_all_faults(&mut self) {
         while self.open_faults().iter().any(|fault| self.end(fault)) {}
-        for fault in std::mem::take(&mut self.faults) {
+        let mut rest = std::mem::take(&mut self.faults);
+        rest.sort_by_key(|fault| self.is_of_a_process(fault));
+        for fault in rest {
             if fault.kind.ends_a_process() {
                 self.start(&fault.subject);
             } else if let Some(undo) = self.own(&fault).and_then(|own| own.undo.as_ref()) {
@@ -134,6 +142,22 @@ impl<'a> Builder<'a> {
         }
     }
 
+    /// Whether it is a fault of one worker's process.
+    fn is_of_a_process(&self, fault: &Operation) -> bool {
+        fault.kind.is_for_a_component() && self.capabilities.target.is_worker(&fault.subject)
+    }
+
+    /// Whether the worker's own process is down or paused.
+    pub(super) fn is_hit(&self, worker: usize) -> bool {
+        self.hit_worker == worker && self.faults.iter().any(|fault| self.is_of_a_process(fault))
+    }
+
+    /// Whether a worker's process, if it has one, can get ready now.
+    pub(super) fn can_start_worker(&self) -> bool {
+        self.capabilities.target.worker.process.is_none()
+            || (self.reaches(&[]) && !self.impaired(None).contains(WORKER))
+    }
+
     /// Whether no fault is in the way of `actions`.
     pub(super) fn reaches(&self, actions: &[Action]) -> bool {
         // Nothing says what a fault of the target's own is in the way of.
@@ -145,13 +169,15 @@ impl<'a> Builder<'a> {
         self.capabilities.target.resolve(actions).is_ok_and(|actions| self.reaches(actions))
     }
 
-    /// The components that may not answer, were it not for the fault `but`.
+    /// The components that may not answer, were it not for the fault `but`. One worker's process
+    /// is in no other's way.
     fn impaired(&self, but: Option<&Operation>) -> IndexSet<&str> {
         let target = &*self.capabilities.target;
-        let hit =
-            self.faults.iter().filter(|fault| Some(*fault) != but).filter_map(|fault| match fault
-                .kind
-            {
+        let hit = self
+            .faults
+            .iter()
+            .filter(|fault| Some(*fault) != but && !self.is_of_a_process(fault))
+            .filter_map(|fault| match fault.kind {
                 Kind::Restart | Kind::Crash | Kind::Pause => Some(fault.subject.as_str()),
                 Kind::Cut | Kind::Stall | Kind::Orphan => {
                     Some(target.links.get(&fault.subject)?.from.as_str())

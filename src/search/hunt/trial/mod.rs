@@ -40,6 +40,8 @@ pub(super) struct Builder<'a> {
     /// The faults that go on. An orphaned connection counts until the next check.
     faults: IndexSet<Operation>,
     silent_worker: usize,
+    /// The worker whose process is down or paused, while one of `faults` says so.
+    hit_worker: usize,
     /// The wait before the next step.
     gap: Duration,
 }
@@ -89,6 +91,7 @@ impl<'a> Builder<'a> {
             jobs: BTreeMap::new(),
             faults: IndexSet::new(),
             silent_worker: 0,
+            hit_worker: 0,
             gap: Duration::ZERO,
         }
     }
@@ -146,7 +149,10 @@ impl<'a> Builder<'a> {
 
     fn add(&mut self, kind: StepKind) -> &mut Step {
         let gap = std::mem::take(&mut self.gap);
-        let step = Step { after: (!gap.is_zero()).then_some(Time(gap)), ..kind.into() };
+        let mut step = Step { after: (!gap.is_zero()).then_some(Time(gap)), ..kind.into() };
+        if step.kind.process().is_some_and(|name| self.capabilities.target.is_worker(name)) {
+            step.only = only(self.workers.get_index_of(&self.hit_worker).unwrap_or_default());
+        }
         &mut self.trial.steps.push_mut((step, self.trial.schedule.moves.len())).0
     }
 

@@ -23,7 +23,8 @@ impl Builder<'_> {
     ) -> bool {
         let (capabilities, joins) = (self.capabilities, !self.has_joined(worker));
         let spec = &capabilities.target.worker;
-        let can_join = self.reaches(&spec.join) && self.reaches(&spec.inject);
+        let can_join =
+            self.reaches(&spec.join) && self.reaches(&spec.inject) && self.can_start_worker();
         if !self.can_inject(worker) || (joins && !can_join) {
             return false;
         }
@@ -112,7 +113,7 @@ impl Builder<'_> {
     fn can_act(&self, worker: usize, actions: &[Action]) -> bool {
         let is_ready =
             self.workers.get(&worker).is_some_and(|it| it.has_joined && !it.is_uncertain);
-        is_ready && self.reaches(actions)
+        is_ready && !self.is_hit(worker) && self.reaches(actions)
     }
 
     fn can_inject(&self, worker: usize) -> bool {
@@ -121,14 +122,18 @@ impl Builder<'_> {
         let is_server_down = self.faults.iter().any(|fault| fault.kind.ends_a_process())
             && !self.reaches(&spec.inject);
         !(spec.terminal.is_some() && is_server_down)
+            && !self.is_hit(worker)
+            && (self.can_start_worker() || !spec.injects_by_restart())
             && self.workers.get(&worker).is_none_or(|it| !it.is_uncertain)
     }
 
     fn inject(&mut self, worker: usize, inject: Inject) {
         let is_blocked = !self.reaches(&self.capabilities.target.worker.inject);
         let can_block = |kind: Kind| !matches!(kind, Kind::Silence | Kind::Lag);
-        let is_in_doubt =
-            self.trial.schedule.doubts_writes && self.faults.iter().any(|it| can_block(it.kind));
+        // A start takes longer than such an injection waits.
+        let is_in_doubt = !self.capabilities.target.worker.injects_by_restart()
+            && self.trial.schedule.doubts_writes
+            && self.faults.iter().any(|it| can_block(it.kind));
         if let Some(state) = self.workers.get_mut(&worker) {
             state.is_uncertain = is_blocked;
         }
