@@ -20,6 +20,8 @@ enum Needs {
     Nothing,
     Kubernetes,
     Slurm,
+    Nomad,
+    Ray,
 }
 
 fn pages() -> Vec<PathBuf> {
@@ -55,7 +57,12 @@ fn blocks(page: &Path) -> Vec<Vec<Example>> {
 }
 
 fn needs(block: &[Example]) -> Needs {
-    let systems = [("-t kubernetes", Needs::Kubernetes), ("-t slurm", Needs::Slurm)];
+    let systems = [
+        ("-t kubernetes", Needs::Kubernetes),
+        ("-t slurm", Needs::Slurm),
+        ("-t nomad", Needs::Nomad),
+        ("-t ray", Needs::Ray),
+    ];
     let named = systems
         .into_iter()
         .find(|(flag, _)| block.iter().any(|example| example.command.contains(flag)));
@@ -110,6 +117,14 @@ fn examples_on_kubernetes_print_what_they_show() {
 #[ignore = "needs Slurm"]
 fn examples_on_slurm_print_what_they_show() {
     assert!(pages().iter().map(|page| run_page(page, Needs::Slurm)).sum::<usize>() > 0);
+}
+
+#[test]
+#[ignore = "needs Nomad and Ray"]
+fn examples_on_nomad_and_ray_print_what_they_show() {
+    for needs in [Needs::Nomad, Needs::Ray] {
+        assert!(pages().iter().map(|page| run_page(page, needs)).sum::<usize>() > 0);
+    }
 }
 
 #[test]

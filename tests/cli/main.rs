@@ -1,10 +1,12 @@
 //! Tests of the real binary. They are one program, so that it is linked once.
 
 mod attach;
+mod daemons;
 mod docs;
 mod evidence;
 mod extends;
 mod faults;
+mod generic_scenarios;
 mod http;
 mod hunt;
 mod known;
@@ -14,9 +16,13 @@ mod kubernetes_live;
 mod kubernetes_own;
 mod kubernetes_versions;
 mod latency;
+mod layer_keys;
 mod library;
 mod marks;
+mod messages;
+mod nomad;
 mod proof;
+mod ray;
 mod reports;
 mod scenarios;
 mod secrets;
@@ -25,6 +31,7 @@ mod sim;
 mod sim_outages;
 mod slurm;
 mod stored;
+mod streams;
 mod support;
 mod sweep;
 mod timelines;

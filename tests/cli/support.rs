@@ -40,6 +40,14 @@ pub fn run(args: &str) -> Done {
     Done { _sandbox: Some(sandbox), ..done }
 }
 
+/// [`Sandbox::run_target`] in a new sandbox.
+#[track_caller]
+pub fn run_target(target: &str, steps: &str, args: &str) -> Done {
+    let sandbox = Sandbox::new();
+    let done = sandbox.run_target(target, steps, args);
+    Done { _sandbox: Some(sandbox), ..done }
+}
+
 /// The path of a file in the repository.
 pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
@@ -117,6 +125,16 @@ impl Sandbox {
             assert_eq!(again.code == 0, done.code == 0, "`check` differs\n{done}");
         }
         done
+    }
+
+    /// [`Sandbox::run`] of `target`, with `steps` as its scenario unless that is empty. `args` are
+    /// split at spaces.
+    #[track_caller]
+    pub fn run_target(&self, target: &str, steps: &str, args: &str) -> Done {
+        self.write("target.toml", target);
+        self.write("steps.toml", format!("steps = [{steps}]"));
+        let scenario = if steps.is_empty() { "" } else { "-s steps.toml" };
+        self.run(format!("-t target.toml {scenario} {args}").split_whitespace())
     }
 
     pub fn done(&self, output: Output) -> Done {

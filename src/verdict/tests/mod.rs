@@ -33,3 +33,4 @@ mod throughout;
 mod uncertain;
 mod values;
 mod waiting;
+mod worker_processes;

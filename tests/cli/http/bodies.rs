@@ -2,7 +2,7 @@
 
 use assert_cmd::Command;
 
-use super::{Server, run};
+use super::Server;
 use crate::support::Sandbox;
 
 fn gzipped(script: &str, input: &[u8]) -> Vec<u8> {
@@ -15,7 +15,7 @@ fn a_gzipped_reply_is_read() {
         answer.headers.push("Content-Encoding: gzip".into());
         answer.body = gzipped("gzip", &answer.body);
     });
-    run(&Sandbox::new(), &server.target(), "", "").passes();
+    Sandbox::new().run_target(&server.target(), "", "").passes();
 }
 
 #[test]
@@ -26,19 +26,21 @@ fn the_limit_on_a_reply_holds_after_decoding() {
         answer.body = body.clone();
     });
     let steps = "{ do.http = 'GET /' }, { expect = { reply.run = ['true'], status = 0 } }";
-    run(&Sandbox::new(), &server.target(), steps, "").errs_with("longer than the limit of 256 MiB");
+    Sandbox::new()
+        .run_target(&server.target(), steps, "")
+        .errs_with("longer than the limit of 256 MiB");
 }
 
 #[test]
 fn json_may_start_with_a_byte_order_mark() {
     let server = Server::new(|_, answer| drop(answer.body.splice(..0, "\u{feff}".bytes())));
     let anchored = server.target() + r"poll.ok = '^\{'";
-    run(&Sandbox::new(), &anchored, "", "").passes();
+    Sandbox::new().run_target(&anchored, "", "").passes();
 
     let of_a_command = r#"
         values = ["mem=8"]
         files.store = "\uFEFF{}"
         worker.inject = { write = "store", text = "\uFEFF{ \"mem\": {{ value }} }" }
         layers = [{ name = "file", poll.run = ["cat", "store"], read.members = "$" }]"#;
-    run(&Sandbox::new(), of_a_command, "", "").passes();
+    Sandbox::new().run_target(of_a_command, "", "").passes();
 }

@@ -1,14 +1,15 @@
-//! A `ca` that the server itself presents, and the run's own certificate.
+//! A `ca` that the server itself presents, a client's certificate, and the run's own.
 
 use std::sync::Arc;
 
 use rcgen::{BasicConstraints, Certificate, CertificateParams, IsCa, KeyPair, date_time_ymd};
 use rustls::pki_types::PrivateKeyDer;
+use rustls::server::WebPkiClientVerifier;
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
-use rustls::{ServerConfig, SupportedProtocolVersion, version};
+use rustls::{RootCertStore, ServerConfig, SupportedProtocolVersion, version};
 
-use super::{Server, run};
-use crate::support::{Done, Sandbox};
+use super::Server;
+use crate::support::{BINARY, Done, Sandbox};
 
 /// As from `openssl req -x509`: self-signed, and a CA's.
 fn certificate(name: &str, years: [i32; 2], key: &KeyPair) -> Certificate {
@@ -34,7 +35,7 @@ fn run_with(
     let sandbox = Sandbox::new();
     sandbox.write("ca.pem", trusted.pem());
     let target = server.target().replace("url =", "ca = '{{ here }}/ca.pem'\nurl =");
-    (run(&sandbox, &target, "", ""), sandbox)
+    (sandbox.run_target(&target, "", ""), sandbox)
 }
 
 #[test]
@@ -57,6 +58,42 @@ fn a_server_may_present_the_ca_itself_but_all_else_is_verified() {
         let bad = certificate(name, years, &key);
         run_with((&bad, &key), &bad, &version::TLS13).0.errs_with(cause);
     }
+}
+
+#[test]
+fn a_server_that_asks_for_a_client_certificate_gets_it() {
+    #[expect(deprecated, reason = "it is the only provider that is built")]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let [server, client] =
+        ["127.0.0.1", "me"].map(|it| rcgen::generate_simple_self_signed([it.into()]).unwrap());
+    let mut clients = RootCertStore::empty();
+    clients.add(client.cert.der().clone()).unwrap();
+    let verifier = WebPkiClientVerifier::builder_with_provider(clients.into(), provider.clone());
+    let key = PrivateKeyDer::Pkcs8(server.signing_key.serialize_der().into());
+    let config =
+        ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
+    let config = config.unwrap().with_client_cert_verifier(verifier.build().unwrap());
+    let config = Arc::new(config.with_single_cert(vec![server.cert.der().clone()], key).unwrap());
+
+    let sandbox = Sandbox::new();
+    sandbox.write("ca.pem", server.cert.pem());
+    sandbox.write("me.pem", client.cert.pem());
+    sandbox.write("me.key", client.signing_key.serialize_pem());
+    sandbox.write("both.pem", client.cert.pem() + &client.signing_key.serialize_pem());
+    let run = |keys: &str| {
+        let keys = format!("{keys}\nurl =").replace("'@", "'{{ here }}/");
+        sandbox.write(
+            "t.toml",
+            Server::with(Some(config.clone()), |_, _| {}).target().replace("url =", &keys),
+        );
+        let mut command = sandbox.command(BINARY);
+        command.args(["-t", "t.toml"]).env("SSL_CERT_FILE", sandbox.path("ca.pem"));
+        sandbox.finish(command)
+    };
+    run("ca = '@ca.pem'\ncert = '@me.pem'\nkey = '@me.key'").passes();
+    run("cert = '@both.pem'").passes();
+    run("ca = '@ca.pem'").errs_with("injection did not produce a result");
+    run("ca = '@ca.pem'\ncert = '@me.pem'").errs_with("cannot use the client certificate");
 }
 
 const STORE: &str = r#"
@@ -89,7 +126,7 @@ fn the_runs_certificate_and_scratch_are_made_however_a_template_reaches_them() {
             ("components.it.files.path.template = 'path.j2'".into(), String::new()),
             (String::new(), format!("{{ do = {{ write = 'path', text = \"{path}\" }} }},")),
         ] {
-            run(&sandbox, &(STORE.to_owned() + &more), &(step + &is_made), "").passes();
+            sandbox.run_target(&(STORE.to_owned() + &more), &(step + &is_made), "").passes();
         }
     }
 }
@@ -99,5 +136,5 @@ fn words_outside_templates_make_no_certificate() {
     let target = STORE.to_owned() + "# No tls.cert, and no scratch.";
     let none =
         "{ expect = { reply.run = ['ls'], matches = ['scratch|tls'], count = 0 }, hold = '0s' }";
-    run(&Sandbox::new(), &target, none, "").passes();
+    Sandbox::new().run_target(&target, none, "").passes();
 }

@@ -12,8 +12,6 @@ use std::time::Instant;
 
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 
-use crate::support::{Done, Sandbox};
-
 const TARGET: &str = r#"
 values = ["mem=8"]
 [components.api]
@@ -118,13 +116,4 @@ fn exchange(
     write!(stream, "Content-Length: {length}\r\n\r\n")?;
     stream.write_all(&body)?;
     stream.flush()
-}
-
-/// Runs `target`, with `steps` as its scenario unless that is empty.
-#[track_caller]
-fn run(sandbox: &Sandbox, target: &str, steps: &str, args: &str) -> Done {
-    sandbox.write("target.toml", target);
-    sandbox.write("steps.toml", format!("steps = [{steps}]"));
-    let scenario = if steps.is_empty() { "" } else { "-s steps.toml" };
-    sandbox.run(format!("-t target.toml {scenario} {args}").split_whitespace())
 }

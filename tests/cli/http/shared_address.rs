@@ -5,7 +5,6 @@ use std::net::TcpListener;
 use std::os::unix::net::UnixListener;
 use std::{env, fs};
 
-use super::run;
 use crate::support::{Sandbox, eventually};
 
 const START: &str = "{ expect = { log = 'api', matches = ['listening'] }, as = 'first' },
@@ -92,7 +91,8 @@ fn target(address: (&str, &str), if_taken: &str) -> String {
 fn the_first_instance_does_not_answer_for_the_second() {
     for address in ONE_ADDRESS {
         let steps = format!("{START}, {{ check = true, instances = ['second'] }}");
-        run(&Sandbox::new(), &target(address, "wait"), &steps, "")
+        Sandbox::new()
+            .run_target(&target(address, "wait"), &steps, "")
             .errs_with("api.2 shares an address with api")
             .says("the component's own `ports`");
     }
@@ -104,7 +104,8 @@ fn the_second_instance_does_not_answer_for_the_first() {
         "{START}, {{ expect = {{ log = 'second', matches = ['listening'] }} }},
         {{ check = true, instances = ['first'] }}"
     );
-    run(&Sandbox::new(), &target(ONE_ADDRESS[2], "replace"), &steps, "")
+    Sandbox::new()
+        .run_target(&target(ONE_ADDRESS[2], "replace"), &steps, "")
         .errs_with("api shares an address with api.2");
 }
 
@@ -114,7 +115,7 @@ fn one_component_does_not_answer_for_another() {
         + &component("replica", ONE_ADDRESS[1], "wait")
         + "depends_on = ['api']\n[[layers]]\nname = 'replica'\npoll.http = 'GET /'\n"
         + "read.regex = '(?<resource>.+)=(?<value>.+)'";
-    run(&Sandbox::new(), &target, "", "").errs_with("replica shares an address with api");
+    Sandbox::new().run_target(&target, "", "").errs_with("replica shares an address with api");
 }
 
 #[test]
@@ -126,7 +127,7 @@ fn a_standby_may_wait_for_the_address() {
         "{START}, {{ check = true, instances = ['first'] }}, {{ stop = 'first' }},
         {{ check = true, instances = ['second'] }}"
     );
-    run(&Sandbox::new(), &target(ONE_ADDRESS[0], "wait"), &steps, "").passes();
+    Sandbox::new().run_target(&target(ONE_ADDRESS[0], "wait"), &steps, "").passes();
 }
 
 #[test]
@@ -140,6 +141,6 @@ fn instances_with_addresses_of_their_own_run_side_by_side() {
         (host, &format!("http://{host}")),
         ("{{ instance }}.sock", "unix:{{ instance }}.sock"),
     ] {
-        run(&Sandbox::new(), &target(address, "wait"), &steps, "").passes();
+        Sandbox::new().run_target(&target(address, "wait"), &steps, "").passes();
     }
 }

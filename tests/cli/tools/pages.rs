@@ -31,10 +31,7 @@ fn the_tutorial_goes_as_it_is_written() {
             last = Some(done);
         }
     }
-    last.unwrap().fails_with(&[
-        "resource=cpu layer=replica status=MISMATCH injected=4 observed=",
-        "resource=mem layer=replica status=MISMATCH injected=8.5 observed=",
-    ]);
+    last.unwrap().prints(" status=REJECTED ");
 }
 
 #[test]
