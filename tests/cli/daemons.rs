@@ -136,7 +136,7 @@ fn a_hunt_hits_the_workers_and_a_sweep_keeps_to_the_most() {
     let done = sandbox.run("hunt -t t.toml --seed 1 --trials 16".split(' '));
     let operations =
         done.passes().prints("judged=16 findings=0").verdict()["hunt"]["operations"].clone();
-    for name in ["restart:worker", "crash:worker", "pause:worker", "leave"] {
+    for name in ["restart", "crash", "pause", "leave"] {
         assert!(operations[name].as_u64() > Some(0), "{name}: {operations}");
     }
     let done = sandbox.run("sweep -t t.toml --samples 0 --settle 0 cpu".split(' '));

@@ -78,10 +78,12 @@ impl LayerCheck {
         cell.and_then(|cell| cell.take_if(|cell| cell.failure.is_none())).is_some()
     }
 
-    pub(super) fn mark_down(&mut self, id: SlotId) {
+    /// The cell ends on the evidence that it has, whatever the layer shows of other workers later.
+    pub(super) fn mark_down(&mut self, id: SlotId, view: &LayerView) {
         if let Some(Some(cell)) = self.cells.get_mut(id) {
             cell.is_down = true;
         }
+        self.finalize_failure(id, view, view.coverage, view.failed.as_ref());
     }
 
     pub(super) fn slots(&self) -> impl Iterator<Item = SlotId> {
@@ -137,7 +139,7 @@ impl LayerCheck {
 
     /// Tells the cell whether the query that began at `began` has failed for it.
     pub(super) fn queried(&mut self, id: SlotId, view: &LayerView, began: Micros) {
-        if let Some(Some(cell)) = self.cells.get_mut(id) {
+        if let Some(Some(cell @ OpenCell { is_down: false, .. })) = self.cells.get_mut(id) {
             cell.queried(began, view.failed_query(id).is_some());
         }
     }
@@ -155,7 +157,7 @@ impl LayerCheck {
         else {
             return;
         };
-        if sample.epoch < expectation.epoch {
+        if sample.epoch < expectation.epoch || cell.is_down {
             return;
         }
         let (resource, comparison) = (&slot.resource, &rules.comparison);

@@ -24,9 +24,9 @@ impl Checker {
         let checks = self.check.iter_mut().flat_map(|open| &mut open.layers);
         for check in checks.filter(|check| self.layers[check.layer].source == Source::Workers) {
             let slots = self.expected.slots.iter().enumerate();
-            slots
-                .filter(|(_, slot)| slot.worker == *worker)
-                .for_each(|(id, _)| check.mark_down(id));
+            for (id, _) in slots.filter(|(_, slot)| slot.worker == *worker) {
+                self.views[check.layer].values().for_each(|view| check.mark_down(id, view));
+            }
         }
     }
 

@@ -44,6 +44,15 @@ fn a_new_process_must_log_the_value_again() {
 }
 
 #[test]
+fn the_other_workers_confirm_nothing_for_one_that_has_died() {
+    let mut run = Run::new([LayerRules { source: Source::Workers, ..log() }]);
+    start(&mut run, "agent");
+    run.inject("a=1 other/a=2").check().look(1, "log", "a=1 other/a=2").exit("agent");
+    run.settle("log", "").stands("UNREACHABLE MATCH");
+    run.check().settle("log", "").stands("UNREACHABLE MATCH UNREACHABLE MATCH");
+}
+
+#[test]
 fn only_a_stream_that_was_opened_again_may_go_back() {
     for (opening, status) in [("log.2", "MATCH"), ("log", "MISMATCH")] {
         let mut run = Run::new([LayerRules { source: Source::Stream, ..log() }]);
