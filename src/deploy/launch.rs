@@ -211,7 +211,10 @@ impl Deployment {
         if self.launches.borrow().watchers.is_empty() {
             return self.retire(instance).await;
         }
-        if self.stop(instance, Signal::SIGTERM, END_TIME).await.is_err() {
+        if let Err(error) = self.stop(instance, Signal::SIGTERM, END_TIME).await {
+            if !instance.processes.is_dead() {
+                self.events.note(format!("{error}, so it was killed"));
+            }
             kill_all(instance.processes.with_family()).await;
             let _ = clock::timeout(END_TIME, instance.ended()).await;
         }

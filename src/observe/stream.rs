@@ -27,6 +27,12 @@ const GAP_NOTES: usize = 5;
 /// A stream that breaks sooner than this is not opened again at once.
 const STEADY_TIME: Duration = Duration::from_secs(1);
 
+/// What a stream sends up to its first pause of this length is the state from before it was opened.
+const QUIET_TIME: Duration = Duration::from_millis(250);
+
+/// The same for a stream that never pauses so long.
+const LONGEST_START: Duration = Duration::from_secs(2);
+
 /// How often a stream that keeps sending is given time to pause, before it counts as read.
 const DRAIN_ROUNDS: usize = 8;
 
@@ -38,10 +44,14 @@ pub(crate) struct Stream {
     events: Rc<dyn EventSink>,
     /// Why it is not open. `None` while it is.
     failure: watch::Sender<Option<Evidence>>,
+    /// The one that it was last opened on.
+    instance: RefCell<Option<Text>>,
     openings: Cell<usize>,
-    broke_at: Cell<Instant>,
-    /// How many pieces have come.
-    pieces: Cell<u64>,
+    /// When it was opened, until it has been given time to tell the state of before.
+    opened_at: Cell<Option<Instant>>,
+    last_piece_at: Cell<Instant>,
+    /// When it last broke, and why.
+    last_break: RefCell<(Instant, String)>,
 }
 
 impl Stream {
@@ -61,9 +71,11 @@ impl Stream {
             log,
             events,
             failure: watch::Sender::new(Some(failure)),
+            instance: RefCell::default(),
             openings: Cell::new(0),
-            broke_at: Cell::new(Instant::now()),
-            pieces: Cell::new(0),
+            opened_at: Cell::new(None),
+            last_piece_at: Cell::new(Instant::now()),
+            last_break: RefCell::new((Instant::now(), String::new())),
         }
     }
 
@@ -71,19 +83,29 @@ impl Stream {
         self.failure.borrow().clone()
     }
 
+    /// Waits until it is open, and has paused since. It may begin with the state so far, which must
+    /// not be taken for the answer to an injection.
     pub(crate) async fn opened(&self) {
         let _ = self.failure.subscribe().wait_for(Option::is_none).await;
+        while let Some(opened_at) = self.opened_at.get() {
+            let quiet_at = opened_at.max(self.last_piece_at.get()) + QUIET_TIME;
+            match quiet_at.min(opened_at + LONGEST_START).checked_duration_since(Instant::now()) {
+                Some(rest) => tokio::time::sleep(rest).await,
+                None => self.opened_at.set(None),
+            }
+            self.catch_up().await;
+        }
     }
 
     /// Reads all that had come when it was called. No call tells what a connection has yet to hand
     /// over, so this lets the runtime poll until two rounds in a row bring nothing.
     pub(crate) async fn catch_up(&self) {
         for _ in 0..DRAIN_ROUNDS {
-            let before = self.pieces.get();
+            let before = self.last_piece_at.get();
             for _ in 0..2 {
                 tokio::time::sleep(Duration::from_micros(1)).await;
             }
-            if self.pieces.get() == before {
+            if self.last_piece_at.get() == before {
                 break;
             }
         }
@@ -99,8 +121,9 @@ impl Stream {
                 Ok(failure) => failure,
                 Err(error) => return error.during(format!("the stream of {} failed", self.layer)),
             };
+            let why = failure.text.lines().next().unwrap_or_default().to_owned();
             if self.failure.send_replace(Some(failure)).is_none() {
-                self.broke_at.set(Instant::now());
+                self.last_break.replace((Instant::now(), why));
                 self.record_state();
                 if began.elapsed() > STEADY_TIME {
                     unsteady_since = Instant::now();
@@ -123,6 +146,7 @@ impl Stream {
                 return Ok(Evidence { source: self.layer.clone(), text: error.message.into() });
             }
         };
+        self.instance.replace(instance.as_ref().map(|instance| instance.name().into()));
         let prepare = |action| PreparedAction::new(action, instance, &deployment.scope());
         let prepared = layer.observer.action().map(prepare).transpose()?.flatten();
         let prepared = prepared.ok_or_else(|| RunError::new("its `when` is false"))?;
@@ -148,15 +172,23 @@ impl Stream {
             Err(reply) => return Ok(reply),
         };
         let (patterns, mut bytes) = (&prepared.call.patterns, Vec::new());
-        if patterns.ok.is_none() {
-            self.begin_opening();
+        match &patterns.ok {
+            None => self.begin_opening(),
+            // Why it broke before says more.
+            Some(_) if self.openings.get() > 0 => {}
+            Some(ok) => self.failure.send_modify(|failure| {
+                let text = format!("no line of it has matched `{ok}` yet");
+                failure
+                    .iter_mut()
+                    .for_each(|it| it.text = deployment.secrets().excerpt(&text, "").into());
+            }),
         }
         loop {
             match reply.next().await {
                 Ok(piece) => bytes.extend(piece),
                 Err(end) => return Ok(end),
             }
-            self.pieces.update(|count| count + 1);
+            self.last_piece_at.set(Instant::now());
             // The log makes a note of a line that is too long.
             let whole = memchr::memrchr(b'\n', &bytes).map(|newline| newline + 1);
             let Some(length) = whole.or((bytes.len() > LINE_LIMIT).then_some(bytes.len())) else {
@@ -181,12 +213,12 @@ impl Stream {
 
     fn begin_opening(&self) {
         let earlier = self.openings.replace(self.openings.get() + 1);
-        self.tail.borrow_mut().reopen(format!("{}.{}", self.layer, earlier + 1).into());
-        if let Some(failure) =
-            self.failure.send_replace(None).filter(|_| (1..=GAP_NOTES).contains(&earlier))
-        {
-            let gap = self.events.time(Instant::now()) - self.events.time(self.broke_at.get());
-            let why = failure.text.lines().next().unwrap_or_default();
+        self.tail.borrow_mut().reopen(self.instance.borrow().clone(), earlier + 1);
+        self.opened_at.set(Some(Instant::now()));
+        self.failure.send_replace(None);
+        if (1..=GAP_NOTES).contains(&earlier) {
+            let (broke_at, why) = &*self.last_break.borrow();
+            let gap = self.events.time(Instant::now()) - self.events.time(*broke_at);
             self.events.note(format!(
                 "the stream of {} was broken for {}: {why}",
                 self.layer,
@@ -199,6 +231,7 @@ impl Stream {
     fn record_state(&self) {
         self.events.record(Event::Looked(Observation {
             layer: self.layer.clone(),
+            instance: self.instance.borrow().clone(),
             began: self.events.time(Instant::now()),
             failed: self.failure(),
             ..Observation::default()

@@ -26,7 +26,9 @@ pub(crate) type ReadUntil = Rc<Cell<Option<Micros>>>;
 pub(crate) struct Tail {
     plan: Rc<Plan>,
     layer: usize,
-    instance: Text,
+    instance: Option<Text>,
+    /// For a stream: how often it has been opened.
+    opening: Option<usize>,
     /// The one worker that all lines are about.
     worker: Option<Text>,
     /// Set if the end of its file says nothing of time: there are other logs, or bytes on their way.
@@ -53,7 +55,7 @@ impl Tail {
     pub(crate) fn new(
         plan: Rc<Plan>,
         layer: usize,
-        instance: Text,
+        instance: Option<Text>,
         events: Rc<dyn EventSink>,
         secrets: Secrets,
     ) -> Self {
@@ -61,6 +63,7 @@ impl Tail {
             plan,
             layer,
             instance,
+            opening: None,
             worker: None,
             shared: None,
             unfinished_since: None,
@@ -82,8 +85,8 @@ impl Tail {
     }
 
     /// The lines come from another opening of the stream from now on.
-    pub(super) fn reopen(&mut self, name: Text) {
-        self.instance = name;
+    pub(super) fn reopen(&mut self, instance: Option<Text>, opening: usize) {
+        (self.instance, self.opening) = (instance, Some(opening));
         self.reported.clear();
     }
 
@@ -161,7 +164,8 @@ impl Tail {
         let read_until = self.shared.as_ref().map_or(self.read_until, |shared| shared.get());
         self.events.record(Event::Looked(Observation {
             layer: self.plan.layers[self.layer].name.clone(),
-            instance: Some(self.instance.clone()),
+            instance: self.instance.clone(),
+            opening: self.opening,
             quiet_until: read_until.filter(|_| !self.sightings.is_empty()),
             sightings: std::mem::take(&mut self.sightings),
             ..look

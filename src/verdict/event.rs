@@ -282,7 +282,7 @@ pub(crate) enum Source {
     Instance,
     /// Each worker's own process.
     Workers,
-    /// A stream, whose lines still count after it has been opened again.
+    /// A stream, which may break and be opened again.
     Stream,
 }
 
@@ -413,9 +413,12 @@ pub(crate) struct CheckTerms {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Observation {
     pub(crate) layer: Text,
-    /// Whose log was read, or which opening of a stream. After [`Event::WatchStarted`], also who was asked.
+    /// Whose log or stream was read. After [`Event::WatchStarted`], also who was asked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) instance: Option<Text>,
+    /// With lines of a stream: how often that had been opened.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) opening: Option<usize>,
     pub(crate) began: Micros,
     /// The log ends in an unfinished line, which began after this moment.
     #[serde(default, skip_serializing_if = "Option::is_none")]

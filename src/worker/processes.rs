@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
 use futures_util::{StreamExt, TryStreamExt, stream};
+use regex::Regex;
 
 use super::Workers;
 use super::actions::Actors;
@@ -14,6 +15,7 @@ use crate::action::ACTION_TIME;
 use crate::config::scenario::{Launch, Settings};
 use crate::deploy::Readiness;
 use crate::deploy::instance::Instance;
+use crate::follow::{Found, Reader};
 use crate::template::scope::{Holders, Holdings};
 use crate::verdict::Text;
 use crate::verdict::event::{Event, RunError, Values};
@@ -23,6 +25,11 @@ struct Refusal {
     reason: String,
     /// The one that it objects to, if it says.
     resource: Option<Text>,
+}
+
+struct RefusalWatch {
+    patterns: Vec<Rc<Regex>>,
+    found: Option<Refusal>,
 }
 
 impl Workers {
@@ -69,20 +76,21 @@ impl Workers {
             answers.sent.extend(holdings.values.keys().map(|name| (name.clone(), moment)));
             let readiness = self.launch(worker, holdings.after(), &none)?;
             let instance = readiness.instance.clone();
-            let Err(error) = self.deployment.await_ready(readiness, patience).await else {
+            let Some(Refusal { reason, resource }) =
+                self.ready_or_refusal(readiness, patience).await?
+            else {
                 return Ok(self.join_once(worker, &holdings.after()).await?);
             };
-            let refusal = self.refusal(&instance)?.filter(|_| !holdings.values.is_empty());
-            let Some(Refusal { reason, resource }) = refusal else {
-                let error =
-                    error.during(format!("injection did not produce a result for {worker}"));
-                return Err(Unanswered { error, may_be_excused: !instance.processes.is_dead() });
-            };
+            if holdings.values.is_empty() {
+                let error = format!("{worker} refuses the values that it had before: {reason}");
+                return Err(RunError::new(error).into());
+            }
             self.events.record(Event::ExitExpected { instance: instance.name.clone() });
             self.end_process(worker).await;
             let resource = resource.filter(|name| holdings.values.contains_key(name));
             let refused =
                 holdings.values.extract_if(.., |name, _| resource.iter().all(|it| it == name));
+            let reason = self.deployment.secrets().excerpt(&reason, "");
             answers.rejected.extend(refused.map(|(name, _)| (name, reason.clone())));
         }
         Ok(())
@@ -131,20 +139,49 @@ impl Workers {
         self.make_known(actors).await.map_err(|error| error.during("worker join failed"))
     }
 
-    /// What the `refused` of a `ready` action finds in the lines of a process that did not get ready.
-    fn refusal(&self, instance: &Instance) -> Result<Option<Refusal>, RunError> {
-        let lines = instance.log.first_and_last_lines();
+    /// Waits until a new process is ready, or logs a line that the `refused` of a `ready` action matches.
+    async fn ready_or_refusal(
+        &self,
+        readiness: Readiness,
+        patience: Option<Duration>,
+    ) -> Result<Option<Refusal>, Unanswered> {
+        let instance = readiness.instance.clone();
         let ready = self.target().worker.process.iter().flat_map(|process| process.ready.iter());
-        for pattern in ready.filter_map(|action| action.patterns.refused.as_ref()) {
-            let pattern = pattern.compile(&instance.scope)?;
-            if let Some((line, groups)) =
-                lines.iter().find_map(|it| Some((it, pattern.captures(it)?)))
-            {
-                let group = |name| groups.name(name).map(|group| group.as_str());
-                let reason = group("reason").unwrap_or(line).trim().into();
-                return Ok(Some(Refusal { reason, resource: group("resource").map(Text::from) }));
-            }
+        let patterns =
+            ready.filter_map(|it| Some(it.patterns.refused.as_ref()?.compile(&instance.scope)));
+        let patterns = patterns.collect::<Result<_, _>>().map_err(RunError::from)?;
+        let watch = instance.log.attach(RefusalWatch { patterns, found: None });
+        let mut news = instance.log.news();
+        let refused =
+            async { while watch.borrow().found.is_none() && news.changed().await.is_ok() {} };
+        let ready = tokio::select! {
+            ready = self.deployment.await_ready(readiness, patience) => ready,
+            () = refused => Ok(()),
+        };
+        instance.log.catch_up().await;
+        let refusal = watch.borrow_mut().found.take();
+        match ready {
+            Err(error) if refusal.is_none() => Err(Unanswered {
+                error: error
+                    .during(format!("injection did not produce a result for {}", instance.name)),
+                may_be_excused: !instance.processes.is_dead(),
+            }),
+            _ => Ok(refusal),
         }
-        Ok(None)
+    }
+}
+
+impl Reader for RefusalWatch {
+    fn found(&mut self, found: &Found<'_>) {
+        let (Found::Lines(block) | Found::Unfinished(block), None) = (found, &self.found) else {
+            return;
+        };
+        self.found = self.patterns.iter().find_map(|pattern| {
+            let (_, line) = block.matching(pattern).next()?;
+            let groups = pattern.captures(line)?;
+            let group = |name| groups.name(name).map(|group| group.as_str());
+            let reason = group("reason").unwrap_or(line).trim().into();
+            Some(Refusal { reason, resource: group("resource").map(Text::from) })
+        });
     }
 }

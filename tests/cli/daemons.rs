@@ -74,6 +74,12 @@ fn what_a_worker_refuses_at_its_start_is_rejected_and_the_rest_arrives() {
     let done = run_target(&daemon(""), &steps, "");
     assert_eq!(done.passes().cell("cpu", "store")["observed"], "4");
 
+    let stays = daemon(
+        r#"files."agent.sh" = "echo bad cpu: no; exec tail -f /dev/null"
+        worker.ready = { run = ["false"], timeout = "1h", refused = '^bad ' }"#,
+    );
+    run_target(&stays, "", "cpu=1").exits(1).prints("status=REJECTED");
+
     let unknown = daemon("worker.ready.refused = 'never'");
     run_target(&unknown, "", "cpu=-1").errs_with("it ended before it was ready").says("bad cpu");
 }
@@ -140,7 +146,7 @@ fn a_hunt_hits_the_workers_and_a_sweep_keeps_to_the_most() {
         assert!(operations[name].as_u64() > Some(0), "{name}: {operations}");
     }
     let done = sandbox.run("sweep -t t.toml --samples 0 --settle 0 cpu".split(' '));
-    assert_eq!(done.prints("it is negative").verdict()["about"]["workers"], 4);
+    assert_eq!(done.passes().verdict()["about"]["workers"], 4);
 }
 
 #[test]

@@ -49,6 +49,8 @@ fn they_find_what_they_are_for() {
 #[test]
 fn one_that_the_target_cannot_express_says_what_it_lacks() {
     run_target(TARGET, "", "-s rejoin").is_refused("needs `leave` in `[worker]`");
+    let tailed = TARGET.replace(r#"poll.run = ["cat", "store"]"#, "tail = 'db'");
+    run_target(&tailed, "", "-s remove").is_refused("a layer that can show an absence");
     let excused = format!("hunt.without = ['restart:db', 'restart:off']\n{TARGET}");
     run_target(&excused, "", "-s restart").is_refused("`hunt.without`");
 }

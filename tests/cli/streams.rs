@@ -80,3 +80,29 @@ fn a_stream_is_for_all_workers_and_its_fatal_line_ends_the_run() {
     run_target(&format!("{TARGET}stream.fatal = '^mem 8'"), "", "--timeout 1h")
         .errs_with("the stream of feed failed");
 }
+
+/// A server that has its values in a folder of its own, and a stream that begins with them.
+const SNAPSHOT: &str = r#"
+values = ["mem=8"]
+components.db = { run = ["sh", "-c", "echo 'mem 3' >state; echo up; exec tail -f /dev/null"], ready.log = 'up' }
+worker.inject.run = ["sh", "-c", 'echo "$1 $2" >>state', "-", "{{ resource }}", "{{ value }}"]
+[[layers]]
+name = "db"
+read.regex = '^(?<resource>\w+) (?<value>\d+)$'
+stream.ok = '^mem 3'
+stream.run = ["sh", "-c", 'tail -n +1 -f state 2>&1 | while read -r l; do case $l in *truncated) exit ;; esac; echo "$l"; done']
+"#;
+
+#[test]
+fn the_state_that_a_stream_begins_with_proves_no_injection() {
+    let lost = SNAPSHOT.replace(">>state", ">/dev/null").replace("stream.ok = '^mem 3'", "");
+    run_target(&lost, "", "--timeout 500ms mem=3")
+        .fails_with(&["resource=mem layer=db status=UNREACHABLE injected=3 observed=<none>"]);
+}
+
+#[test]
+fn a_new_instance_must_show_the_values_itself() {
+    let steps = format!("{FIRST}, {{ restart = 'db' }}, {{ check = true, timeout = '1s' }}");
+    let done = run_target(SNAPSHOT, &steps, "");
+    assert!(done.exits(1).failures()[0].ends_with(" step=5"), "{done}");
+}

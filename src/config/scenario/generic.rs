@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Check, Inject, Injected, Launch, Scenario, Step, StepKind, WorkerAction};
-use crate::config::layer::{Layer, Observer};
+use crate::config::layer::Layer;
 use crate::config::scalar::Time;
 use crate::config::target::Target;
 use crate::source::{At, InputError};
@@ -58,6 +58,9 @@ fn update() -> Parts {
 
 fn remove(target: &Target) -> Result<Parts, &'static str> {
     let pair = target.values.last().ok_or("`values`, of which it removes the last")?;
+    if !target.layers.iter().any(|layer| shows_absence(layer)) {
+        return Err("a layer that can show an absence: a `poll`, a `probe`, or one with `removed`");
+    }
     let name = pair.split_once('=').map_or(pair.as_str(), |(name, _)| name);
     let removal = Inject {
         remove: vec![At { value: name.into(), place: pair.place.clone() }],
@@ -74,9 +77,20 @@ fn remove(target: &Target) -> Result<Parts, &'static str> {
     Ok(("Remove the last of the target's values, and keep the others", gap, steps))
 }
 
+fn shows_absence(layer: &Layer) -> bool {
+    layer.observer.line_readers().is_none_or(|[_, removed]| !removed.is_empty())
+}
+
 fn rejoin(target: &Target) -> Result<Parts, &'static str> {
     if !target.worker.can_leave() {
         return Err("`leave` in `[worker]`");
+    }
+    let outlives_it =
+        |layer: &Layer| layer.component(target).is_none_or(|it| !target.is_worker(it));
+    if !target.layers.iter().any(|layer| shows_absence(layer) && outlives_it(layer)) {
+        return Err(
+            "a layer outside the worker that can show an absence: a `poll`, a `probe`, or one with `removed`",
+        );
     }
     let steps = vec![
         check(None, Check::default()),
@@ -110,7 +124,9 @@ fn restart(target: &Target) -> Result<Parts, &'static str> {
         let (instance, launch) = (name.into(), Launch::default());
         steps.push(StepKind::Restart { instance, signal: None, launch }.into());
         // A new instance may log only what changes.
-        let is_own_log = |layer: &&At<Layer>| matches!(&layer.observer, Observer::Tail { component, .. } if component.value == name);
+        let is_own_log = |layer: &&At<Layer>| {
+            layer.observer.line_readers().is_some() && layer.component(target) == Some(name)
+        };
         let (logs, asked): (Vec<_>, Vec<_>) = target.layers.iter().partition(is_own_log);
         gap.extend(
             logs.iter().map(|it| format!(" What {} holds just after its restart.", it.name)),

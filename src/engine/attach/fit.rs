@@ -20,6 +20,10 @@ impl KeptSystem {
     pub(super) fn check_restart(&self, names: &[String]) -> Result<Vec<Text>, InputError> {
         let components = &self.testbed.plan.target.components;
         let check = |name: &String| match components.get(name) {
+            None if self.testbed.plan.target.is_worker(name) => {
+                Err(InputError::new("every attached run starts workers of its own")
+                    .hint("leave `--restart worker` out"))
+            }
             None => Err(InputError::unknown("component", name, components.keys())),
             Some(component) if component.run.is_none() => {
                 let error = format!("`{name}` has no `run`, so it cannot be started again");

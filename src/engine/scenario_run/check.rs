@@ -15,7 +15,7 @@ use crate::observe::query::Query;
 use crate::plan::step::PlannedStep;
 use crate::verdict::checker::Pending;
 use crate::verdict::condition::Attempt;
-use crate::verdict::event::{CheckTerms, Event, Evidence, RULES, RunError};
+use crate::verdict::event::{CheckTerms, Event, Evidence, Observation, RULES, RunError};
 use crate::verdict::{Micros, Text};
 
 /// How late a sleep may end.
@@ -185,9 +185,11 @@ impl ScenarioRun<'_> {
                 Err(_) if is_dead() => {}
                 Err(error) => return Err(error),
             },
-            (None, _) if !self.plan().layers[*layer].source.is_instance() => {
-                let look = self.testbed.read_layer(*layer).await;
-                look.into_iter().for_each(|look| self.recorder.record(Event::Looked(look)));
+            (None, instance) if !self.plan().layers[*layer].source.is_instance() => {
+                if let Some(look) = self.testbed.read_layer(*layer).await {
+                    let instance = instance.as_ref().map(|instance| instance.name.clone());
+                    self.recorder.record(Event::Looked(Observation { instance, ..look }));
+                }
             }
             (None, Some(instance)) => self.testbed.logs.look(instance, *layer).await,
             _ => {}

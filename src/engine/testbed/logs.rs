@@ -97,7 +97,7 @@ impl LogReaders {
             if let Observer::Tail { component: tailed, .. } = &layer.observer
                 && tailed.value == **component
             {
-                let mut tail = self.new_tail(index, name);
+                let mut tail = self.new_tail(index, Some(name));
                 if worker.is_some() {
                     tail = tail.shared(self.read_until[index].clone(), worker.clone());
                 }
@@ -112,8 +112,14 @@ impl LogReaders {
         }
     }
 
-    fn new_tail(&self, layer: usize, name: &Text) -> Tail {
-        Tail::new(self.plan.clone(), layer, name.clone(), self.events.clone(), self.secrets.clone())
+    fn new_tail(&self, layer: usize, instance: Option<&Text>) -> Tail {
+        Tail::new(
+            self.plan.clone(),
+            layer,
+            instance.cloned(),
+            self.events.clone(),
+            self.secrets.clone(),
+        )
     }
 
     /// Opens the stream of each layer that has one, and that the system can show.
@@ -124,8 +130,7 @@ impl LogReaders {
             {
                 continue;
             }
-            let tail =
-                self.new_tail(index, &layer.name).shared(self.read_until[index].clone(), None);
+            let tail = self.new_tail(index, None).shared(self.read_until[index].clone(), None);
             let stream = Rc::new(Stream::new(&layer.name, tail, deployment, self.events.clone()));
             self.streams.borrow_mut().insert(index, stream.clone());
             let (deployment, events) = (deployment.clone(), self.events.clone());

@@ -114,7 +114,7 @@ impl PreparedHunt {
                 (Ok(_), _) => {}
                 (Err(_), Kind::Remove) => self.capabilities.leave_out(
                     &operation,
-                    "`inject` must handle a `value` that is none, or send `held`".into(),
+                    "`inject` must handle a `value` that is none, or send `held` whatever is missing from it".into(),
                 ),
                 (Err(error), Kind::Job) => self.capabilities.leave_out(&operation, error.message),
                 (Err(error), _) => return Err(error),

@@ -178,7 +178,7 @@ impl Checker {
         }
         if (0..self.layers.len()).all(is_covered) {
             let covered = self.expected.slots.iter_mut().filter(|slot| open.scope.covers(slot));
-            covered.for_each(|slot| slot.may_vanish = false);
+            covered.for_each(|slot| slot.outage_after = None);
         }
         self.expire_alternatives(&open.scope);
         if let Some(throughout) = &mut self.throughout {

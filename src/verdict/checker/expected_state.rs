@@ -46,8 +46,9 @@ pub(super) struct Slot {
     pub(super) overtaken: Vec<Option<Text>>,
     /// For what is used or free: the worker does not have the resource.
     pub(super) is_gone: bool,
-    /// The worker's process was stopped since the last check of all layers.
-    pub(super) may_vanish: bool,
+    /// If the worker's process was stopped since the last check of all layers: how many of `sent`
+    /// it may have had then.
+    pub(super) outage_after: Option<usize>,
 }
 
 /// What the layers should show for one slot.
@@ -173,7 +174,7 @@ impl Slot {
             sent: Vec::new(),
             overtaken: Vec::new(),
             is_gone: false,
-            may_vanish: false,
+            outage_after: None,
         }
     }
 

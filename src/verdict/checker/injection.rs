@@ -48,6 +48,12 @@ impl PreparedInjection {
     pub(super) fn is_answered(&self) -> bool {
         self.unanswered.is_empty()
     }
+
+    /// Whether the slot's last sent value is still waiting for its answer.
+    pub(super) fn is_sending(&self, worker: &str, slot: SlotId) -> bool {
+        self.marked
+            && self.unanswered.get(worker).is_some_and(|all| all.iter().any(|it| it.slot == slot))
+    }
 }
 
 impl Checker {

@@ -168,7 +168,11 @@ impl LayerCheck {
         let is_late = |sent| shows(&sample.shown, sent, slot, comparison);
         let order = match sample.order.unless_refused(&sample.shown, slot, comparison) {
             _ if slot.alternative_shown(sample, comparison).is_some() => Order::Later,
-            _ if slot.is_outage(&sample.shown, rules) => Order::Later,
+            _ if slot.is_outage(&sample.shown, rules)
+                && (!cell.reading.is_right() || slot.was_sent_before_outage(rules)) =>
+            {
+                Order::Later
+            }
             Order::Neither if slot.overtaken.iter().any(is_late) => {
                 // It may have landed between two injections of the expected value.
                 let goal = expectation.goal.value();

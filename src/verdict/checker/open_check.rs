@@ -294,8 +294,8 @@ impl Checker {
         }
         let view = self.views[index].entry(view_key(rules, &observation.instance)).or_default();
         view.was_quiet_until(observation.quiet_until);
-        if rules.source == Source::Stream && !observation.sightings.is_empty() {
-            view.read_from(&observation.instance);
+        if observation.opening.is_some_and(|opening| view.read_from(opening)) {
+            self.throughout.iter_mut().for_each(|all| all.forget_layer(index));
         }
         // Most observations only move the clock for the cells that they do not name, which cannot
         // undo a failure. Visiting all cells at every line would make a long log quadratic.
@@ -337,10 +337,9 @@ impl Checker {
                     if let Some(throughout) = &mut self.throughout
                         && rules.watch != Watch::Probe
                         && rules.holds(&slot.resource)
-                        && !slot.is_outage(&sample.shown, rules)
                     {
                         let source = (index, &observation.instance);
-                        throughout.observe(source, (id, slot), &sample, &rules.comparison);
+                        throughout.observe(source, (id, slot), &sample, rules);
                     }
                     if let Some(check) = &mut check {
                         check.update(id, &sample, &self.expected, rules);
@@ -409,10 +408,10 @@ impl Checker {
     }
 }
 
-/// Each instance's log has a view of its own. A layer's queries share one, and so do the logs of
-/// the workers and the openings of a stream.
+/// Each instance's log or stream has a view of its own. A layer's queries share one, and so do the
+/// logs of the workers.
 fn has_own_views(rules: &LayerRules) -> bool {
-    rules.is_tailed() && rules.source.is_instance()
+    rules.is_tailed() && rules.source != Source::Workers
 }
 
 fn view_key(rules: &LayerRules, instance: &Option<Text>) -> Option<Text> {

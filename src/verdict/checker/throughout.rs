@@ -7,7 +7,7 @@ use super::order::{is_nothing, shows};
 use super::view::Sample;
 use crate::verdict::Text;
 use crate::verdict::compare::Comparison;
-use crate::verdict::event::Shown;
+use crate::verdict::event::{LayerRules, Shown};
 
 #[derive(Default)]
 pub(super) struct Throughout {
@@ -41,14 +41,18 @@ impl Throughout {
         (layer, instance): (usize, &Option<Text>),
         (id, slot): (SlotId, &Slot),
         sample: &Sample,
-        comparison: &Comparison,
+        rules: &LayerRules,
     ) {
+        let comparison = &rules.comparison;
         // A sum has no order that could be known, and a conflict is judged if it lasts.
         if !slot.quantity.is_value() || matches!(sample.shown, Shown::Conflict(_)) {
             return;
         }
         let is_default = self.is_default(&sample.shown, slot, comparison);
         let sequence = self.sequences.entry((layer, instance.clone(), id)).or_default();
+        if slot.is_outage(&sample.shown, rules) && Some(sequence.passed) <= slot.outage_after {
+            return;
+        }
         if let Err(why) = sequence.advance(sample, is_default, slot, comparison) {
             let violation = Violation { sample: sample.clone(), why };
             self.violations.entry((layer, id)).or_insert(violation);
@@ -85,6 +89,11 @@ impl Throughout {
     /// An instance has started. It may be the one that answers for a layer with no component.
     pub(super) fn forget_nameless(&mut self) {
         self.sequences.retain(|(_, instance, _), _| instance.is_some());
+    }
+
+    /// The layer's stream has been opened again, and may start from the beginning.
+    pub(super) fn forget_layer(&mut self, layer: usize) {
+        self.sequences.retain(|(index, ..), _| *index != layer);
     }
 
     pub(super) fn violation(&self, layer: usize, id: SlotId) -> Option<&Violation> {

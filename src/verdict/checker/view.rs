@@ -20,7 +20,7 @@ pub(super) struct LayerView {
     /// The lines that were read during an injection, for the check that may follow it.
     pub(super) backlog: Vec<BacklogLine>,
     /// For a stream: the opening that the latest line came from.
-    opening: Option<Text>,
+    opening: usize,
 }
 
 /// How far in time the observations of a layer reach.
@@ -106,12 +106,13 @@ impl LayerView {
         self.positions.clear();
     }
 
-    /// A stream that is opened again may go through the sent values once more.
-    pub(super) fn read_from(&mut self, opening: &Option<Text>) {
-        if self.opening != *opening {
-            self.opening.clone_from(opening);
+    /// Says whether the stream was opened again. It may then go through the sent values once more.
+    pub(super) fn read_from(&mut self, opening: usize) -> bool {
+        let is_new = std::mem::replace(&mut self.opening, opening) != opening;
+        if is_new {
             self.forget_positions();
         }
+        is_new
     }
 
     pub(super) fn forget(&mut self, slot: SlotId) {

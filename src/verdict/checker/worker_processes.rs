@@ -34,17 +34,28 @@ impl Checker {
     pub(super) fn expect_outage(&mut self, worker: &Text) {
         for id in Vec::from_iter(self.expected.resources_of(worker)) {
             let slot = &mut self.expected.slots[id];
-            slot.may_vanish = true;
+            let is_for_the_next = self.prepared.is_sending(worker, id);
+            slot.outage_after = Some(slot.sent.len().saturating_sub(is_for_the_next.into()));
             self.sums.count_change(worker, &slot.resource);
         }
     }
 }
 
 impl Slot {
+    /// Whether a layer may have the wanted value from a process that was stopped. Once it shows
+    /// what only the next one has sent, the outage is over.
+    pub(super) fn was_sent_before_outage(&self, rules: &LayerRules) -> bool {
+        let mut earlier = self.sent.iter().take(self.outage_after.unwrap_or_default()).flatten();
+        let is_wanted = |old: &Text| {
+            self.wanted().is_some_and(|it| rules.comparison.same(&self.resource, it, old))
+        };
+        earlier.any(is_wanted)
+    }
+
     /// Whether a layer may show this only because the worker's process was away.
     pub(super) fn is_outage(&self, shown: &Shown, rules: &LayerRules) -> bool {
         let does_not_fit = || matches!(shown, Shown::Value(text) if DOES_NOT_FIT.iter().any(|it| text.starts_with(it)));
-        self.may_vanish
+        self.outage_after.is_some()
             && self.wanted().is_some()
             && (is_nothing(shown, &self.resource, &rules.comparison)
                 || (rules.watch == Watch::Probe && does_not_fit()))
