@@ -8,7 +8,7 @@ ports {
 telemetry {
   publish_node_metrics = true
   prometheus_metrics = true
-  collection_interval = "100ms"
+  collection_interval = "250ms"
 }
 
 client {
