@@ -29,8 +29,8 @@ def start(address: str, worker: str, pairs: list[str]) -> Node:
         node_name=worker,
         labels={"worker": worker},
         # Without these, Ray would report the machine's own.
-        num_cpus=resources.pop("CPU", 0),  # type: ignore[arg-type]
-        num_gpus=resources.pop("GPU", 0),  # type: ignore[arg-type]
+        num_cpus=resources.pop("CPU", 0),
+        num_gpus=resources.pop("GPU", 0),
         memory=resources.pop("memory", 0),
         resources=resources,
         object_store_memory=OBJECT_STORE_BYTES,

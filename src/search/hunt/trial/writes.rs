@@ -121,10 +121,10 @@ impl Builder<'_> {
         // A client on a terminal may well exit if its server is not there.
         let is_server_down = self.faults.iter().any(|fault| fault.kind.ends_a_process())
             && !self.reaches(&spec.inject);
-        !(spec.terminal.is_some() && is_server_down)
-            && !self.is_hit(worker)
-            && (self.can_start_worker() || !spec.injects_by_restart())
-            && self.workers.get(&worker).is_none_or(|it| !it.is_uncertain)
+        let is_stuck = (spec.terminal.is_some() && is_server_down)
+            || (spec.injects_by_restart() && !self.can_start_worker())
+            || self.is_hit(worker);
+        !is_stuck && self.workers.get(&worker).is_none_or(|it| !it.is_uncertain)
     }
 
     fn inject(&mut self, worker: usize, inject: Inject) {
