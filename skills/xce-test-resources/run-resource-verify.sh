@@ -6,9 +6,24 @@
 
 declare -g VERDICT_FIELD_SEP=$'\x1f'
 declare -ga VERDICT_RECORDS=()
+# shellcheck disable=SC2034 # Unit tests fill them.
+declare -gA INJECTED_VALUES=() INJECTED_RESULTS=() CONTROLLER_CHECK_RESULTS=()
 declare -gA CONTROLLER_OBSERVED=()
 declare -gA SCHEDULER_CHECK_RESULTS=() SCHEDULER_OBSERVED=()
 declare -gA APISERVER_CHECK_RESULTS=() APISERVER_OBSERVED=()
+
+# log TEXT...
+log() {
+    local IFS=' '
+    printf '[xce-test-resources] %s\n' "$*"
+}
+
+# fail TEXT...: ends the shell with status 1.
+fail() {
+    local IFS=' '
+    _resverify_complain "FAIL: $*"
+    exit 1
+}
 
 # controller_values_match INJECTED OBSERVED: status 0 on a match.
 controller_values_match() {
@@ -164,7 +179,7 @@ The options of 'resverify run --help' work too, such as --timeout and --workers.
 
 Variables (an empty one means its default):
   XCE_RESVERIFY_REPO           The XCE checkout [three folders above this script's]
-  XCE_RESVERIFY_TOP            The run directory, unless --dir is given [a new temporary one]
+  XCE_RESVERIFY_TOP            The run directory, unless --dir is given [/tmp/xce-resverify.XXXXXX]
   XCE_RESVERIFY_BUILD_DIR      Where XCE was built [REPO/src/xce.build]
   XCE_RESVERIFY_BIN            The controller [BUILD_DIR/controller/xce_controller]
   XCE_RESVERIFY_SCHED_BIN      The scheduler [BUILD_DIR/scheduler/xce_scheduler]
@@ -190,6 +205,9 @@ _resverify_main() {
         XCE_RESVERIFY_REPO=$(CDPATH='' cd -- "$folder/../../.." && pwd) || exit 1
         export XCE_RESVERIFY_REPO
     fi
+    # Only a name, so that a refused argument or a --dir leaves no empty folder.
+    XCE_RESVERIFY_TOP=${XCE_RESVERIFY_TOP:-$(mktemp -u /tmp/xce-resverify.XXXXXX 2>/dev/null)}
+    export XCE_RESVERIFY_TOP
     exec "$binary" run -t xce "$@"
 }
 

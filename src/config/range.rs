@@ -62,7 +62,12 @@ impl FromNode for RangeKeys {
                 own.insert(name.value, range.read()?);
             }
         }
-        Ok(Self(Ranges { usual: usual.read()?, own }))
+        let usual: Range = usual.read()?;
+        for Range { least, greatest } in own.values_mut() {
+            *least = least.take().or(usual.least.clone());
+            *greatest = greatest.take().or(usual.greatest.clone());
+        }
+        Ok(Self(Ranges { usual, own }))
     }
 }
 

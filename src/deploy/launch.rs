@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::process::Stdio;
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nix::sys::signal::{SigSet, Signal};
 use tokio::sync::watch;
@@ -211,8 +211,9 @@ impl Deployment {
         if self.launches.borrow().watchers.is_empty() {
             return self.retire(instance).await;
         }
+        let began = Instant::now();
         if let Err(error) = self.stop(instance, Signal::SIGTERM, END_TIME).await {
-            if !instance.processes.is_dead() {
+            if clock::elapsed(began) >= END_TIME {
                 self.events.note(format!("{error}, so it was killed"));
             }
             kill_all(instance.processes.with_family()).await;

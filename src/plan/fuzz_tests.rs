@@ -96,7 +96,9 @@ fn dry_run(
     if in_target {
         target = Target::parse(name, mutated(target.place.file().unwrap(), mutations))?;
     } else {
-        scenario = Scenario::parse("changed", mutated(scenario.place.file().unwrap(), mutations))?;
+        let generic = SourceFile { text: scenario.to_toml(), ..SourceFile::default() };
+        let file = scenario.place.file().map_or(&generic, |file| file);
+        scenario = Scenario::parse("changed", mutated(file, mutations))?;
     }
     // A variable without a default would end every plan at its first line.
     let needed = target.vars.iter().filter(|(_, variable)| variable.default.is_none());

@@ -159,6 +159,12 @@ no_binary() {
     done
 }
 
+old_helpers() {
+    INJECTED_VALUES[mem]=8.5 INJECTED_RESULTS[mem]=accepted CONTROLLER_CHECK_RESULTS[mem]=MATCH
+    log mem is "${INJECTED_VALUES[mem]}" '%s\n'
+    fail it is "${INJECTED_RESULTS[mem]}"
+}
+
 IFS=$'1e\x1f'
 load
 "$2"

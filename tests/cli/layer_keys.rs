@@ -26,8 +26,9 @@ fn probe(script: &str, keys: &str) -> String {
 #[test]
 fn a_probe_is_not_asked_for_what_is_outside_its_range() {
     let script = r#"[ "$1" -ge 10 ] && [ "$1" -le 100 ] || exit 9; [ "$1" -le "${2:-0}" ]"#;
-    let target = probe(script, "range = { least = 10, greatest = 100, d.least = 60 }");
-    let done = run_target(&target, "", "a=9 b=10 c=99 d=50 e=100");
+    let target =
+        probe(script, "range = { least = 10, greatest = 100, d.least = 60, f.least = 60 }");
+    let done = run_target(&target, "", "a=9 b=10 c=99 d=50 e=100 f=100");
     let status = |name| done.passes().cell(name, "fit")["status"].clone();
     assert_eq!(
         ["a", "b", "c", "d", "e"].map(status),

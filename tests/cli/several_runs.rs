@@ -30,7 +30,8 @@ fn words(command: &Value) -> Vec<&str> {
 /// `sim`, in the folder `own`, with these scenarios in place of its own.
 fn own_target(scenarios: &[(&str, &str)]) -> Sandbox {
     let sandbox = Sandbox::new();
-    sandbox.write("own/target.toml", fs::read(repository("harness/sim/target.toml")).unwrap());
+    let sim = fs::read_to_string(repository("harness/sim/target.toml")).unwrap();
+    sandbox.write("own/target.toml", sim.replace("in_all = ", "# in_all = "));
     for (name, text) in scenarios {
         sandbox.write(&format!("own/scenarios/{name}.toml"), text);
     }

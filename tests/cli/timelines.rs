@@ -61,11 +61,11 @@ fn play(is_tailed: bool, timeline: &str, args: &str, check: impl Fn(&Done)) {
     let (kind, observer) = if is_tailed { ("log", TAILED) } else { ("idle", POLLED) };
     sandbox.write("store.toml", TARGET.replace("KIND", kind) + observer);
     sandbox.write("store.sh", STORE);
-    let hold = "{ check = true, hold = '1h' }";
-    sandbox.write(
-        "hold.toml",
-        format!("steps = [{{ worker = 'join' }}, {{ inject = 'given' }}, {hold}]"),
-    );
+    // No poll goes to time a value at an instance that is not known to be ready. One would take a step.
+    let first = "{ start = 'store', ready = false }, { worker = 'join' }, { inject = 'given' }";
+    for (file, hold) in [("scenarios/default.toml", ""), ("hold.toml", ", hold = '1h'")] {
+        sandbox.write(file, format!("deploy = false\nsteps = [{first}, {{ check = true{hold} }}]"));
+    }
     let set = format!("timeline={timeline}");
     check(&sandbox.run(["-t", "store.toml", "--set", &set].into_iter().chain(args.split(' '))));
 }
@@ -111,7 +111,7 @@ fn time_in_which_queries_fail_is_added_to_settle_and_shown() {
     play(false, "ok down down ok", "--settle 2s --timeout 1h", |done| {
         let cell = done.passes().prints("gap").cell("cpu", "store");
         let time = |value: &serde_json::Value| value.as_u64().unwrap();
-        let watched = time(&done.verdict()["steps"][2]["ended_us"]) - time(&cell["arrived_us"]);
+        let watched = time(&done.verdict()["steps"][3]["ended_us"]) - time(&cell["arrived_us"]);
         assert!(
             time(&cell["gap_us"]) > 0 && watched >= 2_000_000 + time(&cell["gap_us"]),
             "{cell}"

@@ -286,7 +286,8 @@ fn every_shipped_scenario_reads_back_equal() {
     for name in catalog::built_in_targets() {
         let target = catalog::target(name).unwrap();
         for name in catalog::scenario_names(&target) {
-            assert_round_trip(&catalog::scenario(&target, &name).unwrap());
+            let scenario = catalog::scenario(&target, &name).unwrap();
+            assert_round_trip(&Scenario { is_generic: false, ..scenario });
         }
     }
 }

@@ -57,7 +57,11 @@ pub fn run() -> io::Result<()> {
         }
         client.prompt()?;
     }
-    client.out.flush()
+    client.out.flush()?;
+    if client.context == Context::Client && switch::lists("FAIL", "quit") {
+        return Err(io::Error::other("some queries have failed"));
+    }
+    Ok(())
 }
 
 fn shell(script: &str) -> io::Result<()> {

@@ -76,7 +76,8 @@ impl Tracer {
                 format!("resval applied host={host} resource={resource} value={value}")
             }
             Self::Apiserver => format!(
-                "DEBUG\tresource-location stored\t{{\"resource\": {}, \"host\": {}, \"value\": {}}}",
+                "DEBUG\tresource-location stored{}{{\"resource\": {}, \"host\": {}, \"value\": {}}}",
+                switch::text("SEPARATOR").unwrap_or_else(|| "\t".into()),
                 json_string(resource),
                 json_string(host),
                 json(value),

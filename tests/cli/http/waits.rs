@@ -5,9 +5,21 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::{Answer, Request, Server};
-use crate::support::Sandbox;
+use crate::support::{Done, Sandbox};
 
 const SECOND: Duration = Duration::from_secs(1);
+
+/// These tests count requests, so no poll may come between the steps' own to time a value. None
+/// goes to an instance that is not known to be ready.
+#[track_caller]
+fn run(sandbox: &Sandbox, target: &str, first_steps: &str, args: &str) -> Done {
+    let target = target.replace("url =", "run = ['tail', '-f', '/dev/null']\nurl =");
+    let steps = format!(
+        "{{ restart = 'api', ready = false }}, {first_steps}
+        {{ worker = 'join' }}, {{ inject = 'given' }}, {{ check = true }}"
+    );
+    sandbox.run_target(&target, &steps, args)
+}
 
 fn refuse(answer: &mut Answer, status: u16, headers: &[&str]) {
     let headers = headers.iter().map(|header| header.to_string()).collect();
@@ -42,7 +54,7 @@ fn an_injection_is_sent_again_after_the_wait() {
                 refuse(answer, 429, &headers);
             }
         });
-        Sandbox::new().run_target(&server.target(), "", "").passes();
+        run(&Sandbox::new(), &server.target(), "", "").passes();
         assert!(matches!(pauses_after(&server, 429)[..], [pause] if pause >= wait));
         assert_eq!(server.requests().iter().filter(|request| request.is_put).count(), 2);
     }
@@ -52,7 +64,7 @@ fn an_injection_is_sent_again_after_the_wait() {
 fn a_wait_beyond_the_time_limit_holds_back_every_request() {
     for header in ["Retry-After: 3600", "Retry-After: 9999999999999999999"] {
         let server = Server::new(move |_, answer| refuse(answer, 429, &[header]));
-        Sandbox::new().run_target(&server.target(), "", "").errs_with("HTTP status 429");
+        run(&Sandbox::new(), &server.target(), "", "").errs_with("HTTP status 429");
         assert_eq!(server.requests().len(), 1);
     }
 }
@@ -64,7 +76,7 @@ fn an_injection_that_gets_a_503_is_not_sent_again() {
             refuse(answer, 503, &["Retry-After: 1"]);
         }
     });
-    Sandbox::new().run_target(&server.target(), "", "").errs_with("HTTP status 503");
+    run(&Sandbox::new(), &server.target(), "", "").errs_with("HTTP status 503");
     assert_eq!(since_injection(&server.requests()), Some(0));
 }
 
@@ -77,7 +89,7 @@ fn a_poll_waits_and_counts_from_when_it_is_sent() {
             }
         });
         let sandbox = Sandbox::new();
-        let done = sandbox.run_target(&server.target(), "", "");
+        let done = run(&sandbox, &server.target(), "", "");
         assert!(matches!(pauses_after(&server, status)[..], [pause] if pause >= SECOND));
         let history = done.passes().read("history.jsonl");
         let first_sight = history.lines().find(|line| line.contains(r#"{"value":"8"}"#)).unwrap();
@@ -94,7 +106,7 @@ fn a_wait_that_outlasts_the_timeout_fails_no_value_that_has_arrived() {
             refuse(answer, 429, &["Retry-After: 2"]);
         }
     });
-    Sandbox::new().run_target(&server.target(), "", "--timeout 100ms --grace 0").passes();
+    run(&Sandbox::new(), &server.target(), "", "--timeout 100ms --grace 0").passes();
     assert!(pauses_after(&server, 429)[0] >= 2 * SECOND);
 }
 
@@ -107,9 +119,8 @@ fn a_503_does_not_put_off_the_look_at_the_timeout() {
             }
         })
     };
-    Sandbox::new().run_target(&down_for(1).target(), "", "--timeout 1s").passes();
-    Sandbox::new()
-        .run_target(&down_for(2).target(), "", "--timeout 1s")
+    run(&Sandbox::new(), &down_for(1).target(), "", "--timeout 1s").passes();
+    run(&Sandbox::new(), &down_for(2).target(), "", "--timeout 1s")
         .fails_with(&["resource=mem layer=api status=UNREACHABLE injected=8 observed=<none>"]);
 }
 
@@ -123,12 +134,11 @@ fn a_429_is_an_answer_where_the_files_say_so() {
         })
     };
     let target = |server: &Server| server.target().replace("json =", "refused = 'error'\njson =");
-    Sandbox::new().run_target(&target(&refusing(&[])), "", "").exits(1).prints("status=REJECTED");
-    Sandbox::new().run_target(&target(&refusing(&["Retry-After: 0"])), "", "").passes();
+    run(&Sandbox::new(), &target(&refusing(&[])), "", "").exits(1).prints("status=REJECTED");
+    run(&Sandbox::new(), &target(&refusing(&["Retry-After: 0"])), "", "").passes();
 
-    let steps = "{ expect = { reply.http = 'PUT /', status = 429 } },
-        { worker = 'join' }, { inject = 'given' }, { check = true }";
-    Sandbox::new().run_target(&refusing(&["Retry-After: 3600"]).target(), steps, "").passes();
+    let steps = "{ expect = { reply.http = 'PUT /', status = 429 } },";
+    run(&Sandbox::new(), &refusing(&["Retry-After: 3600"]).target(), steps, "").passes();
 }
 
 #[test]
@@ -139,6 +149,6 @@ fn the_wait_after_a_429_does_not_count_as_settling() {
         }
     });
     let sandbox = Sandbox::new();
-    let verdict = sandbox.run_target(&server.target(), "", "--settle 3s").passes().verdict();
+    let verdict = run(&sandbox, &server.target(), "", "--settle 3s").passes().verdict();
     assert!(verdict["cells"][0]["gap_us"].as_u64() >= Some(1_000_000), "{verdict}");
 }

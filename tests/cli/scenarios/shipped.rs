@@ -14,6 +14,7 @@ fn shipped() -> Vec<String> {
     let files = repository("harness/sim/scenarios").read_dir().unwrap();
     let mut names: Vec<String> = files
         .map(|file| file.unwrap().path().file_stem().unwrap().to_str().unwrap().into())
+        .chain(["rejoin", "update"].map(String::from))
         .collect();
     names.sort();
     names

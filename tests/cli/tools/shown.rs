@@ -68,7 +68,11 @@ Variables, for --set VAR=VALUE:
 
 Scenarios, for -s NAME:
   default  Join, inject the values once, and check every layer
+  remove   Remove the last of the target's values, and keep the others
+           `-s all` leaves it out
   slow     Slow
+           `-s all` leaves it out
+  update   Raise every value, then raise and lower it in quick succession
            `-s all` leaves it out
 "#
     );

@@ -37,9 +37,11 @@ fn empty_variables_mean_their_defaults() {
         });
     let done = checkout.sandbox.finish(checkout.command("mem=1"));
     assert_pass(&done, 1);
-    let mut folders = fs::read_dir(checkout.path("")).unwrap().flatten().map(|entry| entry.path());
-    let top = folders.find(|folder| folder.join("logs/scheduler.log").exists()).unwrap();
-    assert!(format!("{done}").contains(top.to_str().unwrap()), "{done}");
+    let (_, top) = done.stderr.lines().find_map(|it| it.split_once("run directory: ")).unwrap();
+    let has_logs = fs::exists(format!("{top}/logs/scheduler.log")).unwrap();
+    fs::remove_dir_all(top).unwrap();
+    assert_eq!(top.strip_prefix("/tmp/xce-resverify.").map(str::len), Some(6));
+    assert!(has_logs);
 }
 
 #[test]

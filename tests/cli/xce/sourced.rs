@@ -18,6 +18,13 @@ fn sourcing_runs_nothing_and_changes_no_option() {
 }
 
 #[test]
+fn the_old_scripts_other_arrays_and_its_messages_are_there() {
+    let done = call(&Sandbox::new(), "old_helpers");
+    assert_eq!(done.exits(1).stdout, "[xce-test-resources] mem is 8.5 %s\\n\n");
+    assert_eq!(done.stderr, "[xce-test-resources] FAIL: it is accepted\n");
+}
+
+#[test]
 fn values_match_by_the_rules_of_the_target() {
     assert_eq!(call(&Sandbox::new(), "matching").exits(0).stdout, "");
 }

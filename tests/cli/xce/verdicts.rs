@@ -173,6 +173,18 @@ fn a_missing_value_is_not_given_the_next_one_with_or_without_a_header() {
 }
 
 #[test]
+fn a_client_that_exits_with_1_over_a_missing_value_has_still_shown_the_others() {
+    let checkout = Checkout::new().switch("MISSING", "controller:pg").switch("FAIL", "quit");
+    let failure = "resource=pg layer=controller status=MISMATCH injected=2 observed=";
+    assert_fail(&checkout.run("--timeout 1s pg=2 io=2"), &[failure], [2, 1, 0, 0]);
+}
+
+#[test]
+fn any_separator_may_stand_before_the_apiservers_json() {
+    assert_pass(&Checkout::new().switch("SEPARATOR", ": ").run("mem=1"), 1);
+}
+
+#[test]
 fn the_value_is_found_among_the_other_lines_of_a_reply() {
     for layout in ["wordy", "inline"] {
         assert_pass(&Checkout::new().switch("LAYOUT", layout).run(""), 9);
