@@ -90,6 +90,12 @@ impl Reply {
         Self::new(text, End::Failed(why.to_string()))
     }
 
+    /// The last of the replies that did not hold the answer, when `limit` has passed.
+    pub(crate) fn unanswered(self, limit: Duration) -> Self {
+        let why = format!("no answer within {}", humantime::format_duration(limit));
+        Self { end: End::Failed(why), ..self }
+    }
+
     /// The exit code or HTTP status.
     pub(crate) fn status(&self) -> Option<i32> {
         match self.end {

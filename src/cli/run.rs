@@ -12,13 +12,14 @@ use crate::deploy::directory::Directory;
 use crate::engine::attach::{self, AttachRequest};
 use crate::engine::orchestrator::{Finished, Orchestrator, orchestrate};
 use crate::engine::{KeptRun, PreparedRun, Request, error_verdict};
+use crate::plan::variables::Assignment;
 use crate::report::terminal::style::Style;
 use crate::search::command_line::{ValueArguments, typed_arguments};
 use crate::search::hunt::PreparedHunt;
 use crate::search::several::Batch;
 use crate::search::sweep::Sweep;
 use crate::source::InputError;
-use crate::values::{Collector, ValuesFile};
+use crate::values::{Collected, Collector, ValuesFile};
 use crate::verdict::Verdict;
 use crate::verdict::event::{About, RunError};
 use crate::verdict::lines::shell_words;
@@ -29,10 +30,13 @@ pub(super) fn run(args: &RunArgs) -> Result<u8, InputError> {
     }
     let target = Rc::new(catalog::target(&args.system.target)?);
     let file = args.from.as_deref().map(ValuesFile::read).transpose()?;
-    let (given, warnings) = Collector::new(&target).given(file.as_ref(), &args.values)?;
-    crate::stdio::tell(&warnings);
+    let Collected { given, remarks, set } =
+        Collector::new(&target).given(file.as_ref(), &args.values)?;
+    crate::stdio::tell(&remarks);
     let values = ValueArguments::new(args.from.as_deref(), &args.values, given.as_ref());
-    let batch = Batch::plan(&args.request(given)?, &target, &args.variations(), args.dry_run)?;
+    let mut request = args.request(given)?;
+    request.options.set.splice(..0, set.into_iter().map(|(name, text)| Assignment { name, text }));
+    let batch = Batch::plan(&request, &target, &args.variations(), args.dry_run)?;
     if args.dry_run {
         return Ok(show_lines(&batch.script));
     }

@@ -7,7 +7,9 @@ use crate::config::scalar::{SignalName, Time};
 use crate::source::{At, FromNode, InputError, Node, Place, TableBuilder, ToNode, from_table};
 use crate::template::argv::Argv;
 use crate::template::tree::Tree;
-use crate::template::{LinesTemplate, PatternTemplate, RequestTemplate, Template, TextTemplate};
+use crate::template::{
+    JsonTemplate, LinesTemplate, PatternTemplate, RequestTemplate, Template, TextTemplate,
+};
 
 /// The variables that hold values which a worker reports.
 pub(crate) const REPORTED: [&str; 3] = ["value", "values", "held"];
@@ -40,7 +42,7 @@ pub(crate) enum ActionKind {
     },
     Http {
         request: RequestTemplate,
-        json: Option<Tree>,
+        body: Option<Body>,
         headers: TemplateTable,
     },
     Send {
@@ -60,6 +62,12 @@ pub(crate) enum ActionKind {
 pub(crate) enum StandardInput {
     Lines(LinesTemplate),
     Json(Tree),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Body {
+    Tree(Tree),
+    Text(JsonTemplate),
 }
 
 /// What a reply may hold, as templates or compiled.
@@ -94,6 +102,8 @@ pub(crate) struct ActionKeys {
     pub(crate) http: Option<RequestTemplate>,
     /// With `http`, the body; with `run`, the standard input.
     pub(crate) json: Option<Tree>,
+    /// With `http`, in place of `json`: the body as JSON text. Each `{{ }}` gives a JSON value.
+    pub(crate) json_text: Option<JsonTemplate>,
     /// With `http`: more headers.
     pub(crate) headers: Option<TemplateTable>,
     /// Writes these lines to a terminal. The reply is what follows, until a pattern matches.
@@ -128,7 +138,7 @@ pub(crate) struct ActionKeys {
 
 from_table! {
     ActionKeys, "an action" like r#"{ run = ["true"] } or { http = "GET /" }"# {
-        run, stdin, env, http, json, headers, send, to, signal, log, write, text,
+        run, stdin, env, http, json, json_text, headers, send, to, signal, log, write, text,
         ok, refused, missing, fatal, on, when, timeout, name,
     }
 }
@@ -154,8 +164,14 @@ impl ToNode for Action {
                     None => table,
                 }
             }
-            ActionKind::Http { request, json, headers } => {
-                table.key("http", request).optional("json", json).unless_empty("headers", headers)
+            ActionKind::Http { request, body, headers } => {
+                let table = table.key("http", request);
+                let table = match body {
+                    Some(Body::Tree(tree)) => table.key("json", tree),
+                    Some(Body::Text(text)) => table.key("json_text", text),
+                    None => table,
+                };
+                table.unless_empty("headers", headers)
             }
             ActionKind::Send { lines, to } => table.key("send", lines).optional("to", to),
             ActionKind::Signal(signal) => table.key("signal", signal),
@@ -183,6 +199,7 @@ impl TryFrom<ActionKeys> for Action {
             ("stdin", "goes with `run`", keys.stdin.is_some()),
             ("env", "goes with `run`", keys.env.is_some()),
             ("json", "goes with `http`, or with `run` in place of `stdin`", keys.json.is_some()),
+            ("json_text", "goes with `http`, in place of `json`", keys.json_text.is_some()),
             ("headers", "goes with `http`", keys.headers.is_some()),
             ("to", "goes with `send`", keys.to.is_some()),
             ("text", "goes with `write`", keys.text.is_some()),
@@ -237,8 +254,10 @@ impl ActionKeys {
             kinds.push((argv.place().clone(), ActionKind::Run { argv, input, env }));
         }
         if let Some(request) = self.http.take() {
-            let (json, headers) = (self.json.take(), self.headers.take().unwrap_or_default());
-            kinds.push((request.place().clone(), ActionKind::Http { request, json, headers }));
+            let tree = self.json.take().map(Body::Tree);
+            let body = tree.or_else(|| self.json_text.take().map(Body::Text));
+            let headers = self.headers.take().unwrap_or_default();
+            kinds.push((request.place().clone(), ActionKind::Http { request, body, headers }));
         }
         if let Some(lines) = self.send.take() {
             kinds.push((lines.place().clone(), ActionKind::Send { lines, to: self.to.take() }));
@@ -279,13 +298,14 @@ impl Action {
                     None => {}
                 }
             }
-            ActionKind::Http { request, json, headers } => {
+            ActionKind::Http { request, body, headers } => {
                 all.push(request);
-                all.extend(
-                    json.iter()
-                        .flat_map(Tree::templates)
-                        .chain(headers.values().map(|value| &**value)),
-                );
+                match body {
+                    Some(Body::Tree(tree)) => all.extend(tree.templates()),
+                    Some(Body::Text(text)) => all.push(text),
+                    None => {}
+                }
+                all.extend(headers.values().map(|value| &**value));
             }
             ActionKind::Send { lines, .. } => all.push(lines),
             ActionKind::Write { path, text } => all.extend([&**path, &**text]),

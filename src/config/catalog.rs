@@ -82,7 +82,8 @@ fn open_target(name_or_path: &str, from: &Path) -> Result<(String, SourceFile), 
     Ok((name, SourceFile::open(&file)?))
 }
 
-/// A target's `document` laid over all that it extends, and the folders of those.
+/// A target's `document` laid over all that it extends, and the folders of those whose scenarios it
+/// inherits.
 pub(super) fn with_bases(document: Node) -> Result<(Node, Vec<Folder>), InputError> {
     let (mut chain, mut folders) = (vec![document], Vec::new());
     while let Some(extends) = chain.last().and_then(|document| document.get("extends")) {
@@ -100,6 +101,8 @@ pub(super) fn with_bases(document: Node) -> Result<(Node, Vec<Folder>), InputErr
         chain.push(Node::parse(file.inherited_from(&folder), Target::KEYS)?);
         folders.push(folder);
     }
+    let inherits = |it: &Node| it.get("inherit_scenarios").is_none_or(|it| it.read().unwrap_or(true));
+    folders.truncate(chain.iter().take_while(|document| inherits(document)).count());
     let first = chain.pop().unwrap_or_default();
     Ok((chain.into_iter().rev().try_fold(first, extends::merge)?, folders))
 }

@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use crate::config::action::{Action, TemplateTable};
 use crate::config::file::Files;
 use crate::config::scalar::{Many, SignalName};
+use crate::config::unsupported::Unsupported;
 use crate::source::{At, from_table};
 use crate::template::argv::Argv;
 use crate::template::{PatternTemplate, TextTemplate};
@@ -52,12 +53,15 @@ pub(crate) struct Component {
     pub(crate) when: Option<TextTemplate>,
     /// A `run` action that prints its version. Groups of `ok` other than `version` become variables.
     pub(crate) version: Option<Action>,
+    /// The versions in which it is not started. The layers that watch it are then not checked.
+    #[schemars(default)]
+    pub(crate) unsupported: Many<Unsupported>,
 }
 
 from_table! {
     Component {
         run, adopt, env, ports, files, depends_on, ready, logs, url, headers, ca, cert, key, stop,
-        when, version,
+        when, version, unsupported,
     }
 }
 
@@ -73,7 +77,8 @@ impl Component {
         let texts = tables.chain(self.paths()).chain(&self.url).map(|text| &**text);
         let command = self.run.iter().flat_map(Argv::templates).chain(self.adopt.as_deref());
         let ready = self.ready.iter().flat_map(Action::templates);
-        texts.chain(command).chain(ready).any(|template| template.uses(&[name]))
+        let cases = self.unsupported.iter().flat_map(Unsupported::templates);
+        texts.chain(command).chain(ready).chain(cases).any(|template| template.uses(&[name]))
             || self.files.values().any(|file| file.reads(name))
     }
 }

@@ -8,6 +8,7 @@ type Table = IndexMap<At<String>, Node>;
 
 const ACTION_KINDS: [&str; 6] = ["run", "http", "send", "signal", "log", "write"];
 const OBSERVERS: [&str; 4] = ["tail", "stream", "poll", "probe"];
+const BODIES: [&str; 2] = ["json", "json_text"];
 const READERS: [&str; 2] = ["read", "reads"];
 /// The keys of a layer that make sense only with the observer that they were written for.
 const OBSERVER_KEYS: [&str; 12] = [
@@ -74,6 +75,9 @@ fn merge_tables(path: &[&str], mut base: Table, own: Table) -> Table {
             base.retain(|key, _| !READERS.contains(&key.as_str()))
         }
         _ if is_action(path) && changes_kind(&ACTION_KINDS) => base.clear(),
+        _ if is_action(path) && changes_kind(&BODIES) => {
+            base.retain(|key, _| !BODIES.contains(&key.as_str()))
+        }
         ["files" | "reports", _] | ["components", _, "files", _] | ["worker", "files", _] => {
             base.clear()
         }

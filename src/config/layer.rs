@@ -1,6 +1,7 @@
 //! A layer as it is written: where to look, and how to read what is seen there.
 
 use std::num::{NonZeroU16, NonZeroUsize};
+use std::slice;
 use std::time::Duration;
 
 use indexmap::IndexMap;
@@ -9,6 +10,7 @@ use schemars::JsonSchema;
 use crate::config::action::{Action, REPORTED, Reach};
 use crate::config::extract::Chain;
 use crate::config::names::{is_word, refuse_wildcards};
+use crate::config::probe::Probe;
 use crate::config::range::RangeKeys;
 use crate::config::scalar::{Exact, Many, Time, units};
 use crate::config::target::Target;
@@ -42,7 +44,7 @@ pub(crate) struct Layer {
     scale: Units,
     units: Option<Units>,
     only: Option<Names>,
-    skip: Names,
+    pub(crate) skip: Vec<TextTemplate>,
     whole: bool,
     times: TimeFlags,
 }
@@ -52,7 +54,7 @@ pub(crate) enum Observer {
     Tail { component: At<String>, read: Chain, removed: Chain },
     Stream { action: Action, read: Chain, removed: Chain },
     Poll { action: Action, read: Chain },
-    Probe { action: Action, steps: Units },
+    Probe { probe: Probe, steps: Units },
 }
 
 /// The times that a layer or the command line gives, each in place of the default.
@@ -83,7 +85,7 @@ struct LayerKeys {
     stream: Option<Many<Action>>,
     /// Repeats this action, and reads its whole reply.
     poll: Option<Many<Action>>,
-    /// Asks with this action whether `value` fits, and whether the next value up does.
+    /// Asks with these actions whether `value` fits, and whether the next value up does.
     probe: Option<Many<Action>>,
     /// With `tail`, `stream` or `poll`: the steps from text to worker, resource and value.
     read: Option<Chain>,
@@ -113,9 +115,9 @@ struct LayerKeys {
     units: Option<IndexMap<String, Exact>>,
     /// The only resources that the layer holds.
     only: Option<Vec<String>>,
-    /// Resources that the layer does not hold.
+    /// Resources that the layer does not hold. A template gets the `values` of each injection.
     #[schemars(default)]
-    skip: Vec<String>,
+    skip: Vec<TextTemplate>,
     /// The layer takes an injection in one piece: once one value shows, the rest have only `grace`.
     #[schemars(default)]
     whole: bool,
@@ -194,7 +196,7 @@ impl TryFrom<LayerKeys> for Layer {
             let read = keys.read.take().filter(|read| read.sets("resource"));
             read.map(|read| (read, keys.removed.take().unwrap_or_default())).ok_or_else(no_resource)
         };
-        let (poll, probe) = (only_action(keys.poll)?, only_action(keys.probe)?);
+        let (poll, probe) = (only_action(keys.poll)?, keys.probe);
         let observer = match (keys.tail, only_action(keys.stream)?, poll, probe) {
             (Some(component), None, None, None) => {
                 let (read, removed) = lines()?;
@@ -218,14 +220,10 @@ impl TryFrom<LayerKeys> for Layer {
                 }
                 Observer::Poll { action, read }
             }
-            (None, None, None, Some(action)) => {
-                if !action.uses(&["value"]) || action.patterns.refused.is_none() {
-                    let error = action.place.error("this `probe` cannot tell whether a value fits");
-                    let hint = "ask for `{{ value }}`, and give `refused` the pattern of a no";
-                    return Err(error.hint(hint));
-                }
-                Observer::Probe { action, steps: units(&keys.step.take().unwrap_or_default()) }
-            }
+            (None, None, None, Some(Many(actions))) => Observer::Probe {
+                probe: Probe::new(actions)?,
+                steps: units(&keys.step.take().unwrap_or_default()),
+            },
             _ => {
                 return Err(InputError::new("a layer is watched in exactly one way")
                     .hint("give it one of `tail`, `stream`, `poll` and `probe`"));
@@ -244,8 +242,11 @@ impl TryFrom<LayerKeys> for Layer {
                 "`batch` goes with a `poll` that names `workers`, and not `worker`",
             ));
         }
-        let names_worker = observer.query().and_then(|it| it.template_using(&["worker", "held"]));
-        if let Some(template) = names_worker.filter(|_| keys.shows == Quantity::Total) {
+        let names_worker =
+            observer.actions().iter().find_map(|it| it.template_using(&["worker", "held"]));
+        if let Some(template) =
+            names_worker.filter(|_| keys.shows == Quantity::Total && observer.query().is_some())
+        {
             let error = template.place().error("a total belongs to no one worker");
             return Err(error.hint("ask for the whole cluster, or change `shows`"));
         }
@@ -268,7 +269,7 @@ impl TryFrom<LayerKeys> for Layer {
             scale: units(&keys.scale),
             units: keys.units.as_ref().map(units),
             only: keys.only.map(Names),
-            skip: Names(keys.skip),
+            skip: keys.skip,
             whole: keys.whole,
             times: TimeFlags { settle: keys.settle, grace: keys.grace, timeout: keys.timeout },
         })
@@ -288,7 +289,8 @@ impl Observer {
     /// The action that asks the layer, unless it is tailed.
     pub(crate) fn query(&self) -> Option<&Action> {
         match self {
-            Self::Poll { action, .. } | Self::Probe { action, .. } => Some(action),
+            Self::Poll { action, .. } => Some(action),
+            Self::Probe { probe, .. } => Some(probe.answering()),
             Self::Tail { .. } | Self::Stream { .. } => None,
         }
     }
@@ -301,12 +303,19 @@ impl Observer {
         }
     }
 
-    pub(super) fn action_mut(&mut self) -> Option<&mut Action> {
+    pub(crate) fn actions(&self) -> &[Action] {
         match self {
-            Self::Stream { action, .. }
-            | Self::Poll { action, .. }
-            | Self::Probe { action, .. } => Some(action),
-            Self::Tail { .. } => None,
+            Self::Stream { action, .. } | Self::Poll { action, .. } => slice::from_ref(action),
+            Self::Probe { probe, .. } => &probe.actions,
+            Self::Tail { .. } => &[],
+        }
+    }
+
+    pub(super) fn actions_mut(&mut self) -> &mut [Action] {
+        match self {
+            Self::Stream { action, .. } | Self::Poll { action, .. } => slice::from_mut(action),
+            Self::Probe { probe, .. } => &mut probe.actions,
+            Self::Tail { .. } => &mut [],
         }
     }
 
@@ -374,7 +383,13 @@ impl Layer {
             from: self.from.as_ref().map(|from| from.as_str().into()),
             shows: self.shows,
             only: self.only.clone(),
-            skip: self.skip.clone(),
+            skip: Names(
+                self.skip
+                    .iter()
+                    .filter(|it| it.is_literal())
+                    .map(|it| it.source().into())
+                    .collect(),
+            ),
             comparison: Comparison {
                 layer_units: self.units.clone(),
                 scale: self.scale.clone(),
@@ -394,7 +409,7 @@ impl Layer {
                 read.sets("worker") && (removed.is_empty() || removed.sets("worker"))
             }
             Observer::Poll { action, read } => names_worker(action) || read.sets("worker"),
-            Observer::Probe { action, .. } => names_worker(action),
+            Observer::Probe { probe, .. } => probe.actions.iter().any(names_worker),
         }
     }
 }

@@ -7,8 +7,10 @@ use serde_json::json;
 
 use crate::config::action::{Action, TemplateTable};
 use crate::config::component::Component;
+use crate::config::extract::Chain;
 use crate::config::file::{File, Files};
 use crate::config::hunt::HuntSettings;
+use crate::config::import::Import;
 use crate::config::layer::{Layer, Observer, TimeFlags};
 use crate::config::link::Link;
 use crate::config::scalar::{Exact, Many, units};
@@ -35,7 +37,7 @@ pub(crate) struct Target {
     /// The tree that it was read from.
     #[schemars(skip)]
     pub(super) document: Node,
-    /// The folders of the targets that it extends, the nearest first.
+    /// The folders of the targets whose scenarios it inherits, the nearest first.
     #[schemars(skip)]
     pub(super) bases: Vec<Folder>,
     /// The names of the components and layers that a `when` has left out.
@@ -45,6 +47,9 @@ pub(crate) struct Target {
     /// The target to start from: a built-in one's name, or a path from this file's folder.
     #[expect(dead_code, reason = "the catalog reads it from the document")]
     extends: Option<String>,
+    /// With `false`, it has none of the scenarios of the target that it extends.
+    #[expect(dead_code, reason = "the catalog reads it from the document")]
+    inherit_scenarios: Option<bool>,
     /// One line, for `resverify list`.
     #[schemars(default)]
     pub(crate) description: String,
@@ -53,6 +58,12 @@ pub(crate) struct Target {
     /// The `NAME=VALUE` pairs to inject when the command line gives none.
     #[schemars(default)]
     pub(crate) values: Vec<At<String>>,
+    /// Other spellings of `NAME=VALUE`: lists of steps, of which the first to find values wins.
+    #[schemars(default)]
+    pub(crate) aliases: Vec<Chain>,
+    /// The system's own descriptions of its nodes, which `--from` then takes.
+    #[schemars(default)]
+    pub(crate) import: Vec<At<Import>>,
     /// What `--set` can change.
     #[schemars(default)]
     pub(crate) vars: IndexMap<String, At<Variable>>,
@@ -128,9 +139,10 @@ pub(crate) struct Target {
 
 from_table! {
     Target {
-        extends, description, label, values, vars, units, text, numbers, lists, tolerance, allow, dir, network, ports,
-        env, unset, files, setup, components, links, terminals, worker = required, jobs,
-        layers = required, actions, cleanup, reports, in_all, hunt,
+        extends, inherit_scenarios, description, label, values, aliases, import, vars, units, text,
+        numbers, lists, tolerance, allow, dir, network, ports, env, unset, files, setup, components,
+        links, terminals, worker = required, jobs, layers = required, actions, cleanup, reports,
+        in_all, hunt,
     } and { name, place, document, bases, left_out }
 }
 
@@ -394,9 +406,7 @@ impl Layer {
     pub(crate) fn component<'a>(&'a self, target: &'a Target) -> Option<&'a str> {
         match &self.observer {
             Observer::Tail { component, .. } => Some(component),
-            Observer::Poll { action, .. }
-            | Observer::Probe { action, .. }
-            | Observer::Stream { action, .. } => target.addressee(action, Some(&self.name)),
+            observer => target.addressee(observer.action()?, Some(&self.name)),
         }
     }
 }

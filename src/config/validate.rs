@@ -68,6 +68,18 @@ impl Target {
                 InputError::unknown("generic scenario", name, generic::NAMES).at(&name.place)
             );
         }
+        for import in &self.import {
+            if !import.read.sets("resource") {
+                let error =
+                    import.place.error("this import does not say which resource a value is of");
+                return Err(error.hint("give its `read` a group `(?<resource>...)`, or `members`"));
+            }
+            if let Some(name) = import.set.keys().find(|name| !self.vars.contains_key(*name)) {
+                return Err(
+                    InputError::unknown("variable", name, self.vars.keys()).at(&import.place)
+                );
+            }
+        }
         self.validate_worker()?;
         self.validate_links()?;
         self.validate_jobs()?;
@@ -243,7 +255,7 @@ impl Target {
     }
 
     fn validate_observer(&self, layer: &At<Layer>) -> Result<(), InputError> {
-        let is_bound = layer.observer.action().is_some_and(|action| action.is_bound)
+        let is_bound = layer.observer.actions().iter().any(|action| action.is_bound)
             || layer.component(self).is_some_and(|name| self.is_worker(name));
         if is_bound && (layer.batch.is_some() || layer.shows == Quantity::Total) {
             let error = layer.place.error("this layer looks at one worker at a time");
@@ -268,8 +280,13 @@ impl Target {
                 let hint = "name no worker, resource or value in it, and let `read` find them";
                 (action, "a `stream` is one `run` or `http` for all workers", hint)
             }
-            Observer::Poll { action, .. } | Observer::Probe { action, .. } => {
-                self.validate_workerless_action(action, Some(&layer.name))?;
+            Observer::Poll { .. } | Observer::Probe { .. } => {
+                for action in layer.observer.actions() {
+                    self.validate_workerless_action(action, Some(&layer.name))?;
+                }
+                let Some(action) = layer.observer.query() else {
+                    return Ok(());
+                };
                 let has_reply = match action.kind {
                     ActionKind::Run { .. } | ActionKind::Http { .. } => true,
                     ActionKind::Send { .. } | ActionKind::Signal(_) => action.patterns.ok.is_some(),

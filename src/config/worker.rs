@@ -10,6 +10,7 @@ use crate::config::file::Files;
 use crate::config::scalar::{Many, Time, WordOr};
 use crate::config::scenario::{Scenario, StepKind, Subject};
 use crate::config::target::Target;
+use crate::config::unsupported::Unsupported;
 use crate::source::{At, FromNode, InputError, Node, NodeValue, from_table};
 use crate::template::TextTemplate;
 use crate::template::argv::Argv;
@@ -37,6 +38,7 @@ pub(crate) struct Worker {
     pub(crate) concurrency: Option<NonZeroU16>,
     pub(crate) most: Option<NonZeroUsize>,
     pub(crate) same: Vec<TextTemplate>,
+    pub(crate) unsupported: Many<Unsupported>,
 }
 
 #[derive(JsonSchema)]
@@ -80,12 +82,15 @@ struct WorkerKeys {
     /// Resources whose values must not be varied from one worker or injection to the next.
     #[schemars(default)]
     same: Vec<TextTemplate>,
+    /// The injections that are refused before anything starts.
+    #[schemars(default)]
+    unsupported: Many<Unsupported>,
 }
 
 from_table! {
     WorkerKeys {
         name, on, terminal, run, env, ports, files, url, ready, join, keepalive, every,
-        inject = required, leave, concurrency, most, same,
+        inject = required, leave, concurrency, most, same, unsupported,
     }
 }
 
@@ -143,6 +148,7 @@ impl FromNode for Worker {
             concurrency: keys.concurrency,
             most: keys.most,
             same: keys.same,
+            unsupported: keys.unsupported,
         })
     }
 }
@@ -208,8 +214,8 @@ impl Target {
         for At { value: layer, .. } in &mut self.layers {
             layer
                 .observer
-                .action_mut()
-                .into_iter()
+                .actions_mut()
+                .iter_mut()
                 .for_each(|it| target.bind(it, Some(&layer.name)));
         }
     }

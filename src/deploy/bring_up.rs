@@ -89,6 +89,9 @@ impl Deployment {
         ready: &watch::Sender<Vec<&'a str>>,
     ) -> Result<(), RunError> {
         self.learn_version(name, &Settings::new()).await?;
+        if self.is_left_out(name)? {
+            return Ok(());
+        }
         let _ = ready.subscribe().wait_for(|ready| needs.iter().all(|it| ready.contains(it))).await;
         let readiness = launched.map_or_else(|| self.start(name, Settings::new()), Ok);
         self.await_ready(readiness.map_err(failed_at(name))?, None)

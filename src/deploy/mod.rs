@@ -23,7 +23,10 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
+
+use tokio::sync::RwLock;
 
 use self::cleanup::Cleanup;
 pub(crate) use self::event_sink::EventSink;
@@ -63,6 +66,8 @@ pub(crate) struct Deployment {
     pub(crate) executor: Executor,
     pub(crate) registry: Rc<InstanceRegistry>,
     pub(crate) links: Links,
+    /// Each probe of several actions holds it for reading, until its last action is over.
+    pub(crate) probes: Arc<RwLock<()>>,
     /// `None` if the target has none.
     cleanup: Option<RefCell<Cleanup>>,
     loss: Loss,
@@ -103,6 +108,7 @@ impl Deployment {
         Ok(Self {
             plan,
             executor,
+            probes: Arc::default(),
             registry: Rc::default(),
             links: resources.links,
             cleanup,

@@ -88,6 +88,7 @@ impl Deployment {
         Ok(Self {
             plan,
             executor,
+            probes: self.probes.clone(),
             registry: self.registry.clone(),
             links,
             cleanup: self.cleanup.clone(),
@@ -134,6 +135,9 @@ impl Deployment {
         for name in components {
             let started = async {
                 self.learn_version(&name, &Settings::new()).await?;
+                if self.is_left_out(&name)? {
+                    return Ok(());
+                }
                 self.await_ready(self.start(&name, Settings::new())?, None).await
             };
             let started =

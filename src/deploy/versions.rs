@@ -5,10 +5,8 @@ use crate::action::{PreparedAction, TRY_TIME};
 use crate::config::scenario::Settings;
 use crate::plan::call::{Program, Work};
 use crate::plan::programs::find_program;
+use crate::plan::version::read_version;
 use crate::verdict::event::{ProgramRecord, RunError};
-
-/// The group of `ok` that is the version itself. The other groups become variables.
-const VERSION: &str = "version";
 
 /// The most characters of a version.
 const LIMIT: usize = 200;
@@ -42,6 +40,16 @@ impl Deployment {
         })
     }
 
+    /// Whether the run goes on without `component`, because its version is `unsupported`.
+    pub(crate) fn is_left_out(&self, component: &str) -> Result<bool, RunError> {
+        match self.plan.target.unsupported(component, &self.scope())? {
+            Some(reason) if self.plan.target.cannot_do_without(component) => {
+                Err(RunError::new(format!("{component} cannot be started: {reason}")))
+            }
+            reason => Ok(reason.is_some()),
+        }
+    }
+
     /// Carries out the component's `version`, unless that very command has been run before.
     /// A program that does not tell its version may still work, so a failure is only noted.
     pub(crate) async fn learn_version(
@@ -68,15 +76,9 @@ impl Deployment {
             self.events.note(format!("the version of {component} is not known: {error}"));
         });
         let reply = reply.map(|reply| reply.all().to_string()).unwrap_or_default();
-        let groups = prepared.call.patterns.ok.as_ref().and_then(|ok| ok.captures(&reply));
-        let group = |name| Some(groups.as_ref()?.name(name)?.as_str());
-        let variables = action.groups().filter(|name| *name != VERSION);
-        let variables = variables.map(|name| (name, group(name).unwrap_or_default()));
-        self.scope.replace(self.scope().with_all(variables));
-
-        let whole = groups.as_ref().and_then(|groups| groups.get(0)).map(|it| it.as_str());
-        let version = group(VERSION).or(whole).or(reply.trim().lines().next());
-        let version = version.map(|text| self.secrets().redact(text.trim()));
+        let (version, scope) = read_version(action, &prepared.call, &reply, &self.scope());
+        self.scope.replace(scope);
+        let version = version.map(|text| self.secrets().redact(text));
         let asked = match &prepared.call.work {
             Work::Run(program) => Some(Program::name(program).to_owned()),
             _ => None,

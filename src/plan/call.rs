@@ -9,7 +9,7 @@ use regex::Regex;
 use reqwest::header::{HeaderName, HeaderValue};
 use serde::{Deserialize, Serialize};
 
-use crate::config::action::{Action, ActionKind, Patterns, StandardInput, TemplateTable};
+use crate::config::action::{Action, ActionKind, Body, Patterns, StandardInput, TemplateTable};
 use crate::config::file::File;
 use crate::config::target::Target;
 use crate::source::InputError;
@@ -67,9 +67,13 @@ impl Action {
                 });
                 Work::Run(Program { input: input.transpose()?, ..Program::new(argv, env, scope)? })
             }
-            ActionKind::Http { request, json, headers } => {
+            ActionKind::Http { request, body, headers } => {
                 let (method, path) = request_line(request, scope)?;
-                let json = json.as_ref().map(|tree| tree.to_json(scope)).transpose()?;
+                let json = match body {
+                    Some(Body::Tree(tree)) => Some(tree.to_json(scope)?),
+                    Some(Body::Text(text)) => Some(text.render(scope)?),
+                    None => None,
+                };
                 Work::Http(HttpRequest {
                     method,
                     path,

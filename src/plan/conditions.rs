@@ -1,10 +1,11 @@
-//! `when` on a component or a layer: leaves out what a run does not have.
+//! `when` and `unsupported` on a component or a layer: leave out what a run does not have.
 
 use std::rc::Rc;
 
 use super::variables::Assignment;
 use crate::config::layer::Layer;
 use crate::config::target::Target;
+use crate::config::unsupported::Unsupported;
 use crate::source::InputError;
 use crate::template::scope::Scope;
 
@@ -72,9 +73,36 @@ impl Target {
     }
 }
 
+impl Target {
+    /// Why `component` is not started, if the versions in `scope` say so.
+    pub(crate) fn unsupported(
+        &self,
+        component: &str,
+        scope: &Scope,
+    ) -> Result<Option<String>, InputError> {
+        let spec = self.components.get(component);
+        spec.map_or(Ok(None), |spec| Unsupported::first(&spec.unsupported, scope))
+    }
+
+    /// Whether no value could be followed without `component`.
+    pub(crate) fn cannot_do_without(&self, component: &str) -> bool {
+        self.layers.first().and_then(|layer| layer.component(self)) == Some(component)
+            || self.with_dependents([component]).len() > 1
+    }
+}
+
 impl Layer {
     /// Why the running system cannot show this layer, if it cannot. `scope` is the deployment's.
-    pub(crate) fn unavailable(&self, scope: &Scope) -> Result<Option<String>, InputError> {
+    pub(crate) fn unavailable(
+        &self,
+        target: &Target,
+        scope: &Scope,
+    ) -> Result<Option<String>, InputError> {
+        if let Some(component) = self.component(target)
+            && let reason @ Some(_) = target.unsupported(component, scope)?
+        {
+            return Ok(reason);
+        }
         let Some(when) = &self.when else {
             return Ok(None);
         };

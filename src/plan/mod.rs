@@ -9,6 +9,7 @@ mod jobs;
 pub(crate) mod programs;
 pub(crate) mod step;
 pub(crate) mod variables;
+pub(crate) mod version;
 mod words;
 
 use std::collections::{BTreeSet, HashSet};
@@ -27,6 +28,7 @@ use crate::config::scenario::{
 use crate::config::target::Target;
 use crate::plan::variables::{Assignment, Overrides};
 use crate::source::{At, InputError};
+use crate::template::Template;
 use crate::template::scope::Scope;
 use crate::values::{Collector, Given, TOTAL_LIMIT, WORKER_LIMIT, check_worker};
 use crate::verdict::Text;
@@ -171,6 +173,7 @@ impl Plan {
                 let texts = value.iter().chain([name]);
                 option_like.extend(texts.filter(|text| is_option_like(text)).cloned());
             }
+            plan.skip_by_values(&changes)?;
             step.changes = changes;
         }
         plan.plan_jobs(steps.iter_mut().chain(&mut finally))?;
@@ -366,12 +369,33 @@ impl Plan {
     ) -> Result<Names, InputError> {
         let mut names: Vec<_> = rejected.iter().map(|name| name.value.clone()).collect();
         for template in &self.target.worker.same {
-            let values =
-                Value::from_pairs(values.iter().map(|(name, value)| (name, value.clone())));
-            names.extend(template.words(&self.scope.with("values", values))?);
+            names.extend(names_for(template, values, &self.scope)?);
         }
         Ok(Names(names))
     }
+
+    /// Adds to each layer's `skip` what its templates give for the values of `changes`.
+    fn skip_by_values(&mut self, changes: &[Change]) -> Result<(), InputError> {
+        for (layer, rules) in self.target.layers.iter().zip(&mut self.layers) {
+            for template in layer.skip.iter().filter(|template| !template.is_literal()) {
+                for change in changes {
+                    let mut names = names_for(template, &change.values, &self.scope)?;
+                    names.retain(|name| !rules.skip.contains(name));
+                    rules.skip.0.extend(names);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn names_for(
+    template: &Template,
+    values: &Values,
+    scope: &Scope,
+) -> Result<Vec<String>, InputError> {
+    let values = Value::from_pairs(values.iter().map(|(name, value)| (name, value.clone())));
+    template.words(&scope.with("values", values))
 }
 
 /// `scenario` for the target as this run has it.

@@ -93,7 +93,7 @@ impl Target {
     /// Every action except those in `[actions]`, which run only if a scenario names them.
     fn unnamed_actions(&self) -> impl Iterator<Item = &Action> {
         let ready = self.specs().flat_map(|(_, component)| component.ready.iter());
-        let queries = self.layers.iter().filter_map(|layer| layer.observer.action());
+        let queries = self.layers.iter().flat_map(|layer| layer.observer.actions());
         self.setup
             .iter()
             .chain(self.worker.actions())

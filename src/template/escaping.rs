@@ -8,11 +8,12 @@ use std::time::{Duration, SystemTime};
 
 use base64::Engine;
 use minijinja::syntax::SyntaxConfig;
-use minijinja::value::{Object, ObjectRepr, Value, ValueKind};
+use minijinja::value::{Object, ObjectRepr, Rest, Value, ValueKind};
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, UndefinedBehavior};
 use percent_encoding::utf8_percent_encode;
 
 use super::limits::{self, REPORT_STEP_LIMIT, STEP_LIMIT};
+use super::tree;
 use crate::secrets::URL_RESERVED;
 use crate::source::InputError;
 use crate::verdict::lines::{Plain, is_unprintable};
@@ -34,16 +35,19 @@ pub(crate) enum Escaping {
     Lines,
     /// A target's own report, in which a value must not break a line or a column.
     Report,
+    /// The text of a JSON document, in which each inserted value is a JSON value.
+    Json,
 }
 
 impl Escaping {
     pub(super) fn environment(self) -> &'static Environment<'static> {
-        static ALL: [LazyLock<Environment<'static>>; 5] = [
+        static ALL: [LazyLock<Environment<'static>>; 6] = [
             LazyLock::new(|| Escaping::Text.new_environment()),
             LazyLock::new(|| Escaping::Url.new_environment()),
             LazyLock::new(|| Escaping::Pattern.new_environment()),
             LazyLock::new(|| Escaping::Lines.new_environment()),
             LazyLock::new(|| Escaping::Report.new_environment()),
+            LazyLock::new(|| Escaping::Json.new_environment()),
         ];
         &ALL[self as usize]
     }
@@ -75,6 +79,12 @@ impl Escaping {
                     return Err(error.hint("start each line with a word of the target's own"));
                 }
             }
+            Self::Json => {
+                if let Err(error) = serde_json::from_str::<serde::de::IgnoredAny>(&text) {
+                    let error = InputError::new(format!("this does not come out as JSON: {error}"));
+                    return Err(error.hint("each `{{ }}` brings its own quotes"));
+                }
+            }
             Self::Text | Self::Pattern | Self::Report => return Ok(text),
         }
         Ok(plain(&text))
@@ -99,10 +109,16 @@ impl Escaping {
         environment.add_filter("date", date);
         environment.add_filter("number", number);
         environment.add_filter("quote", quote);
+        environment.add_filter("with_prefix", with_prefix);
+        environment.add_filter("without_prefix", without_prefix);
         environment
     }
 
     fn insert(self, value: &Value) -> Result<String, Error> {
+        if self == Self::Json && !value.is_undefined() {
+            let json = tree::json(value).map(|json| json.to_string());
+            return json.ok_or_else(|| invalid("this value has no form in JSON"));
+        }
         if is_list(value) {
             let items =
                 value.try_iter()?.map(|item| self.insert(&item)).collect::<Result<Vec<_>, _>>()?;
@@ -121,7 +137,7 @@ impl Escaping {
         }
         let text = scalar(value)?;
         Ok(match self {
-            Self::Text => text,
+            Self::Text | Self::Json => text,
             Self::Url => format!("{INSERTED}{}", utf8_percent_encode(&text, URL_RESERVED)),
             Self::Pattern => regex::escape(&text),
             Self::Report => Plain(&text).to_string(),
@@ -199,6 +215,24 @@ fn quote(value: &Value) -> Result<String, Error> {
     let json = serde_json::Value::from(scalar(value)?).to_string();
     // In HCL, these two begin an interpolation and a directive.
     Ok(json.replace("${", r"\u0024{").replace("%{", r"\u0025{"))
+}
+
+/// The members of a table whose names start with `prefix`, each under the rest of its name.
+fn with_prefix(table: &Value, prefix: &str) -> Result<Value, Error> {
+    pick(table, |name| name.strip_prefix(prefix))
+}
+
+/// The members of a table whose names start with none of `prefixes`.
+fn without_prefix(table: &Value, prefixes: Rest<String>) -> Result<Value, Error> {
+    pick(table, |name| Some(name).filter(|_| !prefixes.iter().any(|it| name.starts_with(it))))
+}
+
+fn pick(table: &Value, new_name: impl Fn(&str) -> Option<&str>) -> Result<Value, Error> {
+    let member = |name: Value| {
+        let new_name = new_name(name.as_str()?)?.to_owned();
+        Some(table.get_item(&name).map(|value| (new_name, value)))
+    };
+    Ok(Value::from_pairs(table.try_iter()?.filter_map(member).collect::<Result<Vec<_>, _>>()?))
 }
 
 fn date(seconds: u32) -> String {

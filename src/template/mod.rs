@@ -16,4 +16,6 @@ mod typed;
 
 pub(crate) use self::compiled::{Template, reads};
 pub(crate) use self::pattern::regex;
-pub(crate) use self::typed::{LinesTemplate, PatternTemplate, RequestTemplate, TextTemplate};
+pub(crate) use self::typed::{
+    JsonTemplate, LinesTemplate, PatternTemplate, RequestTemplate, TextTemplate,
+};

@@ -89,7 +89,7 @@ impl fmt::Display for Tree {
     }
 }
 
-fn json(value: &Value) -> Option<serde_json::Value> {
+pub(super) fn json(value: &Value) -> Option<serde_json::Value> {
     Some(match value.kind() {
         ValueKind::None => serde_json::Value::Null,
         ValueKind::Bool => value.is_true().into(),

@@ -55,6 +55,7 @@ templates! {
     RequestTemplate: Escaping::Url;
     PatternTemplate: Escaping::Pattern;
     LinesTemplate: Escaping::Lines;
+    JsonTemplate: Escaping::Json;
 }
 
 impl PatternTemplate {

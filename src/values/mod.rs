@@ -1,6 +1,8 @@
 //! The values to inject: checks them, and gives each worker values of its own.
 
 mod file;
+mod import;
+mod ranges;
 mod series;
 #[cfg(test)]
 mod variation_tests;
@@ -42,6 +44,16 @@ pub(crate) enum Given {
     PerWorker(IndexMap<Text, Values>),
 }
 
+/// What the values of a command line amount to.
+#[derive(Default)]
+pub(crate) struct Collected {
+    pub(crate) given: Option<Given>,
+    /// For standard error: how the file was read.
+    pub(crate) remarks: String,
+    /// The variables that the file's form asks for.
+    pub(crate) set: IndexMap<String, String>,
+}
+
 /// What `--from` names, before it is parsed.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct ValuesFile {
@@ -71,26 +83,24 @@ impl<'a> Collector<'a> {
     }
 
     /// Reads `NAME=VALUE` arguments, after the values in `file`.
-    /// Beside the values, it returns the file's warnings as text for standard error.
     pub(crate) fn given(
         &self,
         file: Option<&ValuesFile>,
         pairs: &[String],
-    ) -> Result<(Option<Given>, String), InputError> {
-        let (mut given, warnings) = match file {
-            Some(file) => self.read_file(file)?,
-            None if pairs.is_empty() => return Ok((None, String::new())),
-            None => (Given::Shared(Values::new()), String::new()),
+    ) -> Result<Collected, InputError> {
+        let mut collected = match file {
+            Some(file) => self.import(file)?.map_or_else(|| self.read_file(file), Ok)?,
+            None => Collected::default(),
         };
         for pair in pairs {
-            match &mut given {
+            match collected.given.get_or_insert_with(|| Given::Shared(Values::new())) {
                 Given::Shared(values) => self.add_pair(values, pair)?,
                 Given::PerWorker(workers) => {
                     workers.values_mut().try_for_each(|values| self.add_pair(values, pair))?
                 }
             }
         }
-        Ok((Some(given), warnings))
+        Ok(collected)
     }
 
     /// Reads the `NAME=VALUE` pairs of a target or a scenario.
@@ -153,13 +163,24 @@ impl<'a> Collector<'a> {
         let (name, value) = pair.split_once('=').ok_or_else(|| {
             InputError::new(format!("`{pair}` is not NAME=VALUE")).hint("write it like mem=8.5")
         })?;
+        self.add_spelled(values, name, value)
+    }
+
+    /// Adds a value as a user wrote it, which the target's `aliases` may turn into others.
+    fn add_spelled(&self, values: &mut Values, name: &str, value: &str) -> Result<(), InputError> {
+        for alias in self.target.aliases.iter().filter(|_| !value.contains(is_unprintable)) {
+            let mut found = Vec::new();
+            let outcome = alias.read(&format!("{name}={value}"), &mut |fact| {
+                found.push((fact.resource.unwrap_or(name).to_owned(), fact.value.to_owned()));
+            });
+            if outcome.is_ok() && !found.is_empty() && !name.contains(is_unprintable) {
+                return found.iter().try_for_each(|(name, it)| self.add(values, name, Some(it)));
+            }
+        }
         self.add(values, name, Some(value))
     }
 
-    fn read_file(
-        &self,
-        ValuesFile { name, text }: &ValuesFile,
-    ) -> Result<(Given, String), InputError> {
+    fn read_file(&self, ValuesFile { name, text }: &ValuesFile) -> Result<Collected, InputError> {
         let at_line = |line: usize, mut error: InputError| {
             error.message.insert_str(0, &format!("{name}:{line}: "));
             error
@@ -176,7 +197,7 @@ impl<'a> Collector<'a> {
                 }
                 None => &mut shared,
             };
-            self.add(values, &row.name, Some(&row.value))
+            self.add_spelled(values, &row.name, &row.value)
                 .map_err(|error| at_line(row.line, error))?;
         }
         let mut warnings = String::new();
@@ -189,7 +210,7 @@ impl<'a> Collector<'a> {
         }
         let given =
             if workers.is_empty() { Given::Shared(shared) } else { Given::PerWorker(workers) };
-        Ok((given, warnings))
+        Ok(Collected { given: Some(given), remarks: warnings, set: IndexMap::new() })
     }
 
     /// Variation number `offset` of `values`, so that a mix-up of workers or a stale value shows.

@@ -11,7 +11,8 @@ use serde_json::Value as Json;
 use serde_json_path::JsonPath;
 
 use super::duplicate_keys::interpretations;
-use super::step::{NamePaths, ReadStep, ReadStepKind};
+use super::step::{Encoding, NamePaths, ReadStep, ReadStepKind};
+use super::yaml;
 use crate::config::scalar::Many;
 use crate::source::{FromNode, InputError, Node};
 
@@ -72,16 +73,20 @@ impl Chain {
         let content = Content::Text(text);
         let whole =
             PartialFact { worker: None, resource: None, content, excerpt: None, near: None };
+        self.walk(whole, on_fact)
+    }
+
+    fn walk(&self, partial: PartialFact<'_>, on_fact: &mut OnFact<'_>) -> Result<(), String> {
         match &self.0[..] {
-            [] => walk(&[], whole, on_fact),
-            all => all.iter().try_for_each(|steps| walk(steps, whole, on_fact)),
+            [] => walk(&[], partial, on_fact),
+            all => all.iter().try_for_each(|steps| walk(steps, partial, on_fact)),
         }
     }
 
     /// Patterns of which a line must match one to hold any fact.
     pub(crate) fn filters(&self) -> Option<Vec<&Regex>> {
         let firsts = self.0.iter().map(|steps| match steps.first()? {
-            ReadStep { kind: ReadStepKind::Regex(regex), only: None } => Some(regex),
+            ReadStep { kind: ReadStepKind::Regex(regex), only: None, .. } => Some(regex),
             _ => None,
         });
         firsts.collect()
@@ -94,6 +99,8 @@ impl Chain {
     /// Whether each list has a step that sets `field`, which is `worker` or `resource`.
     pub(crate) fn sets(&self, field: &str) -> bool {
         let sets = |step: &ReadStep| match (&step.kind, field) {
+            (_, "resource") if step.rename.is_some() => true,
+            (ReadStepKind::Branches(chain), _) => chain.sets(field),
             (ReadStepKind::Regex(regex), _) => has_group(regex, field),
             (
                 ReadStepKind::Nodes { names: NamePaths { worker, .. }, .. }
@@ -102,7 +109,7 @@ impl Chain {
             ) => worker.is_some(),
             (ReadStepKind::Nodes { names, .. }, _) => names.resource.is_some(),
             (ReadStepKind::Members { .. }, _) => true,
-            (ReadStepKind::Base64, _) => false,
+            (ReadStepKind::Decode(_), _) => false,
         };
         !self.is_empty() && self.0.iter().all(|steps| steps.iter().any(sets))
     }
@@ -139,9 +146,10 @@ fn walk(
                 else {
                     continue;
                 };
+                let resource = step.resource(group("resource"), partial.resource);
                 let next = PartialFact {
                     worker: group("worker").or(partial.worker),
-                    resource: group("resource").or(partial.resource),
+                    resource: resource.as_deref(),
                     content: Content::Text(value),
                     near: group("resource").map(|_| whole).or(partial.near),
                     excerpt: excerpt.as_ref().or(partial.excerpt),
@@ -156,6 +164,7 @@ fn walk(
                         (name_at(&names.worker, node)?, name_at(&names.resource, node)?);
                     let excerpt =
                         (rest.is_empty() && resource.is_some()).then(|| node.to_string().into());
+                    let resource = step.resource(resource.as_deref(), partial.resource);
                     let values = match value {
                         Some(path) => path.query(node).all(),
                         None => vec![node],
@@ -163,7 +172,7 @@ fn walk(
                     for value in values {
                         let next = PartialFact {
                             worker: worker.as_deref().or(partial.worker),
-                            resource: resource.as_deref().or(partial.resource),
+                            resource: resource.as_deref(),
                             content: Content::Json(value),
                             near: None,
                             excerpt: excerpt.as_ref().or(partial.excerpt),
@@ -182,9 +191,10 @@ fn walk(
                         object.as_object().ok_or_else(|| format!("`{path}` is not an object"))?;
                     let excerpt = object.to_string().into();
                     for (key, value) in members {
+                        let resource = step.resource(Some(key), partial.resource);
                         let next = PartialFact {
                             worker: worker.as_deref().or(partial.worker),
-                            resource: Some(key),
+                            resource: resource.as_deref(),
                             content: Content::Json(value),
                             near: None,
                             excerpt: Some(&excerpt),
@@ -195,11 +205,34 @@ fn walk(
                 Ok(())
             })?
         }
-        ReadStepKind::Base64 => {
-            let bytes = base64::prelude::BASE64_STANDARD.decode(partial.content.text().trim());
-            let bytes = bytes.map_err(|error| format!("it is not base64: {error}"))?;
-            let text = String::from_utf8_lossy(&bytes);
-            walk(rest, PartialFact { content: Content::Text(&text), ..partial }, on_fact)?;
+        ReadStepKind::Decode(encoding) => {
+            let (text, resource) = (partial.content.text(), step.resource(None, partial.resource));
+            let partial = PartialFact { resource: resource.as_deref(), ..partial };
+            match encoding {
+                Encoding::Base64 => {
+                    let bytes = base64::prelude::BASE64_STANDARD.decode(text.trim());
+                    let bytes = bytes.map_err(|error| format!("it is not base64: {error}"))?;
+                    let text = String::from_utf8_lossy(&bytes);
+                    walk(rest, PartialFact { content: Content::Text(&text), ..partial }, on_fact)?;
+                }
+                Encoding::Yaml => {
+                    let documents = yaml::documents(&text)?;
+                    for content in documents.iter().map(Content::Json) {
+                        walk(rest, PartialFact { content, ..partial }, on_fact)?;
+                    }
+                }
+            }
+        }
+        ReadStepKind::Branches(chain) => {
+            let resource = step.resource(None, partial.resource);
+            let mut outcome = Ok(());
+            chain.walk(PartialFact { resource: resource.as_deref(), ..partial }, &mut |fact| {
+                let Fact { worker, resource, value, excerpt, near } = fact;
+                let content = Content::Text(value);
+                let next = PartialFact { worker, resource, content, excerpt, near };
+                outcome = outcome.clone().and(walk(rest, next, on_fact));
+            })?;
+            outcome?;
         }
     }
     Ok(())

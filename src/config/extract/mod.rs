@@ -3,5 +3,6 @@
 mod chain;
 mod duplicate_keys;
 mod step;
+mod yaml;
 
 pub(crate) use self::chain::{Chain, Fact, has_group};

@@ -1,17 +1,41 @@
 //! One step of `read`, and which of its keys go together.
 
+use std::borrow::Cow;
+
 use regex::Regex;
 use schemars::JsonSchema;
 use serde_json_path::JsonPath;
 
+use super::Chain;
 use crate::source::{FromNode, InputError, Node, from_table, inline_schema};
 use crate::template;
+
+/// What `rename` can hold besides plain text.
+const NAME: &str = "{name}";
+const OUTER: &str = "{outer}";
 
 #[derive(Clone, Debug, JsonSchema)]
 #[schemars(with = "ReadStepKeys")]
 pub(super) struct ReadStep {
     pub(super) kind: ReadStepKind,
     pub(super) only: Option<String>,
+    pub(super) rename: Option<String>,
+}
+
+impl ReadStep {
+    /// The resource's name after this step, which found `name` within the resource `outer`.
+    pub(super) fn resource<'a>(
+        &self,
+        name: Option<&'a str>,
+        outer: Option<&'a str>,
+    ) -> Option<Cow<'a, str>> {
+        let Some(rename) = &self.rename else {
+            return name.or(outer).map(Cow::from);
+        };
+        let (name, outer) = (name.or(outer).unwrap_or_default(), outer.unwrap_or_default());
+        let parts = rename.split(NAME).map(|part| part.replace(OUTER, outer));
+        Some(Vec::from_iter(parts).join(name).into())
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -19,7 +43,8 @@ pub(super) enum ReadStepKind {
     Regex(Regex),
     Nodes { path: JsonPath, names: NamePaths, value: Option<JsonPath> },
     Members { path: JsonPath, worker: Option<JsonPath> },
-    Base64,
+    Decode(Encoding),
+    Branches(Chain),
 }
 
 #[derive(Clone, Debug)]
@@ -28,7 +53,7 @@ pub(super) struct NamePaths {
     pub(super) resource: Option<JsonPath>,
 }
 
-/// One step from text to values: exactly one of `regex`, `json`, `members` and `decode`.
+/// One step from text to values: exactly one of `regex`, `json`, `members`, `decode` and `reads`.
 #[derive(JsonSchema)]
 #[schemars(deny_unknown_fields, rename = "ReadStep")]
 struct ReadStepKeys {
@@ -40,6 +65,8 @@ struct ReadStepKeys {
     members: Option<Path>,
     /// Decodes the value.
     decode: Option<Encoding>,
+    /// Several lists of steps, each of which reads the whole value.
+    reads: Option<Vec<Chain>>,
     /// The JSONPath of the worker's name: in each node of `json`, or in what `members` reads.
     worker: Option<Path>,
     /// With `json`: the JSONPath of the resource's name in each node.
@@ -48,18 +75,21 @@ struct ReadStepKeys {
     value: Option<Path>,
     /// The step is for this resource alone. Other records pass through.
     only: Option<String>,
+    /// The resource's new name. `{name}` is the one found, and `{outer}` that of the step before.
+    rename: Option<String>,
 }
 
 from_table! {
     ReadStepKeys, "a step" like "{ regex = '...' } or { members = '$.resources' }" {
-        regex, json, members, decode, worker, resource, value, only,
+        regex, json, members, decode, reads, worker, resource, value, only, rename,
     }
 }
 
-#[derive(Clone, Copy, JsonSchema)]
+#[derive(Clone, Copy, Debug, JsonSchema)]
 #[schemars(rename_all = "lowercase")]
-enum Encoding {
+pub(super) enum Encoding {
     Base64,
+    Yaml,
 }
 
 struct Pattern(Regex);
@@ -70,7 +100,7 @@ inline_schema!(Path, { "type": "string" });
 
 impl FromNode for Encoding {
     fn from_node(node: &Node) -> Result<Self, InputError> {
-        node.choice(&[("base64", Self::Base64)])
+        node.choice(&[("base64", Self::Base64), ("yaml", Self::Yaml)])
     }
 }
 
@@ -88,9 +118,10 @@ impl TryFrom<ReadStepKeys> for ReadStep {
         let names = NamePaths { worker: path(keys.worker), resource: path(keys.resource) };
         let value = path(keys.value);
         let per_node = names.resource.is_some() || value.is_some();
-        let kind = match (keys.regex, path(keys.json), path(keys.members), keys.decode) {
-            (None, Some(path), None, None) => ReadStepKind::Nodes { path, names, value },
-            (None, None, Some(path), None) if !per_node => {
+        let kind = match (keys.regex, path(keys.json), path(keys.members), keys.decode, keys.reads)
+        {
+            (None, Some(path), None, None, None) => ReadStepKind::Nodes { path, names, value },
+            (None, None, Some(path), None, None) if !per_node => {
                 ReadStepKind::Members { path, worker: names.worker }
             }
             _ if per_node || names.worker.is_some() => {
@@ -98,15 +129,26 @@ impl TryFrom<ReadStepKeys> for ReadStep {
                     "`resource` and `value` go with `json`, and `worker` with `json` or `members`",
                 ));
             }
-            (Some(Pattern(regex)), None, None, None) => ReadStepKind::Regex(regex),
-            (None, None, None, Some(Encoding::Base64)) => ReadStepKind::Base64,
+            (Some(Pattern(regex)), None, None, None, None) => ReadStepKind::Regex(regex),
+            (None, None, None, Some(encoding), None) => ReadStepKind::Decode(encoding),
+            (None, None, None, None, Some(all)) => {
+                ReadStepKind::Branches(all.into_iter().collect())
+            }
             _ => {
                 return Err(InputError::new(
-                    "a step needs exactly one of `regex`, `json`, `members` and `decode`",
+                    "a step needs exactly one of `regex`, `json`, `members`, `decode` and `reads`",
                 ));
             }
         };
-        Ok(Self { kind, only: keys.only })
+        if keys
+            .rename
+            .as_ref()
+            .is_some_and(|it| it.replace(NAME, "").replace(OUTER, "").contains('{'))
+        {
+            let error = InputError::new("`rename` is no template");
+            return Err(error.hint(format!("it can hold only `{NAME}` and `{OUTER}`")));
+        }
+        Ok(Self { kind, only: keys.only, rename: keys.rename })
     }
 }
 

@@ -12,7 +12,7 @@ use crate::plan::variables::Assignment;
 use crate::plan::{Plan, Rerun, RunOptions};
 use crate::report::progress::Progress;
 use crate::source::InputError;
-use crate::values::{Collector, Given};
+use crate::values::{Collected, Collector, Given};
 use crate::verdict::Text;
 use crate::verdict::event::About;
 
@@ -34,8 +34,9 @@ impl KeptSystem {
     ) -> Result<Attachment, InputError> {
         let AttachRequest { cwd, scenario, values_file, pairs, options, restart, about, .. } =
             request;
-        let (given, warnings) = Collector::new(&self.target).given(values_file.as_ref(), &pairs)?;
-        progress.write(warnings);
+        let Collected { given, remarks, .. } =
+            Collector::new(&self.target).given(values_file.as_ref(), &pairs)?;
+        progress.write(remarks);
         let has_own_values = given.is_some();
         let scenario_name =
             if catalog::is_path(&scenario) { absolute(&cwd, &scenario) } else { scenario };

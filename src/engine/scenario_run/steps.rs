@@ -42,6 +42,16 @@ impl ScenarioRun<'_> {
             testbed.stop((name, names), signal, limit.unwrap_or(STOP_TIME))
         };
         match &step.spec.kind {
+            StepKind::Start { component: name, .. }
+            | StepKind::Stop { instance: name, .. }
+            | StepKind::Restart { instance: name, .. }
+            | StepKind::Pause(name)
+            | StepKind::Resume(name)
+                if testbed.deployment.is_left_out(name)? =>
+            {
+                self.recorder.note(format!("step {} is left out with its component", step.number));
+                Ok(())
+            }
             StepKind::Worker(WorkerAction::Join) => within(limit, workers.join(names)).await,
             StepKind::Worker(WorkerAction::Leave) => {
                 within(limit, self.leave(&self.joined_of(step))).await

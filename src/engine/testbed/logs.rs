@@ -126,7 +126,7 @@ impl LogReaders {
     pub(super) fn open_streams(&self, deployment: &Rc<Deployment>) -> Result<(), RunError> {
         for (index, layer) in self.plan.target.layers.iter().enumerate() {
             if self.plan.layers[index].source != Source::Stream
-                || layer.unavailable(&deployment.scope())?.is_some()
+                || layer.unavailable(&self.plan.target, &deployment.scope())?.is_some()
             {
                 continue;
             }

@@ -166,9 +166,10 @@ impl Testbed {
             .map_err(|error| error.during(format!("{} check failed", target.layers[layer].name)))
     }
 
-    /// Why this system cannot show `layer`, if its `when` has turned out false.
+    /// Why this system cannot show `layer`, if it has turned out that it cannot.
     pub(super) fn unavailable(&self, layer: usize) -> Result<Option<String>, RunError> {
-        Ok(self.plan.target.layers[layer].unavailable(&self.deployment.scope())?)
+        let target = &self.plan.target;
+        Ok(target.layers[layer].unavailable(target, &self.deployment.scope())?)
     }
 
     pub(super) fn query(

@@ -2,6 +2,7 @@
 
 mod poll;
 mod probe;
+mod sequence;
 
 use std::cell::Cell;
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -12,11 +13,13 @@ use futures_util::{StreamExt, stream};
 use indexmap::{IndexMap, IndexSet};
 use minijinja::Value;
 
+use self::sequence::Sequence;
 use super::{Shows, has_changed};
 use crate::action::reply::{Reply, ReplyKind};
 use crate::action::{PreparedAction, Recipient, TRY_TIME};
 use crate::config::action::{Action, ActionKind, Reach};
 use crate::config::layer::{Layer, Observer};
+use crate::config::probe::PROBE_ID;
 use crate::deploy::instance::Instance;
 use crate::deploy::{Deployment, EventSink};
 use crate::plan::Plan;
@@ -51,7 +54,7 @@ pub(crate) struct Querier<'a> {
     pub(crate) plan: &'a Plan,
     pub(crate) layer: usize,
     pub(crate) instance: Option<Rc<Instance>>,
-    pub(crate) deployment: &'a Deployment,
+    pub(crate) deployment: &'a Rc<Deployment>,
     pub(crate) holders: &'a dyn Holders,
     pub(crate) scope: Scope,
 }
@@ -125,6 +128,10 @@ impl<'a> Query<'a> {
     /// Asks every question once. An error is a reply that the target calls fatal.
     pub(crate) async fn look(&mut self, events: &dyn EventSink) -> Result<Observation, RunError> {
         self.await_return().await;
+        if self.querier.layer().observer.actions().len() > 1 {
+            // The probes of a look that was given up may still be clearing away.
+            drop(self.querier.deployment.probes.write().await);
+        }
         let (begun, sending) = (Instant::now(), Sending::default());
         let look = self.ask_all(&sending).await?;
         // The layer was not seen during the wait, so that time must not count as settling.
@@ -217,7 +224,7 @@ impl Querier<'_> {
     }
 
     async fn answer(&self, group: &[Question], sending: &Sending) -> Result<QueryResult, RunError> {
-        let is_bound = self.layer().observer.query().is_some_and(|action| action.is_bound);
+        let is_bound = self.layer().observer.actions().iter().any(|action| action.is_bound);
         let Some(Question { worker, .. }) = group.first().filter(|_| is_bound) else {
             return self.answer_here(group, sending).await;
         };
@@ -253,8 +260,8 @@ impl Querier<'_> {
                 };
                 Ok(self.read(&exchange, read, action.reach, group))
             }
-            (Observer::Probe { action, steps }, Some(question)) => {
-                self.probe(action, steps, question, sending).await
+            (Observer::Probe { probe, steps }, Some(question)) => {
+                self.probe(probe.answering(), steps, question, sending).await
             }
             (Observer::Tail { .. } | Observer::Stream { .. }, _) | (_, None) => Ok(Ok(Vec::new())),
         }
@@ -282,13 +289,30 @@ impl Querier<'_> {
             None => self.scope.with("worker", &question.worker),
         };
         let scope = scope.with_cell(&question.resource, value.as_ref());
+        let (before, after) = match &self.layer().observer {
+            Observer::Probe { probe, .. } => probe.around(),
+            _ => Default::default(),
+        };
+        let is_alone = before.is_empty() && after.is_empty();
+        let id = || scope.with_now_and_serial().get("serial");
+        let scope = if is_alone { scope } else { scope.with(PROBE_ID, id()) };
         let step = || format!("{} check failed", self.layer().name);
-        let recipient = self.instance.clone().map(|instance| instance as Rc<dyn Recipient>);
-        let prepared = PreparedAction::new(action, recipient, &scope)?;
-        let prepared =
-            prepared.ok_or_else(|| RunError::new("its `when` is false").during(step()))?;
-        let begun = Instant::now();
-        let reply = self.deployment.executor.perform(&prepared, TRY_TIME).await;
+        let prepare = |action| {
+            let recipient = self.instance.clone().map(|instance| instance as Rc<dyn Recipient>);
+            PreparedAction::new(action, recipient, &scope).transpose()
+        };
+        let left_out = || RunError::new("its `when` is false").during(step());
+        let (answering, begun) = (prepare(action).ok_or_else(left_out)??, Instant::now());
+        let (prepared, reply) = if is_alone {
+            let reply = self.deployment.executor.perform(&answering, TRY_TIME).await;
+            (answering, reply)
+        } else {
+            let [before, after] =
+                [before, after].map(|all| all.iter().filter_map(prepare).collect::<Result<_, _>>());
+            let sequence = Sequence { before: before?, answering, after: after? };
+            let ended = || RunError::new("the probe was ended").during(step());
+            sequence.perform(self.deployment).await.ok_or_else(ended)?
+        };
         sending.add(begun, prepared.held_until.get());
         match reply.kind(&prepared.call.patterns) {
             kind @ ReplyKind::Fatal(_) => Err(reply.error(&prepared.call, &kind).during(step())),

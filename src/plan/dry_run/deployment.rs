@@ -54,6 +54,7 @@ impl DryRunner<'_> {
             self.write_line(format!("component {name}"));
             let scope = if component.run.is_some() { &self.scope } else { &before_setup };
             self.component(name, &scope.clone())?;
+            target.unsupported(name, &self.scope)?;
         }
         for when in target.layers.iter().filter_map(|layer| layer.when.as_ref()) {
             when.check(&self.scope)?;

@@ -6,6 +6,8 @@ use minijinja::Value;
 use super::runner::{DryRunner, forbid_skipping};
 use crate::config::action::{Action, REPORTED, Reach};
 use crate::config::layer::Observer;
+use crate::config::probe::PROBE_ID;
+use crate::config::unsupported::Unsupported;
 use crate::plan::step::PlannedJob;
 use crate::source::{InputError, Place};
 use crate::template::scope::Holdings;
@@ -24,6 +26,11 @@ impl DryRunner<'_> {
             let held = self.held.entry(worker.clone()).or_default();
             let holdings = Holdings { values: values.clone(), before: held.clone() };
             *held = holdings.after();
+            let scope = self.scope.with_worker(worker, &holdings);
+            if let Some(reason) = Unsupported::first(&target.worker.unsupported, &scope)? {
+                let message = format!("this target cannot carry the values of {worker}: {reason}");
+                return Err(InputError::new(message));
+            }
             let mut is_sent = target.worker.injects_by_restart();
             for action in target.worker.inject.iter() {
                 is_sent |= self.for_worker(action, worker, &holdings, index == 0)?;
@@ -69,8 +76,14 @@ impl DryRunner<'_> {
             let number = value.as_ref().and_then(|text| rules.comparison.injected(name, text).ok());
             let text = value.clone().unwrap_or("1".into());
             let value = number.map_or(text, |number| number.to_string().into());
-            let call = self.action(action, &scope.with_cell(name, Some(&value)), show)?;
-            forbid_skipping(action, call, "a layer's query")?;
+            let scope = scope.with_cell(name, Some(&value));
+            let scope = if observer.actions().len() > 1 { scope.with(PROBE_ID, 1) } else { scope };
+            for each in observer.actions() {
+                let call = self.action(each, &scope, show)?;
+                if std::ptr::eq(each, action) {
+                    forbid_skipping(action, call, "a layer's query")?;
+                }
+            }
         }
         Ok(())
     }

@@ -37,7 +37,7 @@ impl PreparedHunt {
     ) -> Result<Self, InputError> {
         let target = Rc::new(catalog::target(&request.target)?);
         let mut with_values = request.clone();
-        with_values.options.values = Collector::new(&target).given(None, pairs)?.0;
+        with_values.options.values = Collector::new(&target).given(None, pairs)?.given;
         let (plain, _) = with_values.prepare(&target, &Rc::new(plain_scenario(&target)?))?;
 
         let plan = &plain.plan;

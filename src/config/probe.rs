@@ -1,0 +1,44 @@
+//! The actions of a `probe`: the one that gets the answer, and those around it.
+
+use crate::config::action::{Action, Reach};
+use crate::source::InputError;
+
+/// The variable that tells the actions of one question from those of any other.
+pub(crate) const PROBE_ID: &str = "probe";
+
+#[derive(Clone, Debug)]
+pub(crate) struct Probe {
+    pub(crate) actions: Vec<Action>,
+    /// Which of them gets the answer.
+    answer: usize,
+}
+
+impl Probe {
+    pub(super) fn new(mut actions: Vec<Action>) -> Result<Self, InputError> {
+        let answer = actions.iter().rposition(|action| action.patterns.refused.is_some());
+        let asks = |answer: &usize| actions[..=*answer].iter().any(|it| it.uses(&["value"]));
+        let Some(answer) = answer.filter(asks) else {
+            let error = InputError::new("this `probe` cannot tell whether a value fits")
+                .hint("ask for `{{ value }}`, and give `refused` the pattern of a no");
+            return Err(actions.first().into_iter().fold(error, |error, it| error.at(&it.place)));
+        };
+        let on = actions.iter().find_map(|action| action.on.clone());
+        for action in &mut actions {
+            if let Some(own) = action.on.as_ref().filter(|own| Some(*own) != on.as_ref()) {
+                let error = own.place.error("the actions of a `probe` are for one component");
+                return Err(error.hint("give only one of them `on`"));
+            }
+            (action.on, action.reach) = (on.clone(), Reach::PerCell);
+        }
+        Ok(Self { actions, answer })
+    }
+
+    pub(crate) fn answering(&self) -> &Action {
+        &self.actions[self.answer]
+    }
+
+    /// The actions before [`Self::answering`], and those after it.
+    pub(crate) fn around(&self) -> (&[Action], &[Action]) {
+        (&self.actions[..self.answer], &self.actions[self.answer + 1..])
+    }
+}
