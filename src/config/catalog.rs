@@ -101,7 +101,8 @@ pub(super) fn with_bases(document: Node) -> Result<(Node, Vec<Folder>), InputErr
         chain.push(Node::parse(file.inherited_from(&folder), Target::KEYS)?);
         folders.push(folder);
     }
-    let inherits = |it: &Node| it.get("inherit_scenarios").is_none_or(|it| it.read().unwrap_or(true));
+    let inherits =
+        |it: &Node| it.get("inherit_scenarios").is_none_or(|it| it.read().unwrap_or(true));
     folders.truncate(chain.iter().take_while(|document| inherits(document)).count());
     let first = chain.pop().unwrap_or_default();
     Ok((chain.into_iter().rev().try_fold(first, extends::merge)?, folders))

@@ -12,6 +12,9 @@ use crate::config::action::Action;
 use crate::config::scenario::Settings;
 use crate::verdict::event::RunError;
 
+/// The group of a set-up action's `ok` whose text the user is told.
+const WARNING: &str = "warning";
+
 impl Deployment {
     /// `on_cleanup` is given the clean-up whenever the files that it needs have changed.
     pub(crate) async fn bring_up(&self, on_cleanup: impl Fn(&Cleanup)) -> Result<(), RunError> {
@@ -74,6 +77,9 @@ impl Deployment {
         if let Some(ok) = &prepared.call.patterns.ok
             && let Some(groups) = ok.captures(&reply.all())
         {
+            if let Some(warning) = groups.name(WARNING) {
+                self.events.note(format!("warning: {}", reply.excerpt(warning.as_str(), "")));
+            }
             let found = |name| (name, groups.name(name).map_or("", |group| group.as_str()));
             self.scope.replace(self.scope().with_all(ok.capture_names().flatten().map(found)));
         }

@@ -288,3 +288,16 @@ fn the_documented_permissions_are_enough_in_a_strict_namespace() {
     );
     cluster.run(&sandbox, args).errs_with("exceeded quota");
 }
+
+#[test]
+#[ignore = "needs Kubernetes"]
+fn it_warns_where_its_node_could_stall_the_autoscaler() {
+    let (cluster, sandbox) = (Cluster::start(&[]), Sandbox::new());
+    for (name, id, warns) in [("a", "aws:///eu-west-1a/i-0a", false), ("g", "gce://p/z/g", true)] {
+        cluster.create(&format!(
+            "{{apiVersion: v1, kind: Node, metadata: {{name: {name}}}, spec: {{providerID: '{id}'}}}}"
+        ));
+        let done = sandbox.finish(cluster.command(&sandbox, "--settle 0 example.com/gpu=1"));
+        assert_eq!(done.passes().stderr.contains("cluster-autoscaler may not scale up"), warns);
+    }
+}

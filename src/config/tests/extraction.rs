@@ -95,3 +95,21 @@ fn a_value_that_a_repeated_key_takes_away_is_also_empty() {
     let flood = format!("{{{}}}", [r#""a": 8"#; 65].join(","));
     assert!(read("{ members = '$' }", &flood).unwrap_err().contains("repeats its keys"));
 }
+
+#[test]
+fn a_step_can_branch_and_rename() {
+    let steps = "[{ members = '$' }, { reads = [
+        { members = '$.a', rename = '{outer}:{name}' }, { json = '$.b', rename = 'b of {name}' },
+    ] }, { regex = '[0-9]+' }]";
+    let facts = read(steps, r#"{"gpu": {"a": {"{outer}": "8x"}, "b": 2}}"#);
+    assert_eq!(facts.unwrap(), ["?/gpu:{outer}=8", "?/b of gpu=2"]);
+}
+
+#[test]
+fn yaml_keeps_each_spelling_and_refuses_a_repeated_key() {
+    let steps = "[{ decode = 'yaml' }, { members = '$' }]";
+    let facts = read(steps, "a: 1.50\nb: no\nc: ~\n---\nd: [010, x]\n");
+    assert_eq!(facts.unwrap(), ["?/a=1.50", "?/b=no", "?/d=010,x"]);
+    assert!(read(steps, "a: 1\na: 2").unwrap_err().contains("repeats a key"));
+    assert!(read(steps, &"- ".repeat(200)).unwrap_err().contains("too deeply"));
+}

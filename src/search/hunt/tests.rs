@@ -48,7 +48,7 @@ fn assert_valid(capabilities: &Capabilities, scenario: Scenario) {
 
 #[test]
 fn every_trial_is_a_valid_scenario() {
-    for target in ["sim", "kubernetes-ha", "slurm"] {
+    for target in ["sim", "kubernetes-ha", "kubernetes-dra", "slurm"] {
         let capabilities = capabilities(target, &[], &[]);
         for trial in trials(&capabilities, 60) {
             assert_valid(&capabilities, scenario(&capabilities, &trial));
