@@ -69,11 +69,6 @@ impl Target {
             );
         }
         for import in &self.import {
-            if !import.read.sets("resource") {
-                let error =
-                    import.place.error("this import does not say which resource a value is of");
-                return Err(error.hint("give its `read` a group `(?<resource>...)`, or `members`"));
-            }
             if let Some(name) = import.set.keys().find(|name| !self.vars.contains_key(*name)) {
                 return Err(
                     InputError::unknown("variable", name, self.vars.keys()).at(&import.place)

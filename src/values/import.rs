@@ -15,9 +15,10 @@ use crate::verdict::lines::Plain;
 /// The most names that a remark lists.
 const LISTED: usize = 30;
 
+/// Without a name, it says only that the worker exists.
 struct Record {
     worker: Option<String>,
-    name: String,
+    name: Option<String>,
     value: String,
 }
 
@@ -25,10 +26,13 @@ impl Collector<'_> {
     /// `None` if the file has none of the target's forms.
     pub(super) fn import(&self, file: &ValuesFile) -> Result<Option<Collected>, InputError> {
         let mut forms = self.target.import.iter().map(|it| (it, records(&it.read, &file.text)));
-        let Some((import, found)) = forms.find(|(_, found)| !found.is_empty()) else {
+        let Some((import, found)) =
+            forms.find(|(_, found)| found.iter().any(|it| it.name.is_some()))
+        else {
             return Ok(None);
         };
-        let given = self.workers(import, &found).map_err(|error| within(&file.name, error))?;
+        let (given, empty) =
+            self.workers(import, &found).map_err(|error| within(&file.name, error))?;
         let all = import.all.as_ref().map(|all| records(all, &file.text)).unwrap_or_default();
         let (count, values) = match &given {
             Given::Shared(values) => (1, vec![values]),
@@ -37,24 +41,34 @@ impl Collector<'_> {
         let names = values.into_iter().flat_map(Values::keys).map(|name| &**name);
         let (name, form) = (Plain(&file.name), Plain(&import.name));
         let mut remarks = format!("{name}: read {count} worker(s) as {form}: {}\n", listed(names));
-        for (what, names) in left_out(import, &found, &all).filter(|(_, it)| !it.is_empty()) {
+        let read: HashSet<_> = found.iter().map(|it| &it.name).collect();
+        let others =
+            all.iter().filter(|it| !read.contains(&it.name)).flat_map(|it| it.name.as_deref());
+        let left_out =
+            [("", listed(others)), (", as they have no values", listed(empty.into_iter()))];
+        for (what, names) in left_out.iter().filter(|(_, names)| !names.is_empty()) {
             remarks += &format!("{name}: left out{what}: {names}\n");
         }
         Ok(Some(Collected { given: Some(given), remarks, set: import.set.clone() }))
     }
 
-    fn workers(&self, import: &Import, found: &[Record]) -> Result<Given, InputError> {
+    /// The values, and the workers that have none.
+    fn workers<'r>(
+        &self,
+        import: &Import,
+        found: &'r [Record],
+    ) -> Result<(Given, Vec<&'r str>), InputError> {
         let (mut shared, mut defaults, mut total) = (Values::new(), Values::new(), 0);
-        let mut workers = IndexMap::<Text, Values>::new();
+        let (mut workers, mut empty) = (IndexMap::<Text, Values>::new(), Vec::new());
         for group in found.chunk_by(|a, b| a.worker == b.worker) {
+            let mut pairs = group.iter().filter_map(|it| Some((it.name.as_ref()?, &it.value)));
             let Some(worker) = &group[0].worker else {
-                group
-                    .iter()
-                    .try_for_each(|it| self.add_spelled(&mut shared, &it.name, &it.value))?;
+                pairs.try_for_each(|(name, value)| self.add_spelled(&mut shared, name, value))?;
                 continue;
             };
-            let (mut own, are_defaults) = (Values::new(), is_defaults(import, worker));
-            for Record { name, value, .. } in group {
+            let are_defaults = import.defaults.iter().any(|it| it.eq_ignore_ascii_case(worker));
+            let mut own = Values::new();
+            for (name, value) in pairs {
                 self.add_spelled(&mut own, name, value).map_err(|error| within(worker, error))?;
                 if are_defaults {
                     // One may be given again, in the next line of defaults.
@@ -62,6 +76,9 @@ impl Collector<'_> {
                 }
             }
             if are_defaults {
+                continue;
+            } else if own.is_empty() && defaults.is_empty() {
+                empty.push(worker.as_str());
                 continue;
             }
             let values = Values::from_iter(defaults.clone().into_iter().chain(own));
@@ -79,8 +96,8 @@ impl Collector<'_> {
             }
         }
         match (workers.is_empty(), shared.is_empty()) {
-            (false, true) => Ok(Given::PerWorker(workers)),
-            (true, false) => Ok(Given::Shared(shared)),
+            (false, true) => Ok((Given::PerWorker(workers), empty)),
+            (true, false) => Ok((Given::Shared(shared), empty)),
             (true, true) => Err(InputError::new("it has only defaults").hint("add a worker")),
             (false, false) => Err(InputError::new("some values belong to no worker")
                 .hint("give the whole description of each")),
@@ -88,40 +105,17 @@ impl Collector<'_> {
     }
 }
 
-fn is_defaults(import: &Import, worker: &str) -> bool {
-    import.defaults.as_ref().is_some_and(|name| name.eq_ignore_ascii_case(worker))
-}
-
 /// A text that the steps cannot parse has another form, and so no records.
 fn records(chain: &Chain, text: &str) -> Vec<Record> {
     let mut found = Vec::new();
     let outcome = chain.read(text, &mut |fact| {
-        found.extend(fact.resource.map(|name| Record {
+        found.push(Record {
             worker: fact.worker.map(String::from),
-            name: name.into(),
+            name: fact.resource.map(String::from),
             value: fact.value.into(),
-        }));
+        });
     });
     outcome.map_or_else(|_| Vec::new(), |()| found)
-}
-
-/// The names, and the workers, that only `all` has.
-fn left_out(
-    import: &Import,
-    found: &[Record],
-    all: &[Record],
-) -> impl Iterator<Item = (&'static str, String)> {
-    let names: HashSet<_> = found.iter().map(|it| &it.name).collect();
-    let workers: HashSet<_> = found.iter().flat_map(|it| &it.worker).collect();
-    let other_names = all.iter().map(|it| &it.name).filter(|it| !names.contains(it));
-    let other_workers = all.iter().flat_map(|it| &it.worker);
-    let other_workers =
-        other_workers.filter(|it| !workers.contains(it) && !is_defaults(import, it));
-    [
-        ("", listed(other_names.map(String::as_str))),
-        (", as they have no values", listed(other_workers.map(String::as_str))),
-    ]
-    .into_iter()
 }
 
 fn listed<'a>(names: impl Iterator<Item = &'a str>) -> String {

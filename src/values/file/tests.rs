@@ -45,6 +45,7 @@ fn every_sample_gives_the_nine_values() {
 fn the_examples_in_the_docs_give_what_the_docs_say() {
     let page = include_str!("../../../docs/values-files.md");
     let blocks = page.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'));
+    let blocks = blocks.filter(|(language, _)| *language != "console");
     let given: Vec<_> = blocks.map(|(_, example)| values(example)).collect();
     let shared = "mem=8.5|Features=a,b";
     let per_worker = "w1/cpu=4|w1/mem=8|w2/cpu=2|w2/mem=16";
