@@ -58,7 +58,9 @@ impl Collector<'_> {
         import: &Import,
         found: &'r [Record],
     ) -> Result<(Given, Vec<&'r str>), InputError> {
-        let (mut shared, mut defaults, mut total) = (Values::new(), Values::new(), 0);
+        let (mut shared, mut total) = (Values::new(), 0);
+        // By the name as written, in lower case: all that an alias makes of it is replaced together.
+        let mut defaults = IndexMap::<String, Values>::new();
         let (mut workers, mut empty) = (IndexMap::<Text, Values>::new(), Vec::new());
         for group in found.chunk_by(|a, b| a.worker == b.worker) {
             let mut pairs = group.iter().filter_map(|it| Some((it.name.as_ref()?, &it.value)));
@@ -67,21 +69,26 @@ impl Collector<'_> {
                 continue;
             };
             let are_defaults = import.defaults.iter().any(|it| it.eq_ignore_ascii_case(worker));
-            let mut own = Values::new();
+            let (mut own, mut inherited) = (Values::new(), defaults.clone());
             for (name, value) in pairs {
-                self.add_spelled(&mut own, name, value).map_err(|error| within(worker, error))?;
+                inherited.shift_remove(&name.to_lowercase());
+                if !value.is_empty() {
+                    self.add_spelled(&mut own, name, value)
+                        .map_err(|error| within(worker, error))?;
+                }
                 if are_defaults {
-                    // One may be given again, in the next line of defaults.
-                    defaults.append(&mut own);
+                    inherited.insert(name.to_lowercase(), std::mem::take(&mut own));
                 }
             }
             if are_defaults {
+                defaults = inherited;
                 continue;
-            } else if own.is_empty() && defaults.is_empty() {
+            }
+            let values = Values::from_iter(inherited.into_values().flatten().chain(own));
+            if values.is_empty() {
                 empty.push(worker.as_str());
                 continue;
             }
-            let values = Values::from_iter(defaults.clone().into_iter().chain(own));
             for name in if import.ranges { ranges::expand(worker)? } else { vec![worker.clone()] } {
                 check_worker(&name)?;
                 total += values.len();

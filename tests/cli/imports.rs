@@ -85,6 +85,13 @@ fn node_lines_take_ranges_defaults_and_any_spelling() {
 }
 
 #[test]
+fn a_nodes_own_list_replaces_the_whole_default() {
+    let lines = "NodeName=DEFAULT CPUs=8 Gres=gpu:a100:4,fpga:1\nNodeName=\"a\" gres=gpu:v100:2\n\
+                 NodeName=b Gres=\"\"\nNodeName=DEFAULT Gres=fpga:3\nNodeName=c";
+    assert_eq!(import("slurm", lines).0, ["a CPUs=8 gpu:v100=2", "b CPUs=8", "c CPUs=8 fpga=3"]);
+}
+
+#[test]
 fn what_slurms_programs_print_is_read() {
     let machine =
         "vm Boards=1 CoresPerSocket=2 CPUs=2 RealMemory=24102 SocketsPerBoard=1 ThreadsPerCore=1";
@@ -109,7 +116,7 @@ fn a_mistake_names_the_file_and_the_node() {
             "nodes: `a` is described twice",
         ),
         ("NodeName=n[1-3 CPUs=1", "nodes: `n[1-3` is no list of names"),
-        ("NodeName=a Gres=gpu:4,fpga", "nodes: a: this target cannot carry `Gres=gpu:4,fpga`"),
+        ("NodeName=a Features=\"x y\"", "nodes: a: this target cannot carry `Features=x y`"),
         ("NodeName=DEFAULT CPUs=1", "nodes: it has only defaults"),
     ] {
         import("slurm", lines).1.is_refused(message);

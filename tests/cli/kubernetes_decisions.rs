@@ -6,7 +6,7 @@ use crate::support::{Done, Sandbox, run};
 fn run_without(plugin: &str, args: &str) -> Done {
     let sandbox = Sandbox::new();
     let config = format!(
-        "{{apiVersion: kubescheduler.config.k8s.io/v1, kind: KubeSchedulerConfiguration,
+        "---\n{{apiVersion: kubescheduler.config.k8s.io/v1, kind: KubeSchedulerConfiguration,
           clientConnection: {{kubeconfig: kubeconfig}}, leaderElection: {{leaderElect: false}},
           profiles: [{{plugins: {{multiPoint: {{disabled: [{{name: {plugin}}}]}}}}}}]}}"
     );
@@ -33,7 +33,7 @@ fn amounts_and_labels_are_followed_to_the_placement_until_they_are_gone() {
         { remove = ['label:zone', 'example.com/gpu'] }, { check = true },
         { worker = 'leave', only = [1] }, { check = true }, { worker = 'leave', only = [2, 3] }, { check = true }]";
     let steps = sandbox.write("own.toml", steps);
-    let values = "cpu=1500m hugepages-2Mi=4Mi example.com/gpu=1 label:zone=007 capacity:cpu=64";
+    let values = "cpu=1500m hugepages-2Mi=4Mi example.com/gpu=1 label:zone=007 capacity:cpu=64 hugepages-16Gi=32Gi";
     let done = run(&format!(
         "-t kubernetes --set placement=true --workers 3 -s {} {values}",
         steps.display()
@@ -62,7 +62,7 @@ fn a_layer_that_takes_the_capacity_shows_only_where_that_differs() {
 
 #[test]
 fn placement_and_used_do_not_go_together() {
-    run("-t kubernetes --set placement=true --set used=true").is_refused("turn on only one");
+    run("-t kubernetes --set placement=true --set used=true").is_refused("Turn on only one");
 }
 
 #[test]

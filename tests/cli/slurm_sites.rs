@@ -67,6 +67,7 @@ fn on_24_11_a_refused_injection_leaves_the_node_as_it_was() {
 #[test]
 fn a_field_that_is_no_amount_is_refused() {
     run("-t slurm CPUs=2 Port=6818").is_refused("fields of a node that are no amounts");
+    run("-t slurm gres=gpu:4,fpga").is_refused("each item of Gres needs its count");
     run("-t slurm vram=1 vram:no_consume=2").is_refused("both with and without no_consume");
     run("-t slurm CPUs=2 procs=4").is_refused("`CPUs` is given twice");
 }
