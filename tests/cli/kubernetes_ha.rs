@@ -41,6 +41,6 @@ fn all_its_scenarios_pass() {
     let sandbox = Sandbox::new();
     let mut command = sandbox.command(crate::support::BINARY);
     let output = command.args(["-t", "kubernetes-ha", "-s", "all"]).output().unwrap();
-    sandbox.done(output).passes().prints("layers_checked=6").prints("partition");
+    sandbox.done(output).passes().prints("layers_checked=7").prints("partition");
     assert_eq!(sandbox.processes(), []);
 }
