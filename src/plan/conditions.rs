@@ -71,9 +71,7 @@ impl Target {
             }
         }
     }
-}
 
-impl Target {
     /// Why `component` is not started, if the versions in `scope` say so.
     pub(crate) fn unsupported(
         &self,

@@ -28,7 +28,6 @@ use crate::config::scenario::{
 use crate::config::target::Target;
 use crate::plan::variables::{Assignment, Overrides};
 use crate::source::{At, InputError};
-use crate::template::Template;
 use crate::template::scope::Scope;
 use crate::values::{Collector, Given, TOTAL_LIMIT, WORKER_LIMIT, check_worker};
 use crate::verdict::Text;
@@ -369,7 +368,7 @@ impl Plan {
     ) -> Result<Names, InputError> {
         let mut names: Vec<_> = rejected.iter().map(|name| name.value.clone()).collect();
         for template in &self.target.worker.same {
-            names.extend(names_for(template, values, &self.scope)?);
+            names.extend(template.words(&self.scope.with_values(values))?);
         }
         Ok(Names(names))
     }
@@ -379,7 +378,7 @@ impl Plan {
         for (layer, rules) in self.target.layers.iter().zip(&mut self.layers) {
             for template in layer.skip.iter().filter(|template| !template.is_literal()) {
                 for change in changes {
-                    let mut names = names_for(template, &change.values, &self.scope)?;
+                    let mut names = template.words(&self.scope.with_values(&change.values))?;
                     names.retain(|name| !rules.skip.contains(name));
                     rules.skip.0.extend(names);
                 }
@@ -387,15 +386,6 @@ impl Plan {
         }
         Ok(())
     }
-}
-
-fn names_for(
-    template: &Template,
-    values: &Values,
-    scope: &Scope,
-) -> Result<Vec<String>, InputError> {
-    let values = Value::from_pairs(values.iter().map(|(name, value)| (name, value.clone())));
-    template.words(&scope.with("values", values))
 }
 
 /// `scenario` for the target as this run has it.

@@ -35,6 +35,12 @@ impl InputError {
         Self::new(format!("unknown {kind} `{name}`")).hint(hint)
     }
 
+    /// For a mistake in what has no [`Place`], such as a line of a values file.
+    pub(crate) fn within(mut self, place: &str) -> Self {
+        self.message.insert_str(0, &format!("{place}: "));
+        self
+    }
+
     pub(crate) fn hint(mut self, hint: impl Into<String>) -> Self {
         self.hint = Some(hint.into());
         self

@@ -135,14 +135,15 @@ impl Scope {
     }
 
     pub(crate) fn with_worker(&self, worker: &Text, holdings: &Holdings) -> Self {
-        let map = |values: &Values| {
-            Value::from_pairs(values.iter().map(|(name, value)| (name, value.clone())))
-        };
         self.with_all([
             ("worker", Value::from(worker)),
-            ("values", map(&holdings.values)),
-            ("held", map(&holdings.after())),
+            ("values", table(&holdings.values)),
+            ("held", table(&holdings.after())),
         ])
+    }
+
+    pub(crate) fn with_values(&self, values: &Values) -> Self {
+        self.with("values", table(values))
     }
 
     pub(crate) fn with_cell(&self, resource: &Text, value: Option<&Text>) -> Self {
@@ -195,6 +196,10 @@ impl ScopeEntry {
         let mut entries = std::iter::successors(Some(self), |entry| entry.outer.as_deref());
         entries.find(|entry| &*entry.name == name).map(|entry| &entry.binding)
     }
+}
+
+fn table(values: &Values) -> Value {
+    Value::from_pairs(values.iter().map(|(name, value)| (name, value.clone())))
 }
 
 impl Binding {

@@ -32,7 +32,7 @@ impl Collector<'_> {
             return Ok(None);
         };
         let (given, empty) =
-            self.workers(import, &found).map_err(|error| within(&file.name, error))?;
+            self.workers(import, &found).map_err(|error| error.within(&file.name))?;
         let all = import.all.as_ref().map(|all| records(all, &file.text)).unwrap_or_default();
         let (count, values) = match &given {
             Given::Shared(values) => (1, vec![values]),
@@ -74,7 +74,7 @@ impl Collector<'_> {
                 inherited.shift_remove(&name.to_lowercase());
                 if !value.is_empty() {
                     self.add_spelled(&mut own, name, value)
-                        .map_err(|error| within(worker, error))?;
+                        .map_err(|error| error.within(worker))?;
                 }
                 if are_defaults {
                     inherited.insert(name.to_lowercase(), std::mem::take(&mut own));
@@ -132,9 +132,4 @@ fn listed<'a>(names: impl Iterator<Item = &'a str>) -> String {
         0 => shown.join(", "),
         more => format!("{} and {more} more", shown.join(", ")),
     }
-}
-
-fn within(place: &str, mut error: InputError) -> InputError {
-    error.message.insert_str(0, &format!("{place}: "));
-    error
 }

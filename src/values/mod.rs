@@ -168,12 +168,15 @@ impl<'a> Collector<'a> {
 
     /// Adds a value as a user wrote it, which the target's `aliases` may turn into others.
     fn add_spelled(&self, values: &mut Values, name: &str, value: &str) -> Result<(), InputError> {
-        for alias in self.target.aliases.iter().filter(|_| !value.contains(is_unprintable)) {
+        let pair = format!("{name}={value}");
+        // A pattern could match one line of it, and hide the rest from the check in `add`.
+        let aliases = if pair.contains(is_unprintable) { &[][..] } else { &self.target.aliases };
+        for alias in aliases {
             let mut found = Vec::new();
-            let outcome = alias.read(&format!("{name}={value}"), &mut |fact| {
+            let outcome = alias.read(&pair, &mut |fact| {
                 found.push((fact.resource.unwrap_or(name).to_owned(), fact.value.to_owned()));
             });
-            if outcome.is_ok() && !found.is_empty() && !name.contains(is_unprintable) {
+            if outcome.is_ok() && !found.is_empty() {
                 return found.iter().try_for_each(|(name, it)| self.add(values, name, Some(it)));
             }
         }
@@ -181,10 +184,7 @@ impl<'a> Collector<'a> {
     }
 
     fn read_file(&self, ValuesFile { name, text }: &ValuesFile) -> Result<Collected, InputError> {
-        let at_line = |line: usize, mut error: InputError| {
-            error.message.insert_str(0, &format!("{name}:{line}: "));
-            error
-        };
+        let at_line = |line: usize, error: InputError| error.within(&format!("{name}:{line}"));
         let parsed = file::parse(text)
             .map_err(|error| at_line(error.line, InputError::new(error.message)))?;
         let mut shared = Values::new();

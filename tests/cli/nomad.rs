@@ -1,12 +1,6 @@
 //! A real Nomad.
 
-use std::fs;
-use std::os::unix::fs::chown;
-use std::os::unix::process::CommandExt;
-
-use crate::support::{BINARY, Sandbox, run, run_target};
-
-const NOBODY: u32 = 65534;
+use crate::support::{Sandbox, run, run_target};
 
 /// A step that kills the process of the second worker, by the id that the history has for it.
 pub const KILL: &str = r#"{ do.run = ["sh", "-c", '''
@@ -23,10 +17,8 @@ fn three_workers_and_all_scenarios_pass() {
 #[ignore = "needs Nomad"]
 fn an_ordinary_user_can_run_it_and_meta_stays_text() {
     let sandbox = Sandbox::new();
-    fs::copy(BINARY, sandbox.path("resverify")).unwrap();
-    chown(sandbox.path(""), Some(NOBODY), Some(NOBODY)).unwrap();
-    let mut command = sandbox.command(sandbox.path("resverify"));
-    command.uid(NOBODY).gid(NOBODY).args(["-t", "nomad", "--dir", "it's \"mine\" ${x}", "cpu=100"]);
+    let mut command = sandbox.command_as_nobody();
+    command.args(["-t", "nomad", "--dir", "it's \"mine\" ${x}", "cpu=100"]);
     command.args([r#"rack=a"b"#, r"row=c\d ${e} %{f} é", "slot=007", "MemoryMB=5"]);
     sandbox.finish(command).passes().prints("resources=5 ");
 }

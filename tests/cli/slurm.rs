@@ -1,12 +1,9 @@
 //! A real Slurm: its values, its scenarios and losses, and its isolation.
 
 use std::fs;
-use std::os::unix::fs::{PermissionsExt, chown};
-use std::os::unix::process::CommandExt;
+use std::os::unix::fs::PermissionsExt;
 
 use crate::support::{BINARY, Done, Sandbox, run};
-
-const NOBODY: u32 = 65534;
 
 /// What the run sent, without the node's name and address.
 fn commands(done: &Done) -> Vec<String> {
@@ -251,10 +248,8 @@ fn any_directory_will_do_and_can_be_used_again() {
 #[ignore = "needs root"]
 fn an_ordinary_user_can_run_it() {
     let sandbox = Sandbox::new();
-    fs::copy(BINARY, sandbox.path("resverify")).unwrap();
-    chown(sandbox.path(""), Some(NOBODY), Some(NOBODY)).unwrap();
-    let mut command = sandbox.command(sandbox.path("resverify"));
-    command.uid(NOBODY).gid(NOBODY).env("PATH", "/usr/bin:/bin");
+    let mut command = sandbox.command_as_nobody();
+    command.env("PATH", "/usr/bin:/bin");
     command.args(["-t", "slurm", "-s", "restart", "--dir", &odd_path()]);
     sandbox.finish(command).passes();
 }

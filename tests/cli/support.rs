@@ -2,6 +2,8 @@
 
 use std::ffi::OsStr;
 use std::fs;
+use std::os::unix::fs::chown;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::time::{Duration, Instant};
@@ -16,6 +18,8 @@ const MARK: &str = "RESVERIFY_TEST_SANDBOX";
 
 /// Far longer than anything should take: it only turns a hang into a failure.
 pub const PATIENCE: Duration = Duration::from_secs(120);
+
+const NOBODY: u32 = 65534;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_resverify");
 
@@ -92,6 +96,16 @@ impl Sandbox {
             .env("TMPDIR", self.root.path())
             .env(MARK, self.root.path());
         command.env_remove("GITHUB_ACTIONS").env_remove("GITHUB_STEP_SUMMARY");
+        command
+    }
+
+    /// A copy of the binary, as an ordinary user who then owns the sandbox.
+    pub fn command_as_nobody(&self) -> Command {
+        // Another thread's child could inherit a file that we write, and make it busy.
+        assert!(self.command("cp").args([BINARY, "resverify"]).status().unwrap().success());
+        chown(self.path(""), Some(NOBODY), Some(NOBODY)).unwrap();
+        let mut command = self.command(self.path("resverify"));
+        command.uid(NOBODY).gid(NOBODY);
         command
     }
 

@@ -35,6 +35,12 @@ impl ScenarioRun<'_> {
 
     async fn dispatch(&self, step: &PlannedStep) -> Result<(), RunError> {
         let (testbed, workers) = (self.testbed, &self.testbed.workers);
+        if let Some(name) = step.spec.kind.process()
+            && testbed.deployment.is_left_out(name)?
+        {
+            self.recorder.note(format!("step {} is left out with its component", step.number));
+            return Ok(());
+        }
         let limit = step.spec.timeout.map(|timeout| timeout.0);
         let names = &self.plan().workers_of(step)[..];
         let stop = |name, signal: &Option<SignalName>| {
@@ -42,16 +48,6 @@ impl ScenarioRun<'_> {
             testbed.stop((name, names), signal, limit.unwrap_or(STOP_TIME))
         };
         match &step.spec.kind {
-            StepKind::Start { component: name, .. }
-            | StepKind::Stop { instance: name, .. }
-            | StepKind::Restart { instance: name, .. }
-            | StepKind::Pause(name)
-            | StepKind::Resume(name)
-                if testbed.deployment.is_left_out(name)? =>
-            {
-                self.recorder.note(format!("step {} is left out with its component", step.number));
-                Ok(())
-            }
             StepKind::Worker(WorkerAction::Join) => within(limit, workers.join(names)).await,
             StepKind::Worker(WorkerAction::Leave) => {
                 within(limit, self.leave(&self.joined_of(step))).await

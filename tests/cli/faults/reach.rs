@@ -3,15 +3,13 @@
 use std::fs::{self, Permissions};
 use std::io::ErrorKind;
 use std::net::TcpListener;
-use std::os::unix::fs::{PermissionsExt, chown};
-use std::os::unix::process::CommandExt;
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 
 use super::{READY, Rig};
 use crate::support::{BINARY, Done, Sandbox};
 
-const NOBODY: u32 = 65534;
 const PROXY_VARIABLES: [&str; 3] = ["http_proxy", "https_proxy", "all_proxy"];
 
 /// The local address, as /proc/net spells it, of each socket on which a process can be reached.
@@ -79,11 +77,8 @@ fn stays_on_loopback(args: &str, ports: usize, look: impl FnOnce(&Done)) {
 
 /// A copy of the binary, to be run by a user without privileges in a folder of their own.
 fn as_nobody(sandbox: &Sandbox) -> Command {
-    // Another thread's child could inherit a file that we write, and make it busy.
-    assert!(sandbox.command("cp").args([BINARY, "resverify"]).status().unwrap().success());
-    chown(sandbox.path(""), Some(NOBODY), Some(NOBODY)).unwrap();
-    let mut command = sandbox.command(sandbox.path("resverify"));
-    command.uid(NOBODY).gid(NOBODY).args(["--dir", "run"]);
+    let mut command = sandbox.command_as_nobody();
+    command.args(["--dir", "run"]);
     command
 }
 
