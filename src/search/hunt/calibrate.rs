@@ -82,8 +82,10 @@ impl Calibration<'_> {
         else {
             return Ok(None);
         };
-        // If it fails alone too, the other run was not the cause.
-        self.must_pass(runner, moves(variation), dir).await?;
+        // If it fails alone too, the other run was not the cause. Runs that share their state
+        // may have left it these very values, so others go first.
+        let others = [self.report_all(0, 3), What::CHECK];
+        self.must_pass(runner, others.into_iter().chain(moves(variation)).collect(), dir).await?;
         Ok(Some(cause(&run.verdict)))
     }
 
