@@ -12,8 +12,8 @@ use nix::sys::memfd::{MFdFlags, memfd_create};
 use serde::{Deserialize, Serialize};
 use tokio::net::unix::pipe;
 
-use super::REPLY_LIMIT;
-use super::reply::{End, Reply, timed_out, too_long};
+use super::reply::{End, Reply, timed_out};
+use super::reply_budget::ReplyBudget;
 use crate::clock;
 use crate::follow::{Relays, clean};
 use crate::plan::call::{Pairs, Program};
@@ -34,6 +34,7 @@ pub(crate) struct Launcher {
     pub(crate) environment: Environment,
     pub(crate) relays: Relays,
     pub(crate) secrets: Secrets,
+    pub(crate) reply_budget: ReplyBudget,
 }
 
 /// How the environment of a run's programs differs from resverify's own.
@@ -107,6 +108,7 @@ impl Launcher {
             Err(error) => return Reply::not_started(&format!("run {}", program.name()), &error),
         };
         let mut expiry = std::pin::pin!(clock::sleep(limit));
+        let mut reservation = self.reply_budget.reserve();
         let end = loop {
             tokio::select! {
                 biased;
@@ -124,8 +126,8 @@ impl Launcher {
                 () = out.read() => {}
                 () = errors.read() => {}
             }
-            if out.bytes.len() + errors.bytes.len() > REPLY_LIMIT {
-                return Reply::failed(too_long());
+            if let Err(why) = reservation.resize(out.bytes.len() + errors.bytes.len()) {
+                return Reply::failed(why);
             }
         };
         drop(running);

@@ -8,7 +8,8 @@ use futures_util::FutureExt;
 use tokio::sync::{Mutex, watch};
 
 use super::command::Launcher;
-use super::reply::{Reply, cannot, timed_out, too_long};
+use super::reply::{Reply, cannot, timed_out};
+use super::reply_budget::ReplyBudget;
 use super::{Complete, REPLY_LIMIT};
 use crate::clock;
 use crate::follow::clean;
@@ -20,6 +21,9 @@ use crate::secrets::Secrets;
 /// How much is kept of what the program prints unasked, to show if it dies.
 const IDLE_OUTPUT: usize = 4096;
 
+/// How much is kept of a reply that no one waits for any more.
+const LATE_OUTPUT: usize = 4 << 20;
+
 pub(crate) struct Console {
     terminal: Terminal,
     output: RefCell<Vec<u8>>,
@@ -30,6 +34,7 @@ pub(crate) struct Console {
     /// A reply is still due, and could be taken for that of the next `send`.
     owes_reply: Cell<bool>,
     secrets: Secrets,
+    budget: ReplyBudget,
 }
 
 /// One of a target's `terminals`. It is started again if it has ended or still owes a reply.
@@ -51,6 +56,7 @@ impl Console {
             turn: Mutex::new(()),
             owes_reply: Cell::new(false),
             secrets: launcher.secrets.clone(),
+            budget: launcher.reply_budget.clone(),
         });
         tokio::task::spawn_local(console.clone().listen());
         Ok(console)
@@ -141,11 +147,11 @@ impl Console {
     /// The length of the reply. Only whole lines count: more digits may follow in the last.
     async fn collect(&self, complete: Complete<'_>) -> Result<usize, String> {
         let mut changes = self.ending.subscribe();
-        let (mut checked, mut searched) = (0, 0);
+        let (mut checked, mut searched, mut reservation) = (0, 0, self.budget.reserve());
         loop {
             let ending = *changes.borrow_and_update();
             {
-                let output = self.output.borrow();
+                let mut output = self.output.borrow_mut();
                 let from = std::mem::replace(&mut searched, output.len());
                 if let Some(newline) = memchr::memrchr(b'\n', &output[from..]) {
                     let lines = &output[checked..=from + newline];
@@ -154,8 +160,9 @@ impl Console {
                         return Ok(checked);
                     }
                 }
-                if output.len() > REPLY_LIMIT {
-                    return Err(too_long());
+                if let Err(why) = reservation.resize(output.len()) {
+                    keep_end(&mut output, IDLE_OUTPUT);
+                    return Err(why);
                 }
             }
             if let Some(ending) = ending {
@@ -179,9 +186,11 @@ impl Console {
                 output.extend_from_slice(&chunk);
             }
             chunk.clear();
-            if self.turn.try_lock().is_ok() && !self.owes_reply.get() {
-                let surplus = output.len().saturating_sub(IDLE_OUTPUT);
-                output.drain(..surplus);
+            if self.turn.try_lock().is_ok() {
+                keep_end(
+                    &mut output,
+                    if self.owes_reply.get() { LATE_OUTPUT } else { IDLE_OUTPUT },
+                );
             }
             self.ending.send_replace(None);
         };
@@ -191,6 +200,13 @@ impl Console {
 
     fn text(&self) -> String {
         clean(&self.output.borrow()).into_owned()
+    }
+}
+
+/// Cuts `output` down to its last `length` bytes, once it has twice as many.
+fn keep_end(output: &mut Vec<u8>, length: usize) {
+    if output.len() > 2 * length {
+        *output = output[output.len() - length..].to_vec();
     }
 }
 

@@ -12,9 +12,10 @@ use reqwest::header::{ACCEPT_ENCODING, CONTENT_TYPE, HeaderMap, HeaderName, Head
 use reqwest::{Client, Response, redirect};
 use tokio::net::UnixStream;
 
-use super::reply::{End, Reply, ReplyKind, timed_out, too_long};
+use super::reply::{End, Reply, ReplyKind, timed_out};
+use super::reply_budget::ReplyBudget;
 use super::throttle::{Throttle, retry_after};
-use super::{PreparedAction, REPLY_LIMIT, trust};
+use super::{PreparedAction, trust};
 use crate::clock;
 use crate::follow::clean;
 use crate::plan::call::{HttpRequest, Pairs};
@@ -72,11 +73,12 @@ impl Endpoint {
         &self,
         request: &HttpRequest,
         limit: Duration,
+        budget: &ReplyBudget,
     ) -> Result<Response, Reply> {
         let opening = async {
             match self.request(request).await? {
                 response if response.status().is_success() => Ok(Ok(response)),
-                response => read(response).await.map(|(reply, _)| Err(reply)),
+                response => read(response, budget).await.map(|(reply, _)| Err(reply)),
             }
         };
         match clock::timeout(limit, opening).await {
@@ -91,6 +93,7 @@ impl Endpoint {
         request: &HttpRequest,
         prepared: &PreparedAction,
         limit: Duration,
+        budget: &ReplyBudget,
     ) -> Reply {
         let began = Instant::now();
         let time_left = || limit.saturating_sub(clock::elapsed(began));
@@ -107,8 +110,9 @@ impl Endpoint {
                 tokio::time::sleep_until(until.into()).await;
             }
             let sent = Instant::now();
-            let exchange =
-                clock::timeout(time_left(), async { read(self.request(request).await?).await });
+            let exchange = clock::timeout(time_left(), async {
+                read(self.request(request).await?, budget).await
+            });
             let (reply, wait) = match exchange.await {
                 Ok(Ok(answer)) => answer,
                 Ok(Err(error)) => return failure(&*error),
@@ -194,12 +198,15 @@ impl Endpoint {
 }
 
 /// The reply, and any wait that it asks for.
-async fn read(mut response: Response) -> Result<(Reply, Option<Duration>), Box<dyn Error>> {
-    let mut body = Vec::new();
+async fn read(
+    mut response: Response,
+    budget: &ReplyBudget,
+) -> Result<(Reply, Option<Duration>), Box<dyn Error>> {
+    let (mut body, mut reservation) = (Vec::new(), budget.reserve());
     while let Some(chunk) = response.chunk().await? {
         body.extend_from_slice(&chunk);
-        if body.len() > REPLY_LIMIT {
-            return Ok((Reply::failed(too_long()), None));
+        if let Err(why) = reservation.resize(body.len()) {
+            return Ok((Reply::failed(why), None));
         }
     }
     let reply = Reply::new(

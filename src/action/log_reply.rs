@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::Signal;
 use regex::Regex;
 
-use super::reply::{Reply, timed_out, too_long};
+use super::reply::{Reply, timed_out};
+use super::reply_budget::ReplyBudget;
 use super::{Complete, REPLY_LIMIT, Recipient};
 use crate::clock;
 use crate::config::action::Patterns;
@@ -89,6 +90,7 @@ pub(super) async fn signal(
     signal: Signal,
     complete: Option<Complete<'_>>,
     limit: Duration,
+    budget: &ReplyBudget,
 ) -> Reply {
     instance.log().catch_up().await;
     let transcript = instance.log().attach(Transcript::default());
@@ -98,14 +100,14 @@ pub(super) async fn signal(
     let Some(complete) = complete else {
         return Reply::done(String::new());
     };
-    let mut checked = 0;
+    let (mut checked, mut reservation) = (0, budget.reserve());
     let ended = wait(instance, limit, || {
         let transcript = transcript.borrow();
         let new = &transcript.text[std::mem::replace(&mut checked, transcript.text.len())..];
         if transcript.has_gap {
             Some(Err("lines of the reply were cut or lost".into()))
-        } else if transcript.text.len() > REPLY_LIMIT {
-            Some(Err(too_long()))
+        } else if let Err(why) = reservation.resize(transcript.text.len()) {
+            Some(Err(why))
         } else {
             (!new.is_empty() && complete(new)).then_some(Ok(()))
         }

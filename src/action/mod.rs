@@ -8,6 +8,7 @@ pub(crate) mod console;
 pub(crate) mod http;
 mod log_reply;
 pub(crate) mod reply;
+pub(crate) mod reply_budget;
 pub(crate) mod stream;
 mod throttle;
 mod trust;
@@ -40,7 +41,7 @@ pub(crate) const ACTION_TIME: Duration = Duration::from_secs(60);
 /// The same for an action that is repeated, such as a poll.
 pub(crate) const TRY_TIME: Duration = Duration::from_secs(10);
 
-/// The most bytes in a reply.
+/// The most bytes in a reply, and in all that are in flight together.
 pub(crate) const REPLY_LIMIT: usize = 256 << 20;
 
 /// What an action needs of the instance that it is for.
@@ -113,6 +114,7 @@ impl Executor {
         let call = &prepared.call;
         let limit = call.timeout.unwrap_or(usual);
         let complete = call.patterns.ok.is_some().then_some(complete);
+        let budget = &self.launcher.reply_budget;
         let reply = match (&call.work, prepared.instance.as_deref()) {
             (Work::Run(program), _) => self.launcher.run(program, limit).await,
             (Work::Write { path, text }, _) => self.write(path, text),
@@ -126,7 +128,7 @@ impl Executor {
             }
             (Work::Http(request), Some(instance)) if let Some(endpoint) = instance.endpoint() => {
                 let confirmation = instance.confirm_reply();
-                match endpoint.send(request, prepared, limit).await {
+                match endpoint.send(request, prepared, limit, budget).await {
                     reply if reply.is_complete() => {
                         confirmation.await.map_or_else(Reply::prevented, |()| reply)
                     }
@@ -134,7 +136,7 @@ impl Executor {
                 }
             }
             (Work::Signal(signal), Some(instance)) => {
-                log_reply::signal(instance, *signal, complete, limit).await
+                log_reply::signal(instance, *signal, complete, limit, budget).await
             }
             (Work::Log, Some(instance)) if let Some(listening) = &prepared.listening => {
                 listening.reply(instance, limit).await

@@ -8,7 +8,6 @@ use std::time::Duration;
 
 use regex::{Match, Regex};
 
-use super::REPLY_LIMIT;
 use crate::config::action::Patterns;
 use crate::plan::call::Call;
 use crate::process::children::shortage;
@@ -216,8 +215,4 @@ pub(crate) fn cannot(what: &str, error: &io::Error) -> String {
 pub(super) fn timed_out(limit: Duration) -> String {
     let rounded = Duration::from_millis(limit.as_millis().try_into().unwrap_or(u64::MAX));
     format!("no answer within {}", humantime::format_duration(rounded))
-}
-
-pub(super) fn too_long() -> String {
-    format!("the reply is longer than the limit of {} MiB", REPLY_LIMIT >> 20)
 }

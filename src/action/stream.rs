@@ -17,7 +17,8 @@ impl Executor {
         match (&prepared.call.work, endpoint) {
             (Work::Run(program), _) => self.launcher.pipe(program).map(OpenReply::Output),
             (Work::Http(request), Some(endpoint)) => {
-                let opened = endpoint.open(request, prepared.call.timeout.unwrap_or(TRY_TIME));
+                let limit = prepared.call.timeout.unwrap_or(TRY_TIME);
+                let opened = endpoint.open(request, limit, &self.launcher.reply_budget);
                 opened.await.map(|response| OpenReply::Body(response.into()))
             }
             _ => Err(Reply::failed("there is no component to take it")),

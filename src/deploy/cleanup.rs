@@ -99,6 +99,7 @@ impl Cleanup {
             environment: Environment { set, unset: self.environment.unset.clone() },
             relays: Relays::default(),
             secrets: self.secrets.clone(),
+            reply_budget: Default::default(),
         };
         let mut errors = Vec::new();
         for (program, limit) in &self.commands {

@@ -99,6 +99,7 @@ impl Deployment {
             environment: environment(&target, &scope)?,
             relays: Relays::default(),
             secrets: resources.secrets,
+            reply_budget: Default::default(),
         };
         let cleanup = Cleanup::new(&target, &scope, &launcher)?.map(RefCell::new);
         let executor = executor(&target, &scope, launcher)?;

@@ -77,6 +77,7 @@ impl Deployment {
             environment: environment(&plan.target, &scope)?,
             relays: relays.clone(),
             secrets: secrets.clone(),
+            reply_budget: Default::default(),
         };
         let executor = executor(&plan.target, &scope, launcher)?;
 
