@@ -43,7 +43,7 @@ pub(super) fn render(verdict: &Verdict) -> io::Result<String> {
         failures => failures(findings),
         found => found(findings)?,
         sections => sections(findings),
-        checks => if findings.sweep.is_empty() { values::checks(findings) } else { Vec::new() },
+        values => findings.sweep.is_empty().then(|| values::values(findings)).flatten(),
         latency => latency(findings)?,
         timeline => timeline::render(findings)?,
         steps => elements(story::of_scenario(findings, LIMITS).as_slice()),

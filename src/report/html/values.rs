@@ -1,6 +1,8 @@
 //! The values of each check: a grid of rows that open to their evidence, and if there are many
 //! values, a compact listing of all.
 
+use std::cmp::Reverse;
+
 use indexmap::{IndexMap, IndexSet};
 use minijinja::value::Serde;
 use minijinja::{Value, context};
@@ -8,8 +10,9 @@ use minijinja::{Value, context};
 use super::context::{elements, table};
 use crate::report::document::cells::{self, CheckResults, ValueRow, has_failed, mark, source};
 use crate::report::document::diagnosis::Diagnoser;
-use crate::report::document::is_scenario;
 use crate::report::document::parts::{Element, Mark, MarkedText, SizeLimits, Table};
+use crate::report::document::{is_scenario, story};
+use crate::report::words::number;
 use crate::verdict::findings::Findings;
 
 /// How many values a page lists without their evidence.
@@ -21,10 +24,47 @@ const ROWS_PER_PART: usize = 250;
 /// How many rows of a grid show before the rest is asked for.
 const UNFOLDED_ROWS: usize = 24;
 
-/// What `values.html` shows of each check, those that failed first.
-pub(super) fn checks(findings: &Findings) -> Vec<Value> {
+/// How many checks have a grid. Those that failed come first, and then the latest.
+const DETAILED_CHECKS: usize = 24;
+
+/// How many of the other checks get a line.
+const LISTED_CHECKS: usize = 2000;
+
+/// What `values.html` shows. `None` if nothing was checked.
+pub(super) fn values(findings: &Findings) -> Option<Value> {
     let mut checks = cells::checks(findings);
-    checks.sort_by_key(|check| !check.has_failed());
+    checks.sort_by_cached_key(|check| Reverse((check.has_failed(), check.step)));
+    let mut folded = checks.split_off(checks.len().min(DETAILED_CHECKS));
+    for part in [&mut checks, &mut folded] {
+        part.sort_by_cached_key(|check| (!check.has_failed(), check.step));
+    }
+    let folded = (!folded.is_empty()).then(|| listing(&by_check(&folded), folded.len(), "check"));
+    (!checks.is_empty()).then(|| context! { checks => grids(findings, &checks), folded })
+}
+
+fn by_check(checks: &[CheckResults]) -> Table {
+    let mut table = Table::new(["step", "values"]);
+    for check in checks.iter().take(LISTED_CHECKS) {
+        let with = |wanted| {
+            check.rows.iter().filter(|row| row.iter().any(|it| mark(it) == wanted)).count()
+        };
+        let all = number(check.rows.len());
+        let remarkable = [
+            (Mark::Wrong, "failed"),
+            (Mark::Open, "unfinished"),
+            (Mark::Doubtful, "with a caveat"),
+        ];
+        let result = match remarkable.into_iter().find(|(mark, _)| with(*mark) > 0) {
+            Some((mark, word)) => mark.with(format!("{} of {all} {word}", number(with(mark)))),
+            None if with(Mark::Right) == 0 => Mark::Skipped.with("not checked"),
+            None => Mark::Right.with(number(with(Mark::Right))),
+        };
+        table.rows.push(vec![story::title_of(check.findings, check.step).into(), result]);
+    }
+    table
+}
+
+fn grids(findings: &Findings, checks: &[CheckResults]) -> Vec<Value> {
     let limits = SizeLimits { quoted_lines: 12, line_bytes: 600, ..SizeLimits::PAGE };
     let diagnoser = Diagnoser::new(findings, limits);
     let workers = findings.about.workers > 1;

@@ -226,3 +226,21 @@ fn hostile_text_stays_text_wherever_the_templates_put_it() {
         assert!(!report.contains("&amp;lt;"), "text was escaped twice");
     }
 }
+
+#[test]
+fn a_page_folds_all_but_the_failed_and_the_latest_of_many_checks() {
+    let mut many = findings(1, &["cpu", "mem", "disk"], |_, _| {});
+    let check = |step| many.cells.iter().map(move |cell| Cell { step, ..cell.clone() });
+    many.cells = (1..=1000).flat_map(check).collect();
+    for (cell, text) in [(0, "of the first"), (9, "of the second"), (8999, "of the last")] {
+        many.cells[cell].evidence = Some(Evidence { source: "log".into(), text: text.into() });
+    }
+    many.cells[0].status = Status::Mismatch;
+    many.cells[9].unproven = true;
+    let page = html::render(&Verdict::new(many)).unwrap();
+    assert_has(
+        &page,
+        &["of the first", "of the last", "checks 751 to 976", "1 of 3 with a caveat"],
+    );
+    assert!(!page.contains("of the second") && page.len() < 200_000, "{}", page.len());
+}
