@@ -1,6 +1,7 @@
 //! A check: look at every layer for as long as the checker says that a cell needs it.
 
 use std::rc::Rc;
+use std::time::Duration;
 
 use futures_util::future::try_join_all;
 use indexmap::IndexMap;
@@ -20,6 +21,11 @@ use crate::verdict::{Micros, Text};
 
 /// How late a sleep may end.
 const TIMER_SLACK: Micros = 2_000;
+
+/// Finding a log's next deadline takes longer the more cells it has, so it is not done at every
+/// line, but after a pause of this long for each cell.
+const PAUSE_PER_CELL: Duration = Duration::from_micros(2);
+const LONGEST_DEADLINE_PAUSE: Duration = Duration::from_millis(50);
 
 /// One layer of a check.
 struct Watched<'a> {
@@ -130,12 +136,22 @@ impl ScenarioRun<'_> {
         let pending = || self.recorder.checker().pending(name);
         let began = self.recorder.now();
         let mut changes = self.recorder.changes();
+        let cells = self.recorder.checker().slot_count().try_into().unwrap_or(u32::MAX);
+        let pause = (PAUSE_PER_CELL * cells).min(LONGEST_DEADLINE_PAUSE);
         // A log is read as it grows, so it needs a look only when a deadline has passed.
         while watched.query.is_none() {
+            changes.mark_unchanged();
             let due = pending().map(|pending| pending.look_at);
             let deadline = self.recorder.sleep_until(due.unwrap_or_default());
+            let change = async {
+                // The timer counts whole milliseconds.
+                if pause.as_millis() > 0 {
+                    tokio::time::sleep(pause).await;
+                }
+                changes.changed().await
+            };
             tokio::select! {
-                _ = changes.changed() => {}
+                _ = change => {}
                 () = deadline, if due.is_some() => drop(self.look(watched).await?),
             }
         }

@@ -1,5 +1,7 @@
 //! One layer's part of the check that is going on.
 
+use std::cell::Cell;
+
 use super::cell::{CellFailure, CellState, LayerTerms, OpenCell, Reading};
 use super::expected_state::{Expectation, ExpectedState, Goal, Slot, SlotId};
 use super::order::{Order, shows};
@@ -23,6 +25,8 @@ pub(super) struct LayerCheck {
     cells: Vec<Option<OpenCell>>,
     /// Why the system cannot show the layer, if it cannot. It has no cells then.
     pub(super) unavailable: Option<Text>,
+    /// Where [`LayerCheck::can_end`] last found a cell that cannot. It changes no answer.
+    last_open: Cell<usize>,
 }
 
 /// What a layer's cells still wait for.
@@ -41,7 +45,14 @@ pub(crate) struct Pending {
 impl LayerCheck {
     /// A check with no cells yet.
     pub(super) fn new(layer: usize, instance: Option<Text>, terms: LayerTerms) -> Self {
-        Self { layer, instance, terms, cells: Vec::new(), unavailable: None }
+        Self {
+            layer,
+            instance,
+            terms,
+            cells: Vec::new(),
+            unavailable: None,
+            last_open: Cell::new(0),
+        }
     }
 
     /// Gives the slot a new cell, whose times run from `origin`, or none if the layer cannot show
@@ -199,6 +210,15 @@ impl LayerCheck {
                 }
             }
         }
+    }
+
+    /// It is asked at every line of a log, so it does not go over the cells that have ended each time.
+    pub(super) fn can_end(&self, view: &LayerView) -> bool {
+        let is_open =
+            |cell: &OpenCell| !matches!(cell.state(view.coverage, self.terms), CellState::Ends(_));
+        let mut ids = (self.last_open.get()..self.cells.len()).chain(0..self.last_open.get());
+        let open = ids.find(|id| self.cell(*id).is_some_and(is_open));
+        open.inspect(|id| self.last_open.set(*id)).is_none()
     }
 
     pub(super) fn pending(&self, view: &LayerView) -> Option<Pending> {

@@ -128,6 +128,11 @@ impl Checker {
         self.entries
     }
 
+    /// The most cells that one layer can have in a check now.
+    pub(crate) fn slot_count(&self) -> usize {
+        self.expected.slots.len()
+    }
+
     /// What has been found so far.
     pub(crate) fn findings(&self) -> &Findings {
         &self.findings

@@ -95,7 +95,10 @@ impl Checker {
     }
 
     pub(crate) fn check_can_end(&self) -> bool {
-        self.layers.iter().all(|layer| self.pending(&layer.name).is_none())
+        let mut checks = self.check.iter().flat_map(|open| &open.layers);
+        checks.all(|check| {
+            self.view(check.layer, &check.instance).is_none_or(|view| check.can_end(view))
+        })
     }
 
     /// The layer's cells in the check that is going on.
