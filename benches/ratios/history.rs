@@ -8,9 +8,7 @@ use std::process::Command;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::measure::{
-    BINARY, Result, medians, peak_megabytes, report, report_ratio, resverify, time,
-};
+use crate::measure::{BINARY, Result, medians, report, report_ratio, time, usage};
 
 /// The argument that makes this program the floor.
 pub const PARSE: &str = "--parse";
@@ -22,11 +20,8 @@ const CELLS_PER_WORKER: usize = 27;
 
 pub fn run() -> Result<()> {
     let folder = TempDir::new()?;
-    let seed = folder.path().join("seed");
-    time(&mut resverify(&seed, &[]), 0)?;
-    let seed = fs::read_to_string(seed.join("history.jsonl"))?;
-    let (small, large) =
-        (multiply(&seed, 100_000, folder.path())?, multiply(&seed, 1_000_000, folder.path())?);
+    let history = |cells| with_cells(BINARY.as_ref(), cells, folder.path());
+    let (small, large) = (history(100_000)?, history(1_000_000)?);
 
     let check = |history: &Path| {
         let mut command = Command::new(BINARY);
@@ -39,8 +34,8 @@ pub fn run() -> Result<()> {
             &mut |_| time(Command::new(std::env::current_exe()?).arg(PARSE).arg(&large), 0),
             &mut |_| time(&mut check(&large), 0),
             &mut |_| time(&mut check(&small), 0),
-            &mut |_| peak_megabytes(&mut check(&large)),
-            &mut |_| peak_megabytes(&mut check(&small)),
+            &mut |_| Ok(usage(&mut check(&large), 0)?.megabytes),
+            &mut |_| Ok(usage(&mut check(&small), 0)?.megabytes),
         ],
     )?;
     let megabytes = fs::metadata(&large)?.len() / 1_000_000;
@@ -65,8 +60,10 @@ pub fn parse(history: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Writes the history that the real run `seed` would have had with enough workers for `cells`.
-fn multiply(seed: &str, cells: usize, folder: &Path) -> Result<PathBuf> {
+/// Writes the history that a default run of `program` would have had with enough workers for `cells`.
+pub fn with_cells(program: &Path, cells: usize, folder: &Path) -> Result<PathBuf> {
+    time(Command::new(program).arg("--dir").arg(folder.join("seed")), 0)?;
+    let seed = fs::read_to_string(folder.join("seed/history.jsonl"))?;
     let workers = cells.div_ceil(CELLS_PER_WORKER);
     let for_all = |text: &str| {
         (1..=workers)

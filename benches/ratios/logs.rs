@@ -10,16 +10,17 @@ use inotify::{Inotify, WatchMask};
 use tempfile::TempDir;
 
 use crate::measure::{
-    Result, Started, cpu_seconds, medians, peak_megabytes, percentile, report, report_ratio,
-    resverify, time, until,
+    Result, Started, cpu_seconds, medians, percentile, report, report_ratio, resverify, time,
+    until_file_has, usage,
 };
 
 const LINES: usize = 2000;
 const QUIET: Duration = Duration::from_secs(5);
+const BIG_LOG: &str = "big.log";
 const NOISE_BYTES: usize = 1_000_000_000;
 
 /// Writes a target that tails `app.log`, and injects with the command `inject`.
-fn write_target(folder: &Path, inject: &[&str]) -> Result<String> {
+pub fn write_target(folder: &Path, inject: &[&str]) -> Result<String> {
     let path = folder.join("target.toml");
     let text = format!(
         "values = ['mem=8.5']\n\
@@ -34,9 +35,9 @@ fn write_target(folder: &Path, inject: &[&str]) -> Result<String> {
     Ok(path.display().to_string())
 }
 
-fn line(value: impl std::fmt::Display) -> String {
+pub fn line(resource: &str, value: impl std::fmt::Display) -> String {
     format!(
-        "2026-01-01T00:00:00.000000Z resval applied host=resverify-worker resource=mem value={value}\n"
+        "2026-01-01T00:00:00.000000Z resval applied host=resverify-worker resource={resource} value={value}\n"
     )
 }
 
@@ -47,9 +48,7 @@ pub fn latency() -> Result<()> {
     let mut command = resverify(&dir, &["-t", &target, "--grace", "1h", "--timeout", "1h"]);
     let mut run = Started(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?);
     let history = dir.join("history.jsonl");
-    until(Duration::from_millis(1), || {
-        fs::read_to_string(&history).is_ok_and(|text| text.contains("check_started"))
-    })?;
+    until_file_has(&history, "check_started")?;
 
     let mut log = File::create(dir.join("app.log"))?;
     let mut recorded = Inotify::init()?;
@@ -58,7 +57,7 @@ pub fn latency() -> Result<()> {
     for value in 100..100 + LINES {
         // The follower is asleep again by then, as it is when a real line comes.
         std::thread::sleep(Duration::from_millis(2));
-        let (line, began) = (line(value), Instant::now());
+        let (line, began) = (line("mem", value), Instant::now());
         log.write_all(line.as_bytes())?;
         recorded.read_events_blocking(&mut [0; 1024])?;
         samples.push(began.elapsed().as_secs_f64() * 1e3);
@@ -86,14 +85,13 @@ pub fn latency() -> Result<()> {
         share < 0.5,
     );
 
-    log.write_all(line(8.5).as_bytes())?;
+    log.write_all(line("mem", 8.5).as_bytes())?;
     if run.0.wait()?.success() { Ok(()) } else { Err("the run did not pass".into()) }
 }
 
 /// The injection links the finished log into place, so that writing it is no part of the time.
-pub fn big_log() -> Result<()> {
-    let folder = TempDir::new()?;
-    let big = folder.path().join("big.log");
+pub fn write_big_target(folder: &Path) -> Result<String> {
+    let big = folder.join(BIG_LOG);
     let mut file = BufWriter::new(File::create(&big)?);
     let mut written = 0;
     while written < NOISE_BYTES {
@@ -104,19 +102,23 @@ pub fn big_log() -> Result<()> {
         file.write_all(noise.as_bytes())?;
         written += noise.len();
     }
-    file.write_all(line(8.5).as_bytes())?;
+    file.write_all(line("mem", 8.5).as_bytes())?;
     file.into_inner()?.sync_all()?;
+    write_target(folder, &["ln", &big.display().to_string(), "app.log"])
+}
 
-    let target = write_target(folder.path(), &["ln", &big.display().to_string(), "app.log"])?;
+pub fn big_log() -> Result<()> {
+    let folder = TempDir::new()?;
+    let target = write_big_target(folder.path())?;
     let run = |dir: &Path| resverify(dir, &["-t", &target, "--settle", "0"]);
     let mut grep = Command::new("grep");
     grep.env("LC_ALL", "C")
         .args(["-cE", "resval applied host=([^ ]+) resource=([^ ]+) value=(.*)"])
-        .arg(&big);
+        .arg(folder.path().join(BIG_LOG));
     let [floor, ours, peak] = medians(
         7,
         [&mut |_| time(&mut grep, 0), &mut |dir| time(&mut run(dir), 0), &mut |dir| {
-            peak_megabytes(&mut run(dir))
+            Ok(usage(&mut run(dir), 0)?.megabytes)
         }],
     )?;
     report_ratio("1 GB of unrelated log before our line", ours, floor, 2.0);

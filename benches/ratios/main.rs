@@ -3,11 +3,14 @@
 //! Each figure stands beside a floor that is taken in the same run. `cargo bench` runs all but
 //! the hunts, and `cargo bench -- NAME...` the named ones.
 
+mod growth;
 mod history;
 mod hunt;
 mod kubernetes;
 mod logs;
 mod measure;
+mod proxy;
+mod release;
 mod sim;
 mod slurm;
 
@@ -17,7 +20,7 @@ use measure::Result;
 
 type Benchmark = fn() -> Result<()>;
 
-const ALL: [(&str, Benchmark); 10] = [
+const ALL: [(&str, Benchmark); 19] = [
     ("sim", sim::run),
     ("parallel", sim::parallel),
     ("latency", logs::latency),
@@ -28,6 +31,15 @@ const ALL: [(&str, Benchmark); 10] = [
     ("kubernetes", kubernetes::one_worker),
     ("attach", kubernetes::attach),
     ("workers", kubernetes::many_workers),
+    ("proxy", proxy::run),
+    ("table", growth::table),
+    ("json", growth::json),
+    ("replies", growth::replies),
+    ("lines", growth::lines),
+    ("template", growth::template),
+    ("checks", growth::checks),
+    ("release-sim", release::sim),
+    ("release-real", release::real_systems),
 ];
 
 /// They take hours together, so they run only by name.

@@ -1,9 +1,10 @@
 //! Takes medians of alternating rounds, and prints each figure beside its goal.
 
-use std::fs;
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
+use std::{fmt, fs};
 
 use nix::libc;
 use tempfile::TempDir;
@@ -72,19 +73,48 @@ pub fn time(command: &mut Command, code: i32) -> Result<f64> {
     })
 }
 
-/// Runs `command`, which must succeed, and returns the most megabytes that any of its processes held.
-pub fn peak_megabytes(command: &mut Command) -> Result<f64> {
+/// What a command and its descendants used.
+pub struct Usage {
+    /// In seconds.
+    pub cpu: f64,
+    /// The most that any one process held.
+    pub megabytes: f64,
+}
+
+impl fmt::Display for Usage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:.0} MB and {:.2} s of CPU", self.megabytes, self.cpu)
+    }
+}
+
+/// Runs `command`, which must exit with `code`.
+pub fn usage(command: &mut Command, code: i32) -> Result<Usage> {
+    usage_beside(command, code, || Ok(()))
+}
+
+/// The same, with `work` done while it runs.
+pub fn usage_beside(
+    command: &mut Command,
+    code: i32,
+    work: impl FnOnce() -> Result<()>,
+) -> Result<Usage> {
     // A child starts with its parent's peak, so that is set back to what is held now.
     fs::write("/proc/self/clear_refs", "5")?;
-    let pid = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?.id().cast_signed();
-    let mut status = 0;
+    let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+    let done = work().inspect_err(|_| drop(child.kill()));
+    let (pid, mut status) = (child.id().cast_signed(), 0);
     // SAFETY: `rusage` is plain data, for which all zeroes are valid.
     let mut usage: libc::rusage = unsafe { std::mem::zeroed() };
     // SAFETY: both pointers outlive the call. nix has no wrapper.
-    if unsafe { libc::wait4(pid, &raw mut status, 0, &raw mut usage) } != pid || status != 0 {
-        return Err(format!("{command:?} failed").into());
+    let ended = unsafe { libc::wait4(pid, &raw mut status, 0, &raw mut usage) };
+    done?;
+    let status = ExitStatus::from_raw(status);
+    if ended != pid || status.code() != Some(code) {
+        return Err(format!("{command:?}: {status}").into());
     }
-    Ok(usage.ru_maxrss as f64 * 1024.0 / 1e6)
+    let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
+    let cpu = seconds(usage.ru_utime) + seconds(usage.ru_stime);
+    Ok(Usage { cpu, megabytes: usage.ru_maxrss as f64 * 1024.0 / 1e6 })
 }
 
 /// The processor time that all of a process's threads have used.
@@ -112,6 +142,10 @@ pub fn until(pause: Duration, mut is_done: impl FnMut() -> bool) -> Result<()> {
         std::thread::sleep(pause);
     }
     Ok(())
+}
+
+pub fn until_file_has(path: &Path, text: &str) -> Result<()> {
+    until(Duration::from_millis(1), || fs::read_to_string(path).is_ok_and(|it| it.contains(text)))
 }
 
 pub fn read_json(path: &Path) -> Result<serde_json::Value> {
