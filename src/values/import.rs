@@ -10,7 +10,7 @@ use crate::config::import::Import;
 use crate::source::InputError;
 use crate::verdict::Text;
 use crate::verdict::event::Values;
-use crate::verdict::lines::Plain;
+use crate::verdict::lines::{Plain, list};
 
 /// The most names that a remark lists.
 const LISTED: usize = 30;
@@ -126,10 +126,5 @@ fn records(chain: &Chain, text: &str) -> Vec<Record> {
 }
 
 fn listed<'a>(names: impl Iterator<Item = &'a str>) -> String {
-    let names = IndexSet::<&str>::from_iter(names);
-    let shown = Vec::from_iter(names.iter().take(LISTED).map(|name| Plain(name).to_string()));
-    match names.len() - shown.len() {
-        0 => shown.join(", "),
-        more => format!("{} and {more} more", shown.join(", ")),
-    }
+    list(IndexSet::<&str>::from_iter(names).iter().map(|name| Plain(name).to_string()), LISTED)
 }

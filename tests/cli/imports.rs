@@ -81,7 +81,7 @@ fn node_lines_take_ranges_defaults_and_any_spelling() {
             "login CPUs=4 RealMemory=32000".into()
         ]
     );
-    done.says("read 4 worker(s) as `NodeName=` lines").says("left out: State, NodeAddr\n");
+    done.says("read 4 worker(s) as `NodeName=` lines").says("left out: State and NodeAddr\n");
 }
 
 #[test]

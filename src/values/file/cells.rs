@@ -42,11 +42,12 @@ impl TableRow {
     }
 }
 
-/// The rows of `text`, from the line numbered `start`.
+/// The rows of `text`, from the line numbered `start`. `admit` sees each with the first, and may end the reading.
 pub(super) fn split(
     text: &str,
     start: usize,
     separator: char,
+    mut admit: impl FnMut(&TableRow, &TableRow) -> Result<(), Diagnostic>,
 ) -> Result<Vec<TableRow>, Diagnostic> {
     let error = |error: &dyn ToString| Diagnostic::new(start, error.to_string());
     let pattern = |pattern: &str| {
@@ -86,6 +87,7 @@ pub(super) fn split(
             cells: record.iter().map(|cell| clean(cell).into()).collect(),
         };
         if row.cells.iter().any(|cell| !cell.is_empty()) && !row.cell(0).starts_with("# ") {
+            admit(&row, rows.first().unwrap_or(&row))?;
             rows.push(row);
         }
     }

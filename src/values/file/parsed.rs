@@ -2,6 +2,7 @@
 
 use super::numbers;
 use super::text::{is_name, is_number, trim};
+use crate::values::TOTAL_LIMIT;
 use crate::verdict::lines::Plain;
 
 /// The values of a file, and how its doubtful lines were read.
@@ -32,6 +33,13 @@ impl Diagnostic {
         Self { line, message: message.into() }
     }
 
+    pub(super) fn too_many_values(line: usize) -> Self {
+        Self::new(
+            line,
+            format!("the file has more than the limit of {TOTAL_LIMIT} values; split it"),
+        )
+    }
+
     /// Quotes the start of the user's `text`, and then says `problem`.
     pub(super) fn about(line: usize, text: &str, problem: &str) -> Self {
         let (start, rest) = text.split_at(text.floor_char_boundary(60));
@@ -49,7 +57,9 @@ impl Parsed {
         value: &str,
     ) -> Result<(), Diagnostic> {
         let refuse = |text, problem: &str| Err(Diagnostic::about(line, text, problem));
-        if worker == Some("") {
+        if self.rows.len() == TOTAL_LIMIT {
+            Err(Diagnostic::too_many_values(line))
+        } else if worker == Some("") {
             refuse(name, "has no worker; name one in every row")
         } else if name.is_empty() {
             refuse(value, "has no name; add one")

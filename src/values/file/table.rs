@@ -6,6 +6,7 @@ use super::cells::{TableRow, split};
 use super::numbers::{self, is_quantity};
 use super::parsed::{Diagnostic, Parsed, check_no_remark};
 use super::text::{content_lines, is_name, is_number, regex, unquote};
+use crate::values::TOTAL_LIMIT;
 
 const SEPARATORS: [char; 3] = [',', ';', '\t'];
 const TITLE_OR_VALUE: &str = "could be a title or a value; start a title with `#`, \
@@ -28,6 +29,9 @@ enum Column {
 
 impl Column {
     fn headed(cell: &str) -> Self {
+        if cell.starts_with(|c: char| c.is_ascii_digit()) {
+            return Self::Other;
+        }
         let word = cell.to_lowercase().replace([' ', '_', '-'], "");
         match word.strip_suffix('s').filter(|_| word != "res").unwrap_or(&word) {
             "worker" | "workername" | "host" | "hostname" | "node" | "nodename" => Self::Worker,
@@ -81,7 +85,7 @@ pub(super) fn parse(text: &str) -> Result<Parsed, Diagnostic> {
     for (line, title) in titles {
         parsed.warn(*line, title, "was skipped as a title; start it with `#` if that is meant");
     }
-    let rows = split(text, start, separator)?;
+    let rows = split(text, start, separator, value_counter(header.is_some()))?;
     if let [first, below @ ..] = &rows[..] {
         if header.is_some() && !is_data_like_a_header(first, below) {
             let columns = columns_of_header(first, below, &mut parsed)?;
@@ -95,6 +99,23 @@ pub(super) fn parse(text: &str) -> Result<Parsed, Diagnostic> {
     }
     check_spreadsheet_habits(&parsed, separator)?;
     Ok(parsed)
+}
+
+/// Refuses a table as soon as its rows so far surely hold too many values.
+fn value_counter(has_header: bool) -> impl FnMut(&TableRow, &TableRow) -> Result<(), Diagnostic> {
+    let (mut count, mut resource_columns) = (0, None);
+    move |row, first| {
+        let resource_columns: &Vec<_> = resource_columns.get_or_insert_with(|| {
+            let columns = Vec::from_iter(first.cells.iter().map(|cell| Column::headed(cell)));
+            // Three columns may yet turn out to be a worker, a name and a value.
+            let is_wide = has_header && columns.len() > 3 && !columns.contains(&Column::Name);
+            (0..columns.len()).filter(|at| is_wide && columns[*at] == Column::Other).collect()
+        });
+        if row.cells != first.cells {
+            count += resource_columns.iter().filter(|at| !row.cell(**at).is_empty()).count().max(1);
+        }
+        if count > TOTAL_LIMIT { Err(Diagnostic::too_many_values(row.line)) } else { Ok(()) }
+    }
 }
 
 /// The cells of a single line, roughly: enough to tell a title from a header or a row.

@@ -56,6 +56,23 @@ fn a_reply_has_a_limit() {
 }
 
 #[test]
+fn replies_in_flight_share_that_limit() {
+    // Each reply alone is within the limit, and none ends.
+    let rig = Rig::new().set("inject", "head -c 100M /dev/zero; exec sleep 3600");
+    rig.args("--workers 3").run().errs_with("together longer than the limit of 256 MiB");
+}
+
+#[test]
+fn a_table_is_refused_at_the_row_that_passes_the_limit() {
+    let sandbox = Sandbox::new();
+    let names: String = (0..5000).map(|n| format!(",res{n}")).collect();
+    let rows: String = (1..=201).map(|n| format!("w{n}{}\n", ",1".repeat(5000))).collect();
+    sandbox.write("wide.csv", format!("worker{names}\n{rows}\"never closed\n"));
+    let done = sandbox.run(["--from", "wide.csv"]);
+    done.is_refused("wide.csv:202").says("limit of 1000000 values");
+}
+
+#[test]
 fn a_template_cannot_go_on_for_ever() {
     for (template, limit) in [
         (
