@@ -1,9 +1,12 @@
 //! Signals at seeded random stages of a run, from its start to its last report.
 //!
-//! `RESVERIFY_TEST_KILLS` sets how many runs each test ends, and `RESVERIFY_TEST_SEED` when.
+//! `RESVERIFY_TEST_KILLS` sets how many plain runs each test ends, and `RESVERIFY_TEST_SEED` when.
+//! A quarter as many hunts and attached runs are ended.
 
+use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
+use std::process::Child;
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill, killpg};
@@ -13,8 +16,8 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 use resverify::{Outcome, Verdict};
 use serde_json::Value;
 
-use super::{Rig, orchestrator, pid};
-use crate::support::{BINARY, eventually};
+use super::{Rig, orchestrator, pid, start};
+use crate::support::{BINARY, Sandbox, eventually};
 
 /// Within this time of the signal, nothing is left.
 const PROMISE: Duration = Duration::from_secs(2);
@@ -28,6 +31,48 @@ enum Victim {
 
 fn setting(name: &str, usual: u64) -> u64 {
     std::env::var(name).map_or(usual, |text| text.parse().unwrap())
+}
+
+struct Round {
+    number: usize,
+    victim: Victim,
+    stage: usize,
+}
+
+impl Victim {
+    fn signal(self, command: &mut Child, signal: Signal) {
+        match self {
+            Self::Command => kill(pid(command), signal).unwrap(),
+            Self::Group => killpg(pid(command), signal).unwrap(),
+            Self::Orchestrator => eventually("there is an orchestrator, or no command", || {
+                command.try_wait().unwrap().is_some()
+                    || orchestrator(command).is_some_and(|id| kill(id, signal).is_ok())
+            }),
+        }
+    }
+}
+
+/// The first quarter signal at once, while the command is still starting, but no more than three.
+fn rounds(count: usize, last_stage: usize) -> impl Iterator<Item = Round> {
+    let rng_seed = RngSeed::Fixed(setting("RESVERIFY_TEST_SEED", 1));
+    let mut random = TestRunner::new(Config { rng_seed, ..Config::default() });
+    let victims = [Victim::Command, Victim::Group, Victim::Orchestrator].into_iter().cycle();
+    victims.take(count).enumerate().map(move |(number, victim)| {
+        let latest = if number < (count / 4).min(3) { 0 } else { last_stage };
+        Round { number, victim, stage: (0..=latest).new_tree(&mut random).unwrap().current() }
+    })
+}
+
+/// Says how long that took.
+fn await_nothing_left(sandbox: &Sandbox, command: &mut Child, case: &str) -> Duration {
+    let signalled = Instant::now();
+    eventually("nothing is left", || {
+        let (waited, left) = (signalled.elapsed(), sandbox.processes());
+        let is_over = left.is_empty() && command.try_wait().unwrap().is_some();
+        assert!(is_over || waited < PROMISE, "{case}: {left:?}");
+        is_over
+    });
+    signalled.elapsed()
 }
 
 fn stubborn() -> Rig {
@@ -58,38 +103,18 @@ fn end_runs_with(signals: &[Signal]) {
     rig.sandbox.done(rig.command().output().unwrap()).passes();
     let last_stage = stage(&dir);
 
-    let rng_seed = RngSeed::Fixed(setting("RESVERIFY_TEST_SEED", 1));
-    let mut random = TestRunner::new(Config { rng_seed, ..Config::default() });
     let count = setting("RESVERIFY_TEST_KILLS", 12) as usize;
-    let victims = [Victim::Command, Victim::Group, Victim::Orchestrator].into_iter().cycle();
     let (mut unbegun, mut complete, mut slowest) = (0, 0, Duration::ZERO);
-    for (round, victim) in victims.take(count).enumerate() {
+    for Round { number, victim, stage: wanted } in rounds(count, last_stage) {
         let _ = fs::remove_dir_all(&dir);
-        let signal = signals[round / 3 % signals.len()];
-        // The first rounds signal at once, while the command is still starting.
-        let latest = if round < 3 { 0 } else { last_stage };
-        let wanted = (0..=latest).new_tree(&mut random).unwrap().current();
-        let case = format!("round {round}: {signal} to the {victim:?} at stage {wanted}");
+        let signal = signals[number / 3 % signals.len()];
+        let case = format!("round {number}: {signal} to the {victim:?} at stage {wanted}");
 
         let mut command = rig.start();
         // A run may have fewer entries than the first had.
         eventually(&case, || stage(&dir) >= wanted || dir.join("verdict.json").exists());
-        match victim {
-            Victim::Command => kill(pid(&command), signal).unwrap(),
-            Victim::Group => killpg(pid(&command), signal).unwrap(),
-            Victim::Orchestrator => eventually("there is an orchestrator, or no command", || {
-                command.try_wait().unwrap().is_some()
-                    || orchestrator(&command).is_some_and(|id| kill(id, signal).is_ok())
-            }),
-        }
-        let signalled = Instant::now();
-        eventually("nothing is left", || {
-            let (waited, left) = (signalled.elapsed(), rig.sandbox.processes());
-            let is_over = left.is_empty() && command.try_wait().unwrap().is_some();
-            assert!(is_over || waited < PROMISE, "{case}: {left:?}");
-            slowest = slowest.max(waited);
-            is_over
-        });
+        victim.signal(&mut command, signal);
+        slowest = slowest.max(await_nothing_left(&rig.sandbox, &mut command, &case));
         let done = rig.wait(command);
         assert_eq!(ids(), bystanders, "{case}");
 
@@ -120,4 +145,71 @@ fn sigkill_at_any_moment_leaves_nothing_and_no_false_pass() {
 #[test]
 fn an_interrupt_at_any_moment_leaves_nothing_and_no_false_pass() {
     end_runs_with(&[Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP]);
+}
+
+#[test]
+fn sigkill_at_any_moment_of_a_hunt_leaves_nothing_and_no_pass() {
+    // The runs before the first trial have about half as many entries.
+    const LAST_STAGE: usize = 600;
+    let count = setting("RESVERIFY_TEST_KILLS", 12) as usize / 4;
+    let mut slowest = Duration::ZERO;
+    for Round { number, victim, stage: wanted } in rounds(count, LAST_STAGE) {
+        let (sandbox, case) =
+            (Sandbox::new(), format!("seed {number}: the {victim:?} at stage {wanted}"));
+        let mut hunt = sandbox.command(BINARY);
+        hunt.args(["hunt", "--dir", "run", "--for", "1h", "--seed", &number.to_string()]);
+        let (mut hunt, mut stages) = (start(hunt), HashMap::new());
+        let folders =
+            |dir: &Path| dir.read_dir().into_iter().flatten().flatten().map(|it| it.path());
+        eventually(&case, || {
+            for trial in folders(&sandbox.dir()).flat_map(|trials| folders(&trials)) {
+                // Its folder goes when it has passed.
+                let latest = stages.entry(trial.clone()).or_default();
+                *latest = stage(&trial).max(*latest);
+            }
+            stages.values().sum::<usize>() >= wanted
+        });
+        victim.signal(&mut hunt, Signal::SIGKILL);
+        slowest = slowest.max(await_nothing_left(&sandbox, &mut hunt, &case));
+        let done = sandbox.done(hunt.wait_with_output().unwrap());
+        assert_ne!(done.code, 0, "{case}\n{done}");
+        assert_ne!(sandbox.resverify(["check", "run"]).code, 0, "{case}\n{done}");
+    }
+    println!("{count} hunts: the slowest left a process for {slowest:?}");
+}
+
+#[test]
+fn sigkill_at_any_moment_of_an_attached_run_leaves_the_system_as_it_was() {
+    let sandbox = Sandbox::new();
+    let command = |args: &str| {
+        let mut command = sandbox.command(BINARY);
+        command.args(args.split(' '));
+        command
+    };
+    let finish = |args| sandbox.done(command(args).output().unwrap());
+    finish("--keep-running --dir kept --settle 0 mem=8").passes();
+    let steps = "{ worker = 'join' }, { pause = 'apiserver' }, { inject = 'given' }, \
+                 { restart = 'scheduler' }, { resume = 'apiserver' }, { check = true }";
+    sandbox.write("steps.toml", format!("steps = [{steps}]"));
+    let (attach, dir) = ("--attach kept -s steps.toml --dir run", sandbox.dir());
+    finish(attach).passes();
+    let (last_stage, usual) = (stage(&dir), sandbox.processes().len());
+
+    let count = setting("RESVERIFY_TEST_KILLS", 12) as usize / 4;
+    for Round { number, stage: wanted, .. } in rounds(count, last_stage) {
+        let _ = fs::remove_dir_all(&dir);
+        let case = format!("round {number}, at stage {wanted}");
+        let mut attached = start(command(attach));
+        eventually(&case, || stage(&dir) >= wanted || dir.join("verdict.json").exists());
+        // The keeper is its orchestrator, and must live on.
+        Victim::Group.signal(&mut attached, Signal::SIGKILL);
+        attached.wait().unwrap();
+        finish("--attach kept --strict").passes();
+        assert_eq!(sandbox.processes().len(), usual, "{case}: {:?}", sandbox.processes());
+        let history = fs::read_to_string(dir.join("history.jsonl")).unwrap_or_default();
+        let says_pass = Verdict::from_history(&history).outcome() == Outcome::Pass;
+        assert!(history.contains("check_ended") || !says_pass, "{case}\n{history}");
+    }
+    println!("{count} attached runs");
+    sandbox.resverify(["stop", "kept"]).exits(0);
 }
