@@ -11,7 +11,7 @@ const OBSERVERS: [&str; 4] = ["tail", "stream", "poll", "probe"];
 const BODIES: [&str; 2] = ["json", "json_text"];
 const READERS: [&str; 2] = ["read", "reads"];
 /// The keys of a layer that make sense only with the observer that they were written for.
-const OBSERVER_KEYS: [&str; 12] = [
+const OBSERVER_KEYS: [&str; 13] = [
     "tail",
     "stream",
     "poll",
@@ -19,6 +19,7 @@ const OBSERVER_KEYS: [&str; 12] = [
     "read",
     "reads",
     "removed",
+    "together",
     "step",
     "range",
     "text",
@@ -83,6 +84,10 @@ fn merge_tables(path: &[&str], mut base: Table, own: Table) -> Table {
         }
         _ => {}
     }
+    // It stands in for the probe that it was written beside, and would pass over a new one.
+    if matches!(path, ["layers", _]) && own.keys().any(|key| key.as_str() == "probe") {
+        base.retain(|key, _| key.as_str() != "together");
+    }
     for (key, own) in own {
         // The key is replaced too, so that a mistake in it is shown in the file that is being edited.
         match base.shift_remove_full(&key) {
@@ -103,7 +108,7 @@ fn is_action(path: &[&str]) -> bool {
             | ["actions" | "jobs", _]
             | ["worker", "join" | "keepalive" | "inject" | "leave" | "ready"]
             | ["components", _, "ready" | "version"]
-            | ["layers", _, "stream" | "poll" | "probe"]
+            | ["layers", _, "stream" | "poll" | "probe" | "together"]
     )
 }
 

@@ -93,6 +93,8 @@ struct LayerKeys {
     reads: Option<Vec<Chain>>,
     /// With `tail` or `stream`: the steps that find a removed resource, or a worker that is gone.
     removed: Option<Chain>,
+    /// With `probe`: asks for all of a worker's `values` in one call. If they fit together, each does.
+    together: Option<Many<Action>>,
     /// With `probe`: how far up the next value is, for each resource where that is not 1.
     step: Option<IndexMap<String, Exact>>,
     /// With `probe`: the `least` and the `greatest` number that it can ask for.
@@ -134,7 +136,7 @@ struct LayerKeys {
 
 from_table! {
     LayerKeys {
-        name = required, from, shows, when, tail, stream, poll, probe, read, reads, removed, step,
+        name = required, from, shows, when, tail, stream, poll, probe, read, reads, removed, together, step,
         range, text, concurrency, tolerance, batch, rename,
         scale, units, only, skip, whole, ordered, settle, grace, timeout,
     }
@@ -183,6 +185,9 @@ impl TryFrom<LayerKeys> for Layer {
         if !is_probe && (keys.range.is_some() || keys.text.is_some()) {
             return Err(InputError::new("`range` and `text` go with `probe`"));
         }
+        if keys.together.is_some() && !(is_probe && keys.shows.is_value()) {
+            return Err(InputError::new("`together` goes with a `probe` of values"));
+        }
         if !is_probe && keys.poll.is_none() && keys.concurrency.is_some() {
             return Err(InputError::new("`concurrency` goes with `poll` or `probe`"));
         }
@@ -221,7 +226,7 @@ impl TryFrom<LayerKeys> for Layer {
                 Observer::Poll { action, read }
             }
             (None, None, None, Some(Many(actions))) => Observer::Probe {
-                probe: Probe::new(actions)?,
+                probe: Probe::new(actions, only_action(keys.together)?)?,
                 steps: units(&keys.step.take().unwrap_or_default()),
             },
             _ => {
@@ -292,6 +297,13 @@ impl Observer {
             Self::Poll { action, .. } => Some(action),
             Self::Probe { probe, .. } => Some(probe.answering()),
             Self::Tail { .. } | Self::Stream { .. } => None,
+        }
+    }
+
+    pub(crate) fn probe(&self) -> Option<&Probe> {
+        match self {
+            Self::Probe { probe, .. } => Some(probe),
+            _ => None,
         }
     }
 
@@ -409,7 +421,7 @@ impl Layer {
                 read.sets("worker") && (removed.is_empty() || removed.sets("worker"))
             }
             Observer::Poll { action, read } => names_worker(action) || read.sets("worker"),
-            Observer::Probe { probe, .. } => probe.actions.iter().any(names_worker),
+            Observer::Probe { probe, .. } => probe.of_question().iter().any(names_worker),
         }
     }
 }

@@ -1,7 +1,6 @@
 //! `target.toml`: how to start a system, act as its worker, and watch its layers.
 
 use indexmap::{IndexMap, IndexSet};
-use regex::Regex;
 use schemars::{JsonSchema, Schema};
 use serde_json::json;
 
@@ -21,7 +20,7 @@ use crate::source::{
 };
 use crate::template::argv::Argv;
 use crate::template::tree::Tree;
-use crate::template::{self, TextTemplate};
+use crate::template::{self, LazyRegex, TextTemplate};
 use crate::verdict::compare::{Comparison, Tolerance};
 use crate::verdict::event::{LayerRules, Source};
 use crate::verdict::names::Names;
@@ -237,7 +236,7 @@ inline_schema!(Label, { "type": "string" });
 #[derive(Clone, Debug)]
 pub(crate) struct WholePattern {
     pub(crate) source: String,
-    regex: Regex,
+    regex: LazyRegex,
 }
 inline_schema!(WholePattern, { "type": "string" });
 
@@ -254,14 +253,14 @@ impl FromNode for Label {
 
 impl WholePattern {
     pub(crate) fn allows(&self, text: &str) -> bool {
-        self.regex.is_match(text)
+        self.regex.get().is_ok_and(|regex| regex.is_match(text))
     }
 }
 
 impl FromNode for WholePattern {
     fn from_node(node: &Node) -> Result<Self, InputError> {
         let source: String = node.read()?;
-        let regex = template::regex(&format!(r"\A(?:{source})\z"));
+        let regex = LazyRegex::new(format!(r"\A(?:{source})\z"), &node.place);
         Ok(Self { regex: regex?, source })
     }
 }

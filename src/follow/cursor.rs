@@ -252,7 +252,9 @@ pub(super) fn sample_before(file: &File, end: u64) -> io::Result<Vec<u8>> {
 
 /// Grows `buffer` only as far as is needed, since most passes find a few lines.
 fn sized(buffer: &mut Vec<u8>, length: usize) -> &mut [u8] {
-    buffer.resize(buffer.len().max(length), 0);
+    if buffer.len() < length {
+        *buffer = vec![0; length];
+    }
     &mut buffer[..length]
 }
 

@@ -1,12 +1,12 @@
 //! Compiles regular expressions.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 
 use regex::{Regex, RegexBuilder};
 
-use crate::source::InputError;
+use crate::source::{Folder, InputError, Place};
 
 /// Room for a pattern that lists every resource.
 const PATTERN_LIMIT: usize = 256 << 20;
@@ -33,8 +33,38 @@ impl RegexCache {
     }
 }
 
+/// A pattern that is no template. A user's is compiled at once, to show any mistake. That of a
+/// built-in target waits for its first use, since a run needs few of them.
+#[derive(Clone, Debug)]
+pub(crate) struct LazyRegex {
+    source: String,
+    compiled: Rc<OnceCell<Result<Regex, InputError>>>,
+}
+
+impl LazyRegex {
+    pub(crate) fn new(source: String, place: &Place) -> Result<Self, InputError> {
+        let compiled = match place.folder() {
+            Folder::BuiltIn(_) => OnceCell::new(),
+            Folder::Disk(_) => Ok(regex(&source)?).into(),
+        };
+        Ok(Self { source, compiled: compiled.into() })
+    }
+
+    pub(crate) fn get(&self) -> Result<&Regex, String> {
+        self.compiled.get_or_init(|| regex(&self.source)).as_ref().map_err(|it| it.message.clone())
+    }
+
+    /// The names of its groups.
+    pub(crate) fn groups(&self) -> Vec<&str> {
+        match self.compiled.get() {
+            Some(Ok(regex)) => regex.capture_names().flatten().collect(),
+            _ => self.source.split("(?<").skip(1).filter_map(|it| it.split('>').next()).collect(),
+        }
+    }
+}
+
 /// Compiles a pattern in which `^` and `$` are the ends of a line.
-pub(crate) fn regex(pattern: &str) -> Result<Regex, InputError> {
+fn regex(pattern: &str) -> Result<Regex, InputError> {
     RegexBuilder::new(pattern).multi_line(true).size_limit(PATTERN_LIMIT).build().map_err(|error| {
         let error = error.to_string();
         let cause = error.lines().last().unwrap_or_default();

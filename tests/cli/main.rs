@@ -39,6 +39,7 @@ mod streams;
 mod support;
 mod sweep;
 mod timelines;
+mod together;
 mod tools;
 mod unsupported;
 mod xce;

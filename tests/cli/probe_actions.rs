@@ -27,7 +27,7 @@ fn it_waits_for_the_answer_and_clears_away_before_the_next_question() {
     let cell = done.passes().cell("a", "fit");
     assert_eq!([&cell["status"], &cell["observed"]], ["MATCH", "6"]);
     assert!(!done.read("history.jsonl").contains("cannot create directory 'room'"));
-    run_target(&TARGET.replace("-le", "-lt"), "", "a=4")
+    run_target(&TARGET.replace("-le", "-lt"), "", "a=4 --timeout 0")
         .fails_with(&["resource=a layer=fit status=MISMATCH injected=4 observed=<4"]);
 }
 

@@ -104,6 +104,31 @@ fn a_probe_that_fails_is_no_answer() {
 
 #[test]
 #[ignore = "needs Slurm"]
+fn a_job_that_asks_for_several_values_needs_each_of_them() {
+    for (name, flag) in [
+        ("CPUs", "task="),
+        ("RealMemory", "mem="),
+        ("TmpDisk", "tmp="),
+        ("gpu:a100", "a100:"),
+        ("widget", "widget:"),
+    ] {
+        let sandbox = Sandbox::new();
+        // It asks for ten times as much of one, as if the scheduler held a tenth.
+        let script =
+            format!("#!/bin/sh\nexec sbatch $(echo \"$@\" | sed -E 's/{flag}[0-9]+/&0/')\n");
+        fs::set_permissions(sandbox.write("own", script), fs::Permissions::from_mode(0o755))
+            .unwrap();
+        let done = sandbox.run("-t slurm --set sbatch=./own --timeout 0".split(' '));
+        let [failure] = done.exits(1).failures()[..] else { panic!("{done}") };
+        assert!(
+            failure.starts_with(&format!("resource={name} layer=scheduler status=MISMATCH")),
+            "{done}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs Slurm"]
 fn a_later_injection_sends_no_more_than_it_must() {
     let (_sandbox, done) = run_steps(
         "{ inject = ['CPUs=4', 'gpu=1', 'widget=2', 'Features=a', 'Weight=3'] },

@@ -11,6 +11,7 @@ use serde_json::Value as Json;
 use serde_json_path::JsonPath;
 
 use super::duplicate_keys::interpretations;
+use super::json_list::ListPath;
 use super::step::{Encoding, NamePaths, ReadStep, ReadStepKind};
 use super::yaml;
 use crate::config::scalar::Many;
@@ -52,7 +53,8 @@ enum Content<'a> {
 
 type OnFact<'f> = dyn FnMut(Fact<'_>) + 'f;
 
-type JsonReader<'r> = dyn Fn(&Json, &mut OnFact<'_>) -> Result<(), String> + 'r;
+/// Reads what a path selects in a document.
+type JsonReader<'r> = dyn Fn(&JsonPath, &Json, &mut OnFact<'_>) -> Result<(), String> + 'r;
 
 impl FromNode for Chain {
     fn from_node(node: &Node) -> Result<Self, InputError> {
@@ -86,7 +88,7 @@ impl Chain {
     /// Patterns of which a line must match one to hold any fact.
     pub(crate) fn filters(&self) -> Option<Vec<&Regex>> {
         let firsts = self.0.iter().map(|steps| match steps.first()? {
-            ReadStep { kind: ReadStepKind::Regex(regex), only: None, .. } => Some(regex),
+            ReadStep { kind: ReadStepKind::Regex(regex), only: None, .. } => regex.get().ok(),
             _ => None,
         });
         firsts.collect()
@@ -101,7 +103,7 @@ impl Chain {
         let sets = |step: &ReadStep| match (&step.kind, field) {
             (_, "resource") if step.rename.is_some() => true,
             (ReadStepKind::Branches(chain), _) => chain.sets(field),
-            (ReadStepKind::Regex(regex), _) => has_group(regex, field),
+            (ReadStepKind::Regex(regex), _) => regex.groups().contains(&field),
             (
                 ReadStepKind::Nodes { names: NamePaths { worker, .. }, .. }
                 | ReadStepKind::Members { worker, .. },
@@ -136,7 +138,7 @@ fn walk(
     }
     match &step.kind {
         ReadStepKind::Regex(regex) => {
-            let text = partial.content.text();
+            let (regex, text) = (regex.get()?, partial.content.text());
             for groups in regex.captures_iter(&text) {
                 let group = |name| groups.name(name).map(|group| group.as_str());
                 let whole = groups.get_match().as_str();
@@ -157,8 +159,10 @@ fn walk(
                 walk(rest, next, on_fact)?;
             }
         }
-        ReadStepKind::Nodes { path, names, value } => {
-            partial.content.as_json(on_fact, &|json, on_fact| {
+        ReadStepKind::Nodes { path, names, value } => partial.content.as_json(
+            (&path.whole, path.list.as_ref()),
+            on_fact,
+            &|path, json, on_fact| {
                 for node in path.query(json) {
                     let (worker, resource) =
                         (name_at(&names.worker, node)?, name_at(&names.resource, node)?);
@@ -181,12 +185,14 @@ fn walk(
                     }
                 }
                 Ok(())
-            })?
-        }
+            },
+        )?,
         ReadStepKind::Members { path, worker } => {
-            partial.content.as_json(on_fact, &|json, on_fact| {
+            // The worker's name may stand outside the list.
+            let (list, path) = (path.list.as_ref().filter(|_| worker.is_none()), &path.whole);
+            partial.content.as_json((path, list), on_fact, &|within, json, on_fact| {
                 let worker = name_at(worker, json)?;
-                for object in path.query(json).into_iter().filter(|node| !node.is_null()) {
+                for object in within.query(json).into_iter().filter(|node| !node.is_null()) {
                     let members =
                         object.as_object().ok_or_else(|| format!("`{path}` is not an object"))?;
                     let excerpt = object.to_string().into();
@@ -262,13 +268,26 @@ impl<'a> Content<'a> {
         }
     }
 
-    fn as_json(self, on_fact: &mut OnFact<'_>, read: &JsonReader<'_>) -> Result<(), String> {
-        match self {
-            Self::Json(json) if !json.is_string() => read(json, on_fact),
-            _ => match &interpretations(&self.text())?[..] {
-                [json] => read(json, on_fact),
-                several => read_all(several, on_fact, read),
-            },
+    fn as_json(
+        self,
+        (path, list): (&JsonPath, Option<&ListPath>),
+        on_fact: &mut OnFact<'_>,
+        read: &JsonReader<'_>,
+    ) -> Result<(), String> {
+        if let Self::Json(json) = self
+            && !json.is_string()
+        {
+            return read(path, json, on_fact);
+        }
+        let text = self.text();
+        let text = text.strip_prefix('\u{feff}').unwrap_or(&text);
+        let mut parse = |path, text: &str| match &interpretations(text)?[..] {
+            [json] => read(path, json, on_fact),
+            several => read_all(path, several, on_fact, read),
+        };
+        match list.and_then(|path| Some((path, path.find(text)?))) {
+            Some((path, list)) => list.for_each(|item| parse(&path.within_item, item)),
+            None => parse(path, text),
         }
     }
 }
@@ -276,6 +295,7 @@ impl<'a> Content<'a> {
 /// Gives each fact that any of `documents` has. A resource that one of them lacks is also given
 /// with an empty value, so that the checker sees the conflict.
 fn read_all(
+    path: &JsonPath,
     documents: &[Json],
     on_fact: &mut OnFact<'_>,
     read: &JsonReader<'_>,
@@ -283,7 +303,7 @@ fn read_all(
     let mut given = IndexSet::new();
     let mut shown_by = IndexMap::<_, IndexSet<usize>>::new();
     for (index, json) in documents.iter().enumerate() {
-        read(json, &mut |fact| {
+        read(path, json, &mut |fact| {
             let cell = (fact.worker.map(String::from), fact.resource.map(String::from));
             shown_by.entry(cell.clone()).or_default().insert(index);
             if given.insert((cell, fact.value.to_owned())) {

@@ -9,13 +9,21 @@ use serde::de::{MapAccess, Visitor};
 use serde_json::Value as Json;
 use serde_json::value::RawValue;
 
+use super::VALUE_LIMIT;
+
 const REPEAT_LIMIT: usize = 64;
 
 /// Documents without repeated keys, such that each value of `text` is in at least one.
 pub(super) fn interpretations(text: &str) -> Result<Vec<Json>, String> {
-    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    let Counts { colons, values } = counts(text);
+    if values > VALUE_LIMIT {
+        return Err(format!(
+            "the JSON has more than the limit of {VALUE_LIMIT} values; ask for less, \
+             or read its list item by item, as `json = '$.items[*]'` does"
+        ));
+    }
     let json = serde_json::from_str(text).map_err(not_json)?;
-    if members(&json) == colons(text) {
+    if members(&json) == colons {
         return Ok(vec![json]);
     }
     split(text.trim())
@@ -33,26 +41,33 @@ fn members(json: &Json) -> usize {
     }
 }
 
-/// Counts the colons outside strings: one for each member, repeated or not.
-fn colons(text: &str) -> usize {
-    let (mut count, mut in_string) = (0, false);
+/// What the punctuation outside strings tells.
+#[derive(Default)]
+struct Counts {
+    /// One for each member, repeated or not.
+    colons: usize,
+    values: usize,
+}
+
+fn counts(text: &str) -> Counts {
+    let (mut counts, mut in_string) = (Counts::default(), false);
     let mut bytes = text.bytes();
     while let Some(byte) = bytes.next() {
         match byte {
             b'\\' => drop(bytes.next()),
             b'"' => in_string = !in_string,
-            b':' if !in_string => count += 1,
+            b':' if !in_string => counts.colons += 1,
+            b',' | b'[' | b'{' if !in_string => counts.values += 1,
             _ => {}
         }
     }
-    count
+    counts
 }
 
 fn split(text: &str) -> Result<Vec<Json>, String> {
     if text.starts_with('{') {
         let mut choices = IndexMap::<_, Vec<_>>::new();
-        let members = serde_json::Deserializer::from_str(text).deserialize_map(MembersVisitor);
-        for (key, value) in members.map_err(not_json)? {
+        for (key, value) in raw_members(text).map_err(not_json)? {
             choices.entry(key).or_default().extend(split(value.get())?);
         }
         let (keys, choices): (Vec<_>, Vec<_>) = choices.into_iter().unzip();
@@ -74,6 +89,11 @@ fn combine(choices: &[Vec<Json>], build: impl Fn(Vec<Json>) -> Json) -> Result<V
     }
     let pick = |nth| choices.iter().filter_map(move |part| part.get(nth).or(part.last()).cloned());
     Ok((0..count).map(|nth| build(pick(nth).collect())).collect())
+}
+
+/// The members of an object, repeated ones too, with their values unparsed.
+pub(super) fn raw_members(text: &str) -> serde_json::Result<Vec<(String, &RawValue)>> {
+    serde_json::Deserializer::from_str(text).deserialize_map(MembersVisitor)
 }
 
 struct MembersVisitor;

@@ -2,7 +2,11 @@
 
 mod chain;
 mod duplicate_keys;
+mod json_list;
 mod step;
 mod yaml;
 
 pub(crate) use self::chain::{Chain, Fact, has_group};
+
+/// The most values of JSON or YAML that are parsed at one time. Each takes 100 to 300 bytes.
+const VALUE_LIMIT: usize = 1_000_000;

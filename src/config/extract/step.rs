@@ -2,13 +2,13 @@
 
 use std::borrow::Cow;
 
-use regex::Regex;
 use schemars::JsonSchema;
 use serde_json_path::JsonPath;
 
 use super::Chain;
+use super::json_list::ListPath;
 use crate::source::{FromNode, InputError, Node, from_table, inline_schema};
-use crate::template;
+use crate::template::LazyRegex;
 
 /// What `rename` can hold besides plain text.
 const NAME: &str = "{name}";
@@ -40,9 +40,9 @@ impl ReadStep {
 
 #[derive(Clone, Debug)]
 pub(super) enum ReadStepKind {
-    Regex(Regex),
-    Nodes { path: JsonPath, names: NamePaths, value: Option<JsonPath> },
-    Members { path: JsonPath, worker: Option<JsonPath> },
+    Regex(LazyRegex),
+    Nodes { path: Path, names: NamePaths, value: Option<JsonPath> },
+    Members { path: Path, worker: Option<JsonPath> },
     Decode(Encoding),
     Branches(Chain),
 }
@@ -92,10 +92,14 @@ pub(super) enum Encoding {
     Yaml,
 }
 
-struct Pattern(Regex);
+struct Pattern(LazyRegex);
 inline_schema!(Pattern, { "type": "string" });
 
-struct Path(JsonPath);
+#[derive(Clone, Debug)]
+pub(super) struct Path {
+    pub(super) whole: JsonPath,
+    pub(super) list: Option<ListPath>,
+}
 inline_schema!(Path, { "type": "string" });
 
 impl FromNode for Encoding {
@@ -114,12 +118,11 @@ impl TryFrom<ReadStepKeys> for ReadStep {
     type Error = InputError;
 
     fn try_from(keys: ReadStepKeys) -> Result<Self, InputError> {
-        let path = |path: Option<Path>| path.map(|path| path.0);
+        let path = |path: Option<Path>| path.map(|path| path.whole);
         let names = NamePaths { worker: path(keys.worker), resource: path(keys.resource) };
         let value = path(keys.value);
         let per_node = names.resource.is_some() || value.is_some();
-        let kind = match (keys.regex, path(keys.json), path(keys.members), keys.decode, keys.reads)
-        {
+        let kind = match (keys.regex, keys.json, keys.members, keys.decode, keys.reads) {
             (None, Some(path), None, None, None) => ReadStepKind::Nodes { path, names, value },
             (None, None, Some(path), None, None) if !per_node => {
                 ReadStepKind::Members { path, worker: names.worker }
@@ -160,9 +163,9 @@ impl FromNode for Pattern {
                 r"match every name with a group, such as (?<worker>\S+), and resverify picks",
             ));
         }
-        let regex = template::regex(&pattern)?;
+        let regex = LazyRegex::new(pattern, &node.place)?;
         let known = ["worker", "resource", "value"];
-        if let Some(group) = regex.capture_names().flatten().find(|group| !known.contains(group)) {
+        if let Some(group) = regex.groups().into_iter().find(|group| !known.contains(group)) {
             return Err(InputError::unknown("group", group, known));
         }
         Ok(Self(regex))
@@ -173,7 +176,8 @@ impl FromNode for Path {
     fn from_node(node: &Node) -> Result<Self, InputError> {
         let path: String = node.read()?;
         let like = "write it like `$.items[*].name`, or `$['a.b']` for a key with odd characters";
-        JsonPath::parse(&path).map(Self).map_err(|error| match path.get(error.position()..) {
+        let with_list = |whole| Self { whole, list: ListPath::parse(&path) };
+        JsonPath::parse(&path).map(with_list).map_err(|error| match path.get(error.position()..) {
             _ if !path.starts_with('$') => InputError::new("a JSONPath starts with `$`").hint(like),
             Some(rest) if !rest.is_empty() => {
                 InputError::new(format!("bad JSONPath at `{rest}`")).hint(like)

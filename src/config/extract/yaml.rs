@@ -3,12 +3,15 @@
 use saphyr_parser::{Event, Parser, ScalarStyle};
 use serde_json::{Map, Value as Json};
 
+use super::VALUE_LIMIT;
+
 /// As for JSON. A deeper tree could overflow the stack.
 const DEPTH_LIMIT: usize = 128;
 
 pub(super) fn documents(text: &str) -> Result<Vec<Json>, String> {
     // The items so far of the stream, and of each list or map that is open.
     let (mut items, mut outer) = (Vec::new(), Vec::new());
+    let mut values = 0;
     for event in Parser::new_from_str(text) {
         let (event, span) = event.map_err(|error| format!("it is not YAML: {error}"))?;
         let refuse = |why: &str| format!("line {} of the YAML {why}", span.start.line());
@@ -35,6 +38,13 @@ pub(super) fn documents(text: &str) -> Result<Vec<Json>, String> {
             _ => continue,
         };
         items.push(item);
+        // A key is a scalar too.
+        values += 1;
+        if values > 2 * VALUE_LIMIT {
+            return Err(refuse(&format!(
+                "is past the limit of {VALUE_LIMIT} keys with their values"
+            )));
+        }
     }
     Ok(items)
 }

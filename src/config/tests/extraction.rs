@@ -113,3 +113,31 @@ fn yaml_keeps_each_spelling_and_refuses_a_repeated_key() {
     assert!(read(steps, "a: 1\na: 2").unwrap_err().contains("repeats a key"));
     assert!(read(steps, &"- ".repeat(200)).unwrap_err().contains("too deeply"));
 }
+
+#[test]
+fn a_list_that_is_read_item_by_item_gives_what_the_whole_document_does() {
+    let item = r#"{"r": "cpu", "v": [1, {"r": "mem", "v": 2}]}"#;
+    for text in [
+        format!(r#" {{"x": 1, "a": {{"b": [{item}, 7, "[]", null, [{item}]]}}}} "#),
+        format!(r#"{{"a": {{"b": {{"c": {item}}}}}}}"#),
+        format!(r#"{{"a": {{"b": [{item}], "b": [{{"r": "cpu", "v": 3}}]}}}}"#),
+        format!(r#"{{"a": {{"b": [{item}]}}}} more"#),
+        r#"{"a": {"b": []}}"#.into(),
+        r#"{"a": null}"#.into(),
+    ] {
+        for within in ["", ".v", ".v[*].v", "..v", "[?@ == $.x]"] {
+            // Only the first form is read item by item.
+            let [by_item, whole] = ["$.a.b[*]", "$.a.b.*"]
+                .map(|list| read(&format!("{{ json = '{list}{within}' }}"), &text));
+            assert_eq!(by_item, whole, "{within} of {text}");
+        }
+    }
+}
+
+#[test]
+fn the_limit_on_values_is_for_one_item_of_a_list() {
+    let half = format!(r#"{{"v": 7, "pad": [{}0]}}"#, "0,".repeat(500_000));
+    let text = format!(r#"{{"items": [{half}, {half}]}}"#);
+    assert_eq!(read("{ json = '$.items[*].v' }", &text).unwrap(), ["?/?=7", "?/?=7"]);
+    assert!(read("{ json = '$..v' }", &text).unwrap_err().contains("limit of 1000000 values"));
+}

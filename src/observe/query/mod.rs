@@ -3,6 +3,7 @@
 mod poll;
 mod probe;
 mod sequence;
+mod together;
 
 use std::cell::Cell;
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -14,12 +15,13 @@ use indexmap::{IndexMap, IndexSet};
 use minijinja::Value;
 
 use self::sequence::Sequence;
+use self::together::JointCalls;
 use super::{Shows, has_changed};
 use crate::action::reply::{Reply, ReplyKind};
 use crate::action::{PreparedAction, Recipient, TRY_TIME};
 use crate::config::action::{Action, ActionKind, Reach};
 use crate::config::layer::{Layer, Observer};
-use crate::config::probe::PROBE_ID;
+use crate::config::probe::{PROBE_ID, Probe};
 use crate::deploy::instance::Instance;
 use crate::deploy::{Deployment, EventSink};
 use crate::plan::Plan;
@@ -42,9 +44,11 @@ pub(crate) struct Query<'a> {
     made: Instant,
 }
 
-/// When the calls of one look were sent, which a 429 makes later than they were begun.
+/// What the calls of one look share.
 #[derive(Default)]
 struct Sending {
+    joint_calls: JointCalls,
+    /// When the first was sent, which a 429 makes later than it was begun.
     first: Cell<Option<Instant>>,
     was_held: Cell<bool>,
 }
@@ -128,11 +132,12 @@ impl<'a> Query<'a> {
     /// Asks every question once. An error is a reply that the target calls fatal.
     pub(crate) async fn look(&mut self, events: &dyn EventSink) -> Result<Observation, RunError> {
         self.await_return().await;
-        if self.querier.layer().observer.actions().len() > 1 {
+        if self.querier.layer().observer.probe().is_some_and(Probe::is_sequence) {
             // The probes of a look that was given up may still be clearing away.
             drop(self.querier.deployment.probes.write().await);
         }
-        let (begun, sending) = (Instant::now(), Sending::default());
+        let joint_calls = self.querier.joint_calls(&self.groups);
+        let (begun, sending) = (Instant::now(), Sending { joint_calls, ..Sending::default() });
         let look = self.ask_all(&sending).await?;
         // The layer was not seen during the wait, so that time must not count as settling.
         if sending.was_held.get() {
@@ -261,7 +266,7 @@ impl Querier<'_> {
                 Ok(self.read(&exchange, read, action.reach, group))
             }
             (Observer::Probe { probe, steps }, Some(question)) => {
-                self.probe(probe.answering(), steps, question, sending).await
+                self.probe(probe, steps, question, sending).await
             }
             (Observer::Tail { .. } | Observer::Stream { .. }, _) | (_, None) => Ok(Ok(Vec::new())),
         }
@@ -296,26 +301,47 @@ impl Querier<'_> {
         let is_alone = before.is_empty() && after.is_empty();
         let id = || scope.with_now_and_serial().get("serial");
         let scope = if is_alone { scope } else { scope.with(PROBE_ID, id()) };
-        let step = || format!("{} check failed", self.layer().name);
-        let prepare = |action| {
-            let recipient = self.instance.clone().map(|instance| instance as Rc<dyn Recipient>);
-            PreparedAction::new(action, recipient, &scope).transpose()
-        };
-        let left_out = || RunError::new("its `when` is false").during(step());
-        let (answering, begun) = (prepare(action).ok_or_else(left_out)??, Instant::now());
-        let (prepared, reply) = if is_alone {
-            let reply = self.deployment.executor.perform(&answering, TRY_TIME).await;
-            (answering, reply)
-        } else {
-            let [before, after] =
-                [before, after].map(|all| all.iter().filter_map(prepare).collect::<Result<_, _>>());
-            let sequence = Sequence { before: before?, answering, after: after? };
-            let ended = || RunError::new("the probe was ended").during(step());
-            sequence.perform(self.deployment).await.ok_or_else(ended)?
-        };
+        let left_out = || self.failed(RunError::new("its `when` is false"));
+        let answering = self.prepare(action, &scope)?.ok_or_else(left_out)?;
+        if is_alone {
+            return self.exchange(self.perform(answering), sending).await;
+        }
+        let [before, after] = [before, after].map(|all| {
+            all.iter()
+                .filter_map(|it| self.prepare(it, &scope).transpose())
+                .collect::<Result<_, _>>()
+        });
+        let sequence = Sequence { before: before?, answering, after: after? };
+        self.exchange(sequence.perform(self.deployment), sending).await
+    }
+
+    /// `None` if its `when` is false.
+    fn prepare(&self, action: &Action, scope: &Scope) -> Result<Option<PreparedAction>, RunError> {
+        let recipient = self.instance.clone().map(|instance| instance as Rc<dyn Recipient>);
+        PreparedAction::new(action, recipient, scope)
+    }
+
+    async fn perform(&self, prepared: PreparedAction) -> Option<(PreparedAction, Reply)> {
+        let reply = self.deployment.executor.perform(&prepared, TRY_TIME).await;
+        Some((prepared, reply))
+    }
+
+    fn failed(&self, error: RunError) -> RunError {
+        error.during(format!("{} check failed", self.layer().name))
+    }
+
+    /// `call` gives the action that decides and its reply, or `None` if it was ended.
+    async fn exchange(
+        &self,
+        call: impl Future<Output = Option<(PreparedAction, Reply)>>,
+        sending: &Sending,
+    ) -> Result<Exchange, RunError> {
+        let begun = Instant::now();
+        let (prepared, reply) =
+            call.await.ok_or_else(|| self.failed(RunError::new("the probe was ended")))?;
         sending.add(begun, prepared.held_until.get());
         match reply.kind(&prepared.call.patterns) {
-            kind @ ReplyKind::Fatal(_) => Err(reply.error(&prepared.call, &kind).during(step())),
+            kind @ ReplyKind::Fatal(_) => Err(self.failed(reply.error(&prepared.call, &kind))),
             kind => {
                 let source = reply.excerpt(&prepared.call.to_string(), "").into();
                 Ok(Exchange { source, reply, kind, has_ok: prepared.call.patterns.ok.is_some() })

@@ -25,6 +25,9 @@ struct Facts {
 /// For how many unexpected values a long reply is searched, to quote what is around each.
 const SEARCHED_VALUES: usize = 16;
 
+/// After so many of a worker's records, only the first of each injected resource is kept as evidence.
+const QUOTED_RECORDS: usize = 1000;
+
 impl Querier<'_> {
     pub(super) fn read(
         &self,
@@ -112,6 +115,8 @@ impl Facts {
     /// `resource` is `None` for one that the run does not inject, which still serves as evidence.
     fn take(&mut self, resource: Option<&Text>, fact: &Fact<'_>, is_long: bool) {
         if let Some(excerpt) = fact.excerpt
+            && (self.excerpts.len() < QUOTED_RECORDS
+                || resource.is_some_and(|it| !self.held.contains_key(it)))
             && self.excerpts.last().is_none_or(|last| !Rc::ptr_eq(last, excerpt))
         {
             self.excerpts.push(excerpt.clone());

@@ -2,7 +2,7 @@
 
 use super::{Exchange, Querier, QueryResult, Sending, sighting};
 use crate::action::reply::ReplyKind;
-use crate::config::action::Action;
+use crate::config::probe::Probe;
 use crate::verdict::Text;
 use crate::verdict::checker::Question;
 use crate::verdict::event::{DOES_NOT_FIT, Evidence, RunError, Shown};
@@ -23,7 +23,7 @@ impl Querier<'_> {
     /// The layer holds V if V fits, and the next number up or another text does not.
     pub(super) async fn probe(
         &self,
-        action: &Action,
+        probe: &Probe,
         steps: &Units,
         question: &Question,
         sending: &Sending,
@@ -32,13 +32,21 @@ impl Querier<'_> {
         let seen = |exchange: &Exchange, shown| {
             Ok(Ok(vec![sighting(question, shown, exchange.evidence(None))]))
         };
-        let mut fitted = None;
+        let (action, mut fitted) = (probe.answering(), None);
         if let Some((value, if_not)) = value {
-            let exchange = self.ask(action, question, Some(value.clone()), sending).await?;
+            // A no to several values does not say which of them it is for.
+            let is_for_each = |it: &&Exchange| {
+                matches!(it.kind, ReplyKind::Good | ReplyKind::Missing) || !it.reply.is_complete()
+            };
+            let exchange =
+                match self.ask_together(probe, question, sending).await?.filter(is_for_each) {
+                    Some(exchange) => exchange,
+                    None => &self.ask(action, question, Some(value.clone()), sending).await?,
+                };
             match &exchange.kind {
                 ReplyKind::Good => fitted = Some((value, exchange.evidence(None))),
-                ReplyKind::Refused(_) => return seen(&exchange, if_not),
-                ReplyKind::Missing => return seen(&exchange, Shown::Absent),
+                ReplyKind::Refused(_) => return seen(exchange, if_not),
+                ReplyKind::Missing => return seen(exchange, Shown::Absent),
                 kind => return Ok(Err(exchange.failure(kind.why()))),
             }
         }

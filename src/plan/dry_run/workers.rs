@@ -6,7 +6,7 @@ use minijinja::Value;
 use super::runner::{DryRunner, forbid_skipping};
 use crate::config::action::{Action, REPORTED, Reach};
 use crate::config::layer::Observer;
-use crate::config::probe::PROBE_ID;
+use crate::config::probe::{PROBE_ID, Probe};
 use crate::config::unsupported::Unsupported;
 use crate::plan::step::PlannedJob;
 use crate::source::{InputError, Place};
@@ -71,19 +71,27 @@ impl DryRunner<'_> {
         };
         let scope = scope.with("resources", resources);
         let calls = if action.reach == Reach::PerCell { asked.len() } else { 1 };
+        let mut numbers = Values::new();
         for (name, value) in asked.into_iter().take(calls) {
             // A probe asks with a plain number, and with 1 for a removed resource.
             let number = value.as_ref().and_then(|text| rules.comparison.injected(name, text).ok());
+            numbers.extend(number.iter().map(|it| (name.clone(), Some(it.to_string().into()))));
             let text = value.clone().unwrap_or("1".into());
             let value = number.map_or(text, |number| number.to_string().into());
             let scope = scope.with_cell(name, Some(&value));
-            let scope = if observer.actions().len() > 1 { scope.with(PROBE_ID, 1) } else { scope };
-            for each in observer.actions() {
+            let is_sequence = observer.probe().is_some_and(Probe::is_sequence);
+            let scope = if is_sequence { scope.with(PROBE_ID, 1) } else { scope };
+            for each in observer.probe().map_or(observer.actions(), Probe::of_question) {
                 let call = self.action(each, &scope, show)?;
                 if std::ptr::eq(each, action) {
                     forbid_skipping(action, call, "a layer's query")?;
                 }
             }
+        }
+        if let Some(together) = observer.probe().and_then(Probe::together)
+            && numbers.len() > 1
+        {
+            self.action(together, &scope.with_values(&numbers), show)?;
         }
         Ok(())
     }

@@ -60,9 +60,9 @@ fn that_command_has_the_variables_that_the_environment_set_but_for_secrets() {
     let rest = "worker.inject.run = ['true']\n[[layers]]\nname = 'l'\npoll.run = ['true', '{{ resource }}']";
     sandbox.write("t.toml", format!("{variables}\n{rest}"));
     let mut command = sandbox.command(BINARY);
-    command.args(["-t", "t.toml", "--grace=0", "a=1"]).env("OPEN", "x y").env("SHUT", "hush");
+    command.args(["-t", "t.toml", "--timeout=0", "a=1"]).env("OPEN", "x y").env("SHUT", "hush");
     let done = sandbox.finish(command);
-    done.exits(1).prints(" repeat  env 'OPEN=x y' resverify -t t.toml --grace 0s a=1\n");
+    done.exits(1).prints(" repeat  env 'OPEN=x y' resverify -t t.toml --timeout 0s a=1\n");
 }
 
 #[test]

@@ -63,6 +63,8 @@ fn from_copies_every_file_of_a_built_in_target() {
             let copy = sandbox.path(&name).join(file.strip_prefix(&original).unwrap());
             assert_eq!(fs::read(copy).ok(), fs::read(&file).ok(), "{}", file.display());
         }
+        // Only a copy has all its patterns compiled as it is read.
+        sandbox.resverify(["list", &format!("./{name}")]).exits(0);
     }
     sandbox.resverify(["init", "a", "--from", "slrum"]).is_refused("did you mean `slurm`?");
     sandbox.run(["-t", "./sim"]).passes();

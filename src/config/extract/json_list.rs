@@ -1,0 +1,73 @@
+//! Reads a JSON list one item at a time. Parsed whole, it would take up to thirty times its size.
+
+use std::fmt;
+
+use serde::Deserializer;
+use serde::de::{SeqAccess, Visitor};
+use serde_json::value::RawValue;
+use serde_json_path::JsonPath;
+
+use super::duplicate_keys::raw_members;
+
+/// A JSONPath such as `$.items[*].name`: keys that lead to a list, and a path within each item.
+#[derive(Clone, Debug)]
+pub(super) struct ListPath {
+    keys: Vec<String>,
+    pub(super) within_item: JsonPath,
+}
+
+/// The text of a list, which is known to be JSON.
+pub(super) struct List<'t>(&'t str);
+
+impl ListPath {
+    /// `None` if `path` has another form, or looks outside the item.
+    pub(super) fn parse(path: &str) -> Option<Self> {
+        let (before, after) = path.split_once("[*]").filter(|(_, after)| !after.contains('$'))?;
+        let mut keys = before.split('.');
+        let is_plain =
+            |key: &str| !key.is_empty() && key.chars().all(|c| c.is_alphanumeric() || c == '_');
+        (keys.next() == Some("$") && keys.clone().all(is_plain)).then_some(Self {
+            keys: keys.map(String::from).collect(),
+            within_item: JsonPath::parse(&format!("${after}")).ok()?,
+        })
+    }
+
+    /// `None` unless the keys lead to exactly one list.
+    pub(super) fn find<'t>(&self, text: &'t str) -> Option<List<'t>> {
+        let mut value = serde_json::from_str::<&RawValue>(text).ok()?;
+        for key in &self.keys {
+            let members = raw_members(value.get()).ok()?;
+            let mut found = members.into_iter().filter(|(name, _)| name == key);
+            value = found.next().filter(|_| found.next().is_none())?.1;
+        }
+        value.get().starts_with('[').then_some(List(value.get()))
+    }
+}
+
+impl List<'_> {
+    pub(super) fn for_each(
+        &self,
+        read: impl FnMut(&str) -> Result<(), String>,
+    ) -> Result<(), String> {
+        let mut list = serde_json::Deserializer::from_str(self.0);
+        list.deserialize_seq(ItemsVisitor(read)).map_err(|error| error.to_string())?
+    }
+}
+
+struct ItemsVisitor<F>(F);
+
+impl<'de, F: FnMut(&str) -> Result<(), String>> Visitor<'de> for ItemsVisitor<F> {
+    type Value = Result<(), String>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a list")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut list: A) -> Result<Self::Value, A::Error> {
+        let mut outcome = Ok(());
+        while let Some(item) = list.next_element::<&RawValue>()? {
+            outcome = outcome.and_then(|()| self.0(item.get()));
+        }
+        Ok(outcome)
+    }
+}
