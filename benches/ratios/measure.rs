@@ -14,7 +14,7 @@ pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 pub const BINARY: &str = env!("CARGO_BIN_EXE_resverify");
 
 /// Far longer than anything should take: it only turns a hang into an error.
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Does its work in the empty folder that it is given, and says how many seconds that took.
 pub type Contender<'a> = &'a mut dyn FnMut(&Path) -> Result<f64>;
@@ -57,7 +57,7 @@ pub fn seconds(work: impl FnOnce() -> Result<()>) -> Result<f64> {
 /// A run in `dir`.
 pub fn resverify(dir: &Path, args: &[&str]) -> Command {
     let mut command = Command::new(BINARY);
-    command.args(args).arg("--dir").arg(dir);
+    command.arg("--dir").arg(dir).args(args);
     command
 }
 

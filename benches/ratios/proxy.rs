@@ -13,8 +13,8 @@ use crate::measure::{
 const BYTES: usize = 1 << 30;
 const ROUND_TRIPS: usize = 5000;
 
-/// The step on the link gives it a proxy, and the run then lasts until the file `done` is there.
-const STEPS: &str = "steps = [{ heal = 'link' }, \
+/// The steps on the link give it a proxy, and the run then lasts until the file `done` is there.
+const STEPS: &str = "steps = [{ cut = 'link' }, { heal = 'link' }, \
                      { expect = { files = 'done', matches = ['yes'] }, timeout = '1h' }]";
 
 pub fn run() -> Result<()> {

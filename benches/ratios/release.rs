@@ -14,18 +14,17 @@ const COMMIT: &str = "70dbc09";
 type Case<'a> = (&'a str, i32, usize);
 
 /// They run in a folder that holds their inputs.
-const ON_SIM: [Case; 13] = [
+const ON_SIM: [Case; 12] = [
     ("list", 0, 101),
     ("--dry-run", 0, 101),
     ("--settle 0", 0, 101),
-    ("run", 0, 21),
-    ("--set fault=scheduler:exit", 1, 21),
+    ("run", 0, 11),
+    ("--set fault=scheduler:exit", 1, 11),
     ("--workers 200", 0, 11),
     ("--settle 0 --repeat 20", 0, 11),
-    ("-s all", 0, 3),
-    ("-s all -j 4", 0, 3),
+    ("-s all", 0, 1),
     ("sweep mem --samples 0", 0, 5),
-    ("sweep mem", 0, 3),
+    ("sweep mem", 0, 1),
     ("check 100000.jsonl", 0, 11),
     ("-t ./target.toml --settle 0", 0, 11),
 ];
