@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use tokio::net::unix::pipe;
 
 use super::reply::{End, Reply, timed_out};
-use super::reply_budget::ReplyBudget;
+use super::reply_budget::{ReplyBudget, make_room};
 use crate::clock;
 use crate::follow::{Relays, clean};
 use crate::plan::call::{Pairs, Program};
@@ -171,6 +171,7 @@ impl Output {
         let Some(pipe) = &mut self.pipe else {
             return std::future::pending().await;
         };
+        make_room(&mut self.bytes);
         self.bytes.reserve(8192);
         if !pipe.read_buf(&mut self.bytes).await.is_ok_and(|count| count > 0) {
             self.pipe = None;

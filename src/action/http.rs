@@ -13,7 +13,7 @@ use reqwest::{Client, Response, redirect};
 use tokio::net::UnixStream;
 
 use super::reply::{End, Reply, ReplyKind, timed_out};
-use super::reply_budget::ReplyBudget;
+use super::reply_budget::{ReplyBudget, make_room};
 use super::throttle::{Throttle, retry_after};
 use super::{PreparedAction, trust};
 use crate::clock;
@@ -204,6 +204,7 @@ async fn read(
 ) -> Result<(Reply, Option<Duration>), Box<dyn Error>> {
     let (mut body, mut reservation) = (Vec::new(), budget.reserve());
     while let Some(chunk) = response.chunk().await? {
+        make_room(&mut body);
         body.extend_from_slice(&chunk);
         if let Err(why) = reservation.resize(body.len()) {
             return Ok((Reply::failed(why), None));

@@ -47,6 +47,14 @@ impl Reservation {
     }
 }
 
+/// Gives a long reply a mapping of its own, which goes back to the system when the reply is dropped.
+/// The heap would keep each size that it has grown through.
+pub(super) fn make_room(reply: &mut Vec<u8>) {
+    if (1 << 20..64 << 20).contains(&reply.capacity()) {
+        let _ = reply.try_reserve(64 << 20);
+    }
+}
+
 impl Drop for Reservation {
     fn drop(&mut self) {
         self.all.replies.update(|count| count - 1);

@@ -6,7 +6,7 @@
 
 use std::cell::RefCell;
 use std::fs::File;
-use std::io::{self, PipeReader, PipeWriter, Read, Write};
+use std::io::{self, PipeReader, PipeWriter, Write};
 use std::os::fd::AsFd;
 use std::rc::Rc;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
@@ -14,6 +14,7 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{SigSet, SigmaskHow};
+use rustix::buffer::spare_capacity;
 
 /// More would use up a user's allowance for pipes (64 MiB) with few components.
 const PIPE_SIZE: i32 = 256 << 10;
@@ -44,7 +45,7 @@ impl Relays {
         fcntl(&pipe, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
         // A smaller pipe is only slower.
         let _ = fcntl(&pipe, FcntlArg::F_SETPIPE_SZ(PIPE_SIZE));
-        let sink = Mutex::new((log, vec![0; BUFFER_SIZE]));
+        let sink = Mutex::new((log, Vec::with_capacity(BUFFER_SIZE)));
         let relay = Arc::new(Relay { pipe, sink, on_loss: Box::new(on_loss) });
         self.0.borrow_mut().push(Arc::downgrade(&relay));
 
@@ -71,12 +72,14 @@ impl Relay {
     fn copy(&self) -> bool {
         let mut sink = self.sink.lock().unwrap_or_else(PoisonError::into_inner);
         let (log, buffer) = &mut *sink;
-        let copied = match (&self.pipe).read(buffer) {
-            Ok(0) => return false,
-            Ok(count) => log.write_all(&buffer[..count]),
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(()),
-            Err(error) => Err(error),
-        };
+        buffer.clear();
+        let copied =
+            match rustix::io::read(&self.pipe, spare_capacity(buffer)).map_err(io::Error::from) {
+                Ok(0) => return false,
+                Ok(_) => log.write_all(buffer),
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(()),
+                Err(error) => Err(error),
+            };
         copied.unwrap_or_else(&self.on_loss);
         true
     }

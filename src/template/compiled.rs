@@ -140,7 +140,8 @@ impl Template {
 
     /// Fills it in, and compiles the text as a pattern.
     pub(super) fn regex(&self, scope: &Scope) -> Result<Rc<Regex>, InputError> {
-        self.0.regexes.get(self.render(scope)?).map_err(|error| error.at(self.place()))
+        let will_recur = !self.uses(&["serial", "now"]);
+        self.0.regexes.get(self.render(scope)?, will_recur).map_err(|error| error.at(self.place()))
     }
 
     /// One word, or each item if it is a list.

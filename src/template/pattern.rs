@@ -19,12 +19,13 @@ const CACHE_LIMIT: usize = 256;
 pub(super) struct RegexCache(RefCell<HashMap<String, Rc<Regex>>>);
 
 impl RegexCache {
-    pub(super) fn get(&self, pattern: String) -> Result<Rc<Regex>, InputError> {
+    /// With `will_recur` false, only the latest is kept.
+    pub(super) fn get(&self, pattern: String, will_recur: bool) -> Result<Rc<Regex>, InputError> {
         let mut cache = self.0.borrow_mut();
         if let Some(regex) = cache.get(&pattern) {
             return Ok(regex.clone());
         }
-        if cache.len() >= CACHE_LIMIT {
+        if cache.len() >= CACHE_LIMIT || !will_recur {
             cache.clear();
         }
         let regex = Rc::new(regex(&pattern)?);

@@ -150,11 +150,12 @@ impl Scope {
         self.with("resource", resource).with("value", value.cloned())
     }
 
-    /// Adds the variables that differ from one action to the next.
+    /// Adds the variables that differ from one action to the next. A `serial` that is set stays.
     pub(crate) fn with_now_and_serial(&self) -> Self {
         static SERIAL: AtomicU64 = AtomicU64::new(1);
+        let next = || SERIAL.fetch_add(1, Ordering::Relaxed).into();
         self.with("now", humantime::format_rfc3339_micros(SystemTime::now()).to_string())
-            .with("serial", SERIAL.fetch_add(1, Ordering::Relaxed))
+            .with("serial", self.get("serial").unwrap_or_else(next))
     }
 
     pub(crate) fn get(&self, name: &str) -> Option<Value> {

@@ -50,7 +50,9 @@ impl DryRunner<'_> {
         scope: &Scope,
         show: bool,
     ) -> Result<Option<Call>, InputError> {
-        let Some(call) = action.fill(&self.with_own_variables(action, scope.clone()))? else {
+        // With one `serial` for all, a pattern that has it is compiled only once.
+        let scope = self.with_own_variables(action, scope.with("serial", 1));
+        let Some(call) = action.fill(&scope)? else {
             return Ok(None);
         };
         if let Work::Write { path, .. } = &call.work
