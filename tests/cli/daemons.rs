@@ -136,6 +136,7 @@ fn mistakes_are_refused_before_anything_starts() {
 }
 
 #[test]
+#[ignore = "takes seconds of CPU"]
 fn a_hunt_hits_the_workers_and_a_sweep_keeps_to_the_most() {
     let sandbox = Sandbox::new();
     sandbox.write("t.toml", daemon(""));

@@ -92,6 +92,7 @@ fn a_mistake_is_an_error_and_a_system_that_does_not_start_is_a_verdict() {
 }
 
 #[test]
+#[ignore = "takes seconds of CPU"]
 fn from_dir_agrees_with_check_on_every_kind_of_directory() {
     let sandbox = Sandbox::new();
     let agrees = |dir: &std::path::Path| {

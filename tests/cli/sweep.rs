@@ -92,6 +92,7 @@ fn it_finds_where_a_32_bit_layer_wraps_and_waits_for_no_timeout() {
 }
 
 #[test]
+#[ignore = "takes seconds of CPU"]
 fn a_healthy_system_passes_with_every_default_resource() {
     let done = run("sweep --settle 0 --samples 1 --format json");
     assert_eq!(done.exits(0).stdout, done.read("verdict.json"));

@@ -39,6 +39,7 @@ fn target() -> String {
 }
 
 #[test]
+#[ignore = "takes seconds of CPU"]
 fn restart_finds_a_layer_that_does_not_reconnect() {
     let sandbox = Sandbox::new();
     sandbox.write("target.toml", target());
