@@ -23,15 +23,27 @@ use crate::values::Given;
 
 const RECOVERY_HELP: &str = "How long the system may take to recover [default: the target's `recovery`, or its layers' timeout]";
 
+const EXAMPLES: &str = "\
+Examples:
+  resverify                                verify the built-in cluster
+  resverify doctor                         see what the other targets need
+  resverify -t slurm CPUs=48 gpu:a100=5    inject your own values
+  resverify -t kubernetes -s all           add updates, restarts and failover
+  resverify hunt -t kubernetes --for 10m   try random faults until a value is lost
+  resverify init my-system                 write a target for your own system";
+
 const HUNT_TIME: Duration = Duration::from_secs(60);
 
 /// Checks that the values a worker reports arrive, unchanged, at every layer of a scheduler's
 /// control plane, and says where one was lost.
 ///
+/// A layer is a place where a value must show, such as the scheduler's log. A cell is one resource
+/// of one worker at one layer.
+///
 /// With no subcommand it is `resverify run`. Exit codes: 0 PASS, 1 FAIL or ERROR, 2 a bad
 /// argument or file, 128+N interrupted by signal N.
 #[derive(Parser)]
-#[command(name = "resverify", version, args_conflicts_with_subcommands = true)]
+#[command(name = "resverify", version, args_conflicts_with_subcommands = true, after_help = EXAMPLES)]
 pub(super) struct Cli {
     #[command(subcommand)]
     pub(super) command: Option<Command>,
@@ -180,7 +192,7 @@ pub(super) struct SystemArgs {
     /// Set a variable of the target; may repeat
     #[arg(long, value_name = "VAR=VALUE")]
     pub(super) set: Vec<Assignment>,
-    /// The run directory, which is made if it is missing [default: a new temporary one]
+    /// The run directory, which is made if it is missing [default: the target's, or a new temporary one]
     #[arg(long, overrides_with = "dir")]
     pub(super) dir: Option<PathBuf>,
     /// How long a value may take to show [default: 15s]

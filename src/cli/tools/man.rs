@@ -18,7 +18,9 @@ pub(super) fn page() -> String {
     let top = Man::new(command.clone());
     let mut page = render(&top, &[Man::render_title, Man::render_name_section]);
     page += &render(&top, &BODY);
-    page += ".SH SUBCOMMANDS\n";
+    page += &render(&top, &[Man::render_extra_section])
+        .replace(".SH EXTRA\nExamples:\n", ".SH EXAMPLES\n.nf\n");
+    page += ".fi\n.SH SUBCOMMANDS\n";
     for subcommand in command.get_subcommands().filter(|subcommand| !subcommand.is_hide_set()) {
         page += &format!(".SS \"resverify {}\"\n", subcommand.get_name());
         // Its sections become paragraphs.

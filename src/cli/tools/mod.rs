@@ -41,7 +41,7 @@ pub(super) enum Tool {
         #[arg(long, value_name = "NAME")]
         from: Option<String>,
     },
-    /// Print the JSON Schema of a target or scenario file, for editors
+    /// Print the JSON Schema of a target, scenario or --known file, for editors
     Schema {
         /// The kind of file
         #[arg(value_enum, default_value_t)]

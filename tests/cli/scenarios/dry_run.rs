@@ -29,7 +29,7 @@ fn the_examples_in_the_docs_are_printed_and_pass() {
     side_by_side(examples, |example| {
         let own = Own::on_sim(example.split("```").next().unwrap());
         let dry_run = own.args().into_iter().chain(["--dry-run"]);
-        own.sandbox.resverify(dry_run).exits(0).prints(", check");
+        own.sandbox.resverify(dry_run).exits(0).prints("step 1, ");
         own.run("").passes();
     });
 }

@@ -1,4 +1,4 @@
-//! The tutorial, the example workflow and the page on installing.
+//! The tutorial, the reference on targets, the example workflow and the page on installing.
 
 use super::read;
 use crate::support::{Sandbox, repository};
@@ -32,6 +32,21 @@ fn the_tutorial_goes_as_it_is_written() {
         }
     }
     last.unwrap().prints(" status=REJECTED ");
+}
+
+#[test]
+fn each_example_of_the_reference_fits_the_first_one() {
+    let pages = ["targets", "layers", "actions"].map(|it| read(&format!("docs/{it}.md"))).concat();
+    let mut examples = blocks(&pages).filter(|(language, _)| *language == "toml").map(|it| it.1);
+    let sandbox = Sandbox::new();
+    sandbox.write("first.toml", examples.next().unwrap());
+    for example in examples.filter(|example| !example.starts_with("extends")) {
+        sandbox.write("target.toml", format!("extends = 'first.toml'\n{example}"));
+        sandbox
+            .resverify(["-t", "target.toml", "--dry-run"])
+            .exits(0)
+            .prints(" /nodes/resverify-worker");
+    }
 }
 
 #[test]

@@ -80,7 +80,8 @@ Scenarios, for -s NAME:
 
 #[test]
 fn every_key_of_the_schemas_is_described_there_and_in_the_docs() {
-    let targets = read("docs/targets.md");
+    let targets =
+        ["targets", "layers", "actions"].map(|it| read(&format!("docs/{it}.md"))).concat();
     let scenarios = read("docs/scenarios.md") + &targets;
     for (kind, page, known) in
         [("target", &targets, "depends_on"), ("scenario", &scenarios, "finally")]
