@@ -23,7 +23,7 @@ pub(crate) type Files = IndexMap<String, File>;
 
 #[derive(Clone, Debug)]
 pub(crate) struct File {
-    text: At<String>,
+    text: Rc<At<String>>,
     is_template: bool,
     /// Compiled at its first use, because a report is escaped differently.
     compiled: Rc<OnceCell<Result<Template, InputError>>>,
@@ -84,7 +84,7 @@ impl File {
     }
 
     fn template(&self, escaping: Escaping) -> Result<Template, InputError> {
-        self.compiled.get_or_init(|| Template::new(self.text.clone(), escaping)).clone()
+        self.compiled.get_or_init(|| Template::new(At::clone(&self.text), escaping)).clone()
     }
 }
 
@@ -108,7 +108,7 @@ impl FromNode for File {
                 }
             },
         };
-        Ok(Self { text, is_template, compiled: Rc::default() })
+        Ok(Self { text: Rc::new(text), is_template, compiled: Rc::default() })
     }
 }
 

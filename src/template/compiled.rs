@@ -1,7 +1,9 @@
 //! One template: compiles it, and fills it in.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::rc::Rc;
+use std::sync::{Mutex, PoisonError};
 
 use minijinja::machinery::{Instruction, get_compiled_template};
 use minijinja::{ErrorKind, Value};
@@ -38,8 +40,7 @@ impl Template {
     pub(crate) fn new(source: At<String>, escaping: Escaping) -> Result<Self, InputError> {
         let text = &source.value;
         let (form, uses) = if ["{{", "{%", "{#"].iter().any(|opening| text.contains(opening)) {
-            // A compiled template borrows its text, and is needed until the program ends.
-            let text: &'static str = text.clone().leak();
+            let text = interned(text);
             let inner = text.strip_prefix("{{").and_then(|rest| rest.strip_suffix("}}"));
             let expression =
                 inner.filter(|inner| escaping == Escaping::Text && !inner.contains("{{"));
@@ -209,6 +210,16 @@ impl Template {
             |start| self.place().part(text, start..start + used.len()),
         )
     }
+}
+
+/// A compiled template borrows its text until the program ends. The same text is kept only once,
+/// however often its file is read.
+fn interned(text: &str) -> &'static str {
+    static TEXTS: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
+    let mut texts = TEXTS.lock().unwrap_or_else(PoisonError::into_inner);
+    let text = texts.get(text).copied().unwrap_or_else(|| text.to_owned().leak());
+    texts.insert(text);
+    text
 }
 
 /// Whether `text`, taken as a template, may read the variable `name`.

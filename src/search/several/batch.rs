@@ -146,6 +146,8 @@ impl Batch {
                 if scenarios.len() > 1 || (words.is_empty() && repeat.is_none()) {
                     words.insert(0, scenario.name.clone());
                 }
+                // Each round starts from the target as the one before has it, so that they share one.
+                let mut target = target.clone();
                 for round in 1..=rounds {
                     let width = rounds.to_string().len();
                     let round_label = repeat.map(|_| format!("round-{round:0width$}"));
@@ -153,7 +155,8 @@ impl Batch {
                         has_folders.then(|| names.next(&[&words, round_label.as_slice()].concat()));
                     let title = name.as_ref().map(|name| format!("run {name}"));
                     (request.about.name, request.about.round) = (name, repeat.map(|_| round));
-                    let (run, lines) = request.clone().prepare(target, scenario)?;
+                    let (run, lines) = request.clone().prepare(&target, scenario)?;
+                    target = run.plan.target.clone();
                     if *by_name && has_values {
                         run.check_takes_values()?;
                     }
