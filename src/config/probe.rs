@@ -35,6 +35,10 @@ impl Probe {
                 action.place.error("`together` must ask for all of a worker's values at once");
             return Err(error.hint("use `values`, and neither `resource` nor `value`"));
         }
+        if let Some(action) = together.as_ref().filter(|it| it.patterns.ok.is_none()) {
+            let error = action.place.error("`together` cannot tell a yes from a no");
+            return Err(error.hint("give `ok` the pattern of a yes"));
+        }
         let count = actions.len();
         actions.iter_mut().for_each(|action| action.reach = Reach::PerCell);
         actions.extend(together);

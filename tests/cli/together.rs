@@ -9,13 +9,14 @@ vars = { lose.default = "", gain.default = "" }
 files."fits.sh" = """
 echo "$*" >> calls
 [ -e a ] || { echo unknown; exit 1; }
-while [ -n "$1" ]; do [ "$2" -le "$(cat "$1")" ] || { echo no; exit 1; }; shift 2; done
+while [ -n "$1" ]; do [ "$2" -le "$(cat "$1")" ] || { echo no; exit; }; shift 2; done
+echo yes
 """
 worker.inject = { write = "{{ resource }}", text = "{{ value | int - (resource == lose) | int + (resource == gain) | int }}" }
 [[layers]]
 name = "fit"
 probe = { run = ["sh", "fits.sh", "{{ resource }}", "{{ value }}"], refused = '^no', missing = '^unknown' }
-together = { run = ["sh", "fits.sh", "{{ values | items | map('join', ' ') | join(' ') | split | list }}"], missing = '^unknown' }
+together = { run = ["sh", "fits.sh", "{{ values | items | map('join', ' ') | join(' ') | split | list }}"], ok = '^yes', missing = '^unknown' }
 "#;
 
 fn calls(done: &Done) -> Vec<String> {
@@ -48,7 +49,19 @@ fn a_target_that_changes_the_probe_does_not_inherit_it() {
 }
 
 #[test]
-fn it_must_ask_for_all_values() {
-    let target = TARGET.replace("{{ values | items", "{{ {resource: value} | items");
-    run_target(&target, "", "").is_refused("must ask for all of a worker's values");
+fn without_an_answer_each_value_is_asked_for_alone() {
+    let target = TARGET
+        .replace(r#"together = { run = ["sh""#, r#"together = { run = ["sh", "-c", "kill $$""#);
+    run_target(&target, "", "--strict --settle 0").passes();
+}
+
+#[test]
+fn one_whose_yes_would_prove_nothing_is_refused() {
+    for (old, new, why) in [
+        ("{{ values | items", "{{ {resource: value} | items", "all of a worker's values"),
+        ("ok = '^yes', ", "", "cannot tell a yes from a no"),
+        (r#""{{ value }}"]"#, r#""{{ value }}", "", "{{ worker }}"]"#, "another worker could"),
+    ] {
+        run_target(&TARGET.replace(old, new), "", "").is_refused(why);
+    }
 }

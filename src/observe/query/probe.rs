@@ -35,9 +35,8 @@ impl Querier<'_> {
         let (action, mut fitted) = (probe.answering(), None);
         if let Some((value, if_not)) = value {
             // A no to several values does not say which of them it is for.
-            let is_for_each = |it: &&Exchange| {
-                matches!(it.kind, ReplyKind::Good | ReplyKind::Missing) || !it.reply.is_complete()
-            };
+            let is_for_each =
+                |it: &&Exchange| matches!(it.kind, ReplyKind::Good | ReplyKind::Missing);
             let exchange =
                 match self.ask_together(probe, question, sending).await?.filter(is_for_each) {
                     Some(exchange) => exchange,
