@@ -21,6 +21,9 @@ for pair; do
     ignores-zero,0) : >ignored && continue ;;
     # Freezes in one of all runs. Those before the trials have no value above 5.
     once,*) if [ "$value" -gt 5 ] && mkdir "$HERE/lost" 2>/dev/null; then : >"$STORE/frozen"; fi ;;
+    # Of the two runs side by side, the second stores nothing, and the first fails once it has.
+    crowded,18) continue ;;
+    crowded,17) if mkdir "$HERE/failed" 2>/dev/null; then echo "$worker $name $value" >"$file" && exit 1; fi ;;
     errs,*) if [ "$name" = cpu ] && [ "$value" -gt 4 ]; then exit 1; fi ;;
     esac
     if [ -e "$STORE/frozen" ]; then continue; fi

@@ -23,13 +23,13 @@ impl ListPath {
     /// `None` if `path` has another form, or looks outside the item.
     pub(super) fn parse(path: &str) -> Option<Self> {
         let (before, after) = path.split_once("[*]").filter(|(_, after)| !after.contains('$'))?;
-        let mut keys = before.split('.');
-        let is_plain =
-            |key: &str| !key.is_empty() && key.chars().all(|c| c.is_alphanumeric() || c == '_');
-        (keys.next() == Some("$") && keys.clone().all(is_plain)).then_some(Self {
-            keys: keys.map(String::from).collect(),
-            within_item: JsonPath::parse(&format!("${after}")).ok()?,
-        })
+        let (mut keys, mut rest) = (Vec::new(), before.strip_prefix('$')?);
+        while !rest.is_empty() {
+            let key;
+            (key, rest) = first_key(rest)?;
+            keys.push(key.into());
+        }
+        Some(Self { keys, within_item: JsonPath::parse(&format!("${after}")).ok()? })
     }
 
     /// `None` unless the keys lead to exactly one list.
@@ -42,6 +42,17 @@ impl ListPath {
         }
         value.get().starts_with('[').then_some(List(value.get()))
     }
+}
+
+/// Splits `.key` or `['key']` from the start of a path.
+fn first_key(path: &str) -> Option<(&str, &str)> {
+    let Some(path) = path.strip_prefix('.') else {
+        let quote = path.strip_prefix('[')?.chars().next().filter(|it| "'\"".contains(*it))?;
+        let (key, rest) = path[2..].split_once(quote).filter(|(key, _)| !key.contains('\\'))?;
+        return Some((key, rest.strip_prefix(']')?));
+    };
+    let end = path.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(path.len());
+    (end > 0).then(|| path.split_at(end))
 }
 
 impl List<'_> {

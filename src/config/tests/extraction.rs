@@ -137,7 +137,7 @@ fn a_list_that_is_read_item_by_item_gives_what_the_whole_document_does() {
 #[test]
 fn the_limit_on_values_is_for_one_item_of_a_list() {
     let half = format!(r#"{{"v": 7, "pad": [{}0]}}"#, "0,".repeat(500_000));
-    let text = format!(r#"{{"items": [{half}, {half}]}}"#);
-    assert_eq!(read("{ json = '$.items[*].v' }", &text).unwrap(), ["?/?=7", "?/?=7"]);
+    let text = format!(r#"{{"a": {{"b-c": [{half}, {half}]}}}}"#);
+    assert_eq!(read(r#"{ json = "$.a['b-c'][*].v" }"#, &text).unwrap(), ["?/?=7", "?/?=7"]);
     assert!(read("{ json = '$..v' }", &text).unwrap_err().contains("limit of 1000000 values"));
 }

@@ -103,7 +103,7 @@ pub(crate) fn remarks(hunt: &Hunt, limits: SizeLimits) -> Vec<Element> {
         if !unused.is_empty() {
             let names = list(unused.iter().map(|(name, _)| name), usize::MAX);
             elements.push(Element::Remark(
-                "not judged",
+                "not tried",
                 format!("{names}: no trial with that could be judged, or none had it"),
             ));
         }

@@ -265,7 +265,7 @@ impl Hunter<'_> {
             left,
             (!hunt.findings.is_empty()).then(|| count(hunt.findings.len(), "finding")),
             open.filter(|_| investigations > 0).map(|it| {
-                format!("shrinking and replaying: {} of {} steps left", it.steps, it.trial_steps)
+                format!("shrinking and replaying: now {} steps, from {}", it.steps, it.trial_steps)
             }),
         ];
         parts.into_iter().flatten().collect::<Vec<_>>().join(", ")

@@ -103,16 +103,20 @@ pub(super) fn parse(text: &str) -> Result<Parsed, Diagnostic> {
 
 /// Refuses a table as soon as its rows so far surely hold too many values.
 fn value_counter(has_header: bool) -> impl FnMut(&TableRow, &TableRow) -> Result<(), Diagnostic> {
-    let (mut count, mut resource_columns) = (0, None);
+    let (mut count, mut value_columns) = (0, None);
     move |row, first| {
-        let resource_columns: &Vec<_> = resource_columns.get_or_insert_with(|| {
+        let value_columns: &Vec<_> = value_columns.get_or_insert_with(|| {
             let columns = Vec::from_iter(first.cells.iter().map(|cell| Column::headed(cell)));
-            // Three columns may yet turn out to be a worker, a name and a value.
-            let is_wide = has_header && columns.len() > 3 && !columns.contains(&Column::Name);
-            (0..columns.len()).filter(|at| is_wide && columns[*at] == Column::Other).collect()
+            let all = |wanted| (0..columns.len()).filter(|at| columns[*at] == wanted).collect();
+            match has_header {
+                true if columns.contains(&Column::Value) => all(Column::Value),
+                true if columns.len() > 3 => all(Column::Other),
+                // Three columns may yet turn out to be a worker, a name and a value.
+                _ => Vec::from_iter(first.cells.iter().rposition(|cell| !cell.is_empty())),
+            }
         });
         if row.cells != first.cells {
-            count += resource_columns.iter().filter(|at| !row.cell(**at).is_empty()).count().max(1);
+            count += value_columns.iter().filter(|at| !row.cell(**at).is_empty()).count();
         }
         if count > TOTAL_LIMIT { Err(Diagnostic::too_many_values(row.line)) } else { Ok(()) }
     }

@@ -65,8 +65,12 @@ fn a_default_for_zero_is_no_loss_but_an_ignored_zero_is() {
 fn runs_that_share_their_state_go_one_at_a_time() {
     let sandbox = store("");
     let shared = sandbox.write("shared/.keep", "").with_file_name("");
-    let done = hunt_store(&sandbox, &format!("--trials 3 -j 4 --set store={}", shared.display()));
-    done.says("trials run one at a time, since two runs side by side failed");
+    // With the flaw, the run that has failed leaves its value in the store.
+    for more in ["--trials 3", "--trials 1 --set flaw=crowded mem=16"] {
+        let done = hunt_store(&sandbox, &format!("-j 4 --set store={} {more}", shared.display()));
+        done.says("trials run one at a time, since two runs side by side failed");
+        fs::remove_dir_all(&shared).and_then(|()| fs::create_dir(&shared)).unwrap();
+    }
 }
 
 #[test]
