@@ -125,7 +125,7 @@ fn a_list_that_is_read_item_by_item_gives_what_the_whole_document_does() {
         r#"{"a": {"b": []}}"#.into(),
         r#"{"a": null}"#.into(),
     ] {
-        for within in ["", ".v", ".v[*].v", "..v", "[?@ == $.x]"] {
+        for within in ["", ".v", ".v[*].v", "..v", ".v[?@ == $.x]"] {
             // Only the first form is read item by item.
             let [by_item, whole] = ["$.a.b[*]", "$.a.b.*"]
                 .map(|list| read(&format!("{{ json = '{list}{within}' }}"), &text));
