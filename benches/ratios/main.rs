@@ -14,7 +14,7 @@ mod release;
 mod sim;
 mod slurm;
 
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 
 use measure::Result;
 
@@ -74,8 +74,12 @@ fn run(names: &[String]) -> Result<()> {
         return Err(format!("unknown benchmark `{name}`: use one of {}", known.join(", ")).into());
     }
     let named = ALL.iter().chain(&HUNTS).filter(|(name, _)| names.iter().any(|it| it == name));
-    let mut chosen = named.chain(ALL.iter().filter(|_| names.is_empty()));
-    chosen.try_for_each(|(name, benchmark)| {
-        benchmark().map_err(|error| format!("{name}: {error}").into())
-    })
+    match &Vec::from_iter(named.chain(ALL.iter().filter(|_| names.is_empty())))[..] {
+        [(name, benchmark)] => benchmark().map_err(|error| format!("{name}: {error}").into()),
+        // Each gets a process of its own, since a child's peak memory includes its parent's.
+        several => several.iter().try_for_each(|(name, _)| {
+            let status = Command::new(std::env::current_exe()?).arg(name).status()?;
+            if status.success() { Ok(()) } else { Err(format!("{name} has failed").into()) }
+        }),
+    }
 }

@@ -31,9 +31,9 @@ const ON_SIM: [Case; 12] = [
 
 const ON_REAL_SYSTEMS: [Case; 5] = [
     ("-t slurm --settle 0", 0, 31),
-    ("-t slurm", 0, 11),
-    ("-t slurm --workers 50", 0, 3),
-    ("-t kubernetes", 0, 15),
+    ("-t slurm", 0, 7),
+    ("-t slurm --workers 1000", 0, 1),
+    ("-t kubernetes", 0, 11),
     ("-t kubernetes --workers 1000", 0, 3),
 ];
 

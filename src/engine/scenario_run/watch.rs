@@ -236,7 +236,7 @@ impl ScenarioRun<'_> {
     fn timing_pause(&self, took: Micros) -> Micros {
         let least = match self.findings().about.within {
             Some(_) => took,
-            None => TIMING_PAUSE.max(took * (1 + took / POLL_PAUSE).min(20)),
+            None => TIMING_PAUSE.max(took * (1 + took / POLL_PAUSE).saturating_pow(3).min(20)),
         };
         Backoff::Timing.pause(self.quiet_time(), least)
     }
