@@ -64,9 +64,20 @@ fn on_1_18_nothing_is_in_use_on_a_node_that_has_joined_again() {
 }
 
 #[test]
+#[ignore = "needs Kubernetes 1.18.8"]
+fn on_1_18_a_scheduler_with_a_pod_of_no_node_crashes_when_it_is_asked() {
+    let sandbox = Sandbox::new();
+    let done = run_on("1.18", &sandbox, "-s job-without-node");
+    done.fails_with(&[
+        "resource=cpu layer=scheduler status=UNREACHABLE injected=<none> observed=<none>",
+    ]);
+    assert!(done.read("logs/scheduler.2.log").contains("(*CacheDumper).printNodeInfo"), "{done}");
+}
+
+#[test]
 #[ignore = "needs Kubernetes 1.20.1 and 1.34"]
-fn later_versions_have_neither_bug() {
-    for args in ["-s dead-connection", "-s rejoin-with-jobs"] {
+fn later_versions_have_none_of_these_bugs() {
+    for args in ["-s dead-connection", "-s rejoin-with-jobs", "-s job-without-node"] {
         run_on("1.20", &Sandbox::new(), args).passes();
         assert_ran_on("1.34", run(&format!("-t kubernetes {args}")).passes());
     }
