@@ -93,9 +93,24 @@ impl Hunter<'_> {
         ["", AFTER_FAULT].iter().any(|end| self.tally.is_tolerated(&format!("{failure}{end}")))
     }
 
-    pub(super) async fn investigate(&self, suspect: Suspect) -> Result<(), Stopped> {
+    /// If it is taken, [`Self::investigate_next`] must be called once more.
+    pub(super) fn enqueue(&self, suspect: Suspect) -> bool {
+        let faults = suspect.trial.operations().into_iter().filter(|it| it.kind.is_fault());
+        let (failure, faults) = (suspect.failure.clone(), faults.collect());
+        self.suspects.borrow_mut().push(failure, faults, suspect)
+    }
+
+    fn has_finding(&self, failure: &Failure) -> bool {
+        let is_alike = |it: &Finding| it.kind.trim_end_matches(AFTER_FAULT) == failure.to_string();
+        self.tally.get().findings.iter().any(is_alike)
+    }
+
+    pub(super) async fn investigate_next(&self) -> Result<(), Stopped> {
         // One at a time, since the cause of one may explain the next.
         let turn = self.shrinking.lock().await;
+        let Some(suspect) = self.suspects.borrow_mut().pop(|it| self.has_finding(it)) else {
+            return Ok(());
+        };
         let known = |it: &Suspect| self.known_finding(&it.trial, &it.failure);
         let lasting = if known(&suspect).is_none() { self.lasting(&suspect).await } else { None };
         let suspect = lasting.unwrap_or(suspect);
@@ -105,10 +120,7 @@ impl Hunter<'_> {
         }
         let Suspect { number: trial_number, found_us, trial, run, failure } = suspect;
         // After an interrupt nothing is shrunk, so only its failure can tell it from the others.
-        let is_alike = |it: &Finding| it.kind.trim_end_matches(AFTER_FAULT) == failure.to_string();
-        if self.runner.orchestrator.interrupts.first().is_some()
-            && self.tally.get().findings.iter().any(is_alike)
-        {
+        if self.runner.orchestrator.interrupts.first().is_some() && self.has_finding(&failure) {
             return Ok(());
         }
         let findings = &run.verdict.findings;

@@ -5,7 +5,7 @@
 //! | `operation`, `capabilities`, `calibrate` | what can be tried on this target |
 //! | `schedule`, `generate`, `trial` | from a seed to a valid scenario |
 //! | `runner`, `search`, `attempt`, `tally` | running trials side by side, and counting them |
-//! | `investigate`, `lasting`, `shrink`, `edits`, `races`, `hand_over` | from a failed trial to a finding |
+//! | `queue`, `investigate`, `lasting`, `shrink`, `edits`, `races`, `hand_over` | from a failed trial to a finding |
 
 mod attempt;
 mod calibrate;
@@ -17,6 +17,7 @@ mod investigate;
 mod lasting;
 mod operation;
 mod prepare;
+mod queue;
 mod races;
 mod runner;
 mod schedule;
@@ -35,8 +36,9 @@ use std::time::Duration;
 
 use self::calibrate::{Calibration, PLAIN};
 use self::capabilities::Capabilities;
-use self::investigate::Cause;
+use self::investigate::{Cause, Suspect};
 pub(crate) use self::prepare::PreparedHunt;
+use self::queue::Queue;
 use self::runner::{Parallelism, Runner, SCENARIO, Stopped};
 use self::search::{Search, quick_patience, slowest_arrival};
 use self::tally::{Tally, UNJUDGED};
@@ -79,6 +81,7 @@ struct Hunter<'a> {
     tally: &'a Tally<'a>,
     state: Search,
     causes: RefCell<Vec<Cause>>,
+    suspects: RefCell<Queue<Suspect>>,
     shrinking: tokio::sync::Mutex<()>,
 }
 
@@ -168,6 +171,7 @@ impl PreparedHunt {
             tally,
             state: Search::new(&plain, calibration.leads.take()),
             causes: RefCell::default(),
+            suspects: RefCell::new(Queue::new()),
             shrinking: Default::default(),
         };
         hunter.search().await

@@ -18,7 +18,6 @@ use super::trial::Trial;
 use super::{Hunter, generate};
 use crate::report::words::{count, duration};
 use crate::verdict::event::RunError;
-use crate::verdict::hunt::failure::Failure;
 use crate::verdict::{Micros, Outcome, Verdict};
 
 /// The hunt gives up after this many trials in a row that could not be judged or made.
@@ -27,9 +26,6 @@ const MOST_SKIPPED: usize = 1000;
 
 /// An operation is given up if its step has erred this often, and has never worked.
 const MOST_ERRORS: u32 = 2;
-
-/// How many trials with one failure wait for their turn to be shrunk.
-const MOST_WAITING: usize = 3;
 
 /// The least time that a value gets in a run that only has to be quick.
 const LEAST_PATIENCE: Duration = Duration::from_millis(750);
@@ -95,7 +91,7 @@ impl Hunter<'_> {
         let at_once = self.runner.parallelism.total.min(2 * self.runner.parallelism.busy);
         let mut trials = std::pin::pin!(stream::unfold((), next).buffer_unordered(at_once).fuse());
         let mut investigations = FuturesUnordered::new();
-        let (mut waiting, mut first_stop) = (Vec::<Failure>::new(), None);
+        let mut first_stop = None;
         let mut redraw = tokio::time::interval(Duration::from_millis(250));
         // After an error, all that is under way still runs to its end, so that it cleans up.
         while !trials.is_done() || !investigations.is_empty() {
@@ -108,14 +104,11 @@ impl Hunter<'_> {
                     if !self.options.keep_going && !self.may_be_tolerated(&suspect.failure) {
                         self.state.is_over.send_replace(true);
                     }
-                    let failure = suspect.failure.clone();
-                    if waiting.iter().filter(|it| **it == failure).count() < MOST_WAITING {
-                        waiting.push(failure.clone());
-                        investigations.push(async { (failure, self.investigate(suspect).await) });
+                    if self.enqueue(suspect) {
+                        investigations.push(self.investigate_next());
                     }
                 }),
-                Some((failure, done)) = investigations.next() => {
-                    waiting.iter().position(|it| *it == failure).map(|index| waiting.remove(index));
+                Some(done) = investigations.next() => {
                     if !self.options.keep_going && self.tally.has_new_finding() {
                         self.state.is_over.send_replace(true);
                     }
@@ -130,7 +123,7 @@ impl Hunter<'_> {
             self.runner
                 .orchestrator
                 .progress
-                .set_status(self.status(trials.is_done(), waiting.len()));
+                .set_status(self.status(trials.is_done(), investigations.len()));
         }
         first_stop.map_or(Ok(()), Err)
     }
