@@ -107,7 +107,8 @@ pub fn healthy() -> Result<()> {
 }
 
 pub fn rate() -> Result<()> {
-    report("rate", &["--seed", "1"], None)
+    report("rate-sim", &["--seed", "1"], None)?;
+    report("rate-kubernetes", &["-t", "kubernetes", "--seed", "1", "--for", "90s"], None)
 }
 
 pub fn kubernetes() -> Result<()> {
