@@ -319,6 +319,11 @@ impl Action {
         self.template_using(names).is_some()
     }
 
+    /// Whether it is about one worker, by that worker's name or by something of its own.
+    pub(crate) fn names_worker(&self) -> bool {
+        self.is_bound || self.uses(&["worker"])
+    }
+
     /// The first of its templates that uses any of the variables `names`.
     pub(super) fn template_using(&self, names: &[&str]) -> Option<&Template> {
         self.templates().into_iter().find(|template| template.uses(names))

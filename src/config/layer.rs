@@ -413,15 +413,14 @@ impl Layer {
 
     /// Whether it can tell one worker's values from another's.
     pub(crate) fn tells_workers_apart(&self, target: &Target) -> bool {
-        let names_worker = |action: &Action| action.is_bound || action.uses(&["worker"]);
         match &self.observer {
             _ if self.shows == Quantity::Total => true,
             Observer::Tail { component, .. } if target.is_worker(component) => true,
             Observer::Tail { read, removed, .. } | Observer::Stream { read, removed, .. } => {
                 read.sets("worker") && (removed.is_empty() || removed.sets("worker"))
             }
-            Observer::Poll { action, read } => names_worker(action) || read.sets("worker"),
-            Observer::Probe { probe, .. } => probe.of_question().iter().any(names_worker),
+            Observer::Poll { action, read } => action.names_worker() || read.sets("worker"),
+            Observer::Probe { probe, .. } => probe.of_question().iter().any(Action::names_worker),
         }
     }
 }

@@ -256,10 +256,9 @@ impl Target {
             let error = layer.place.error("this layer looks at one worker at a time");
             return Err(error.hint(r#"it can have neither `batch` nor `shows = "total"`"#));
         }
-        let names_worker = |action: &Action| action.is_bound || action.uses(&["worker"]);
         if let Some(probe) = layer.observer.probe()
-            && let Some(together) = probe.together().filter(|it| !names_worker(it))
-            && probe.of_question().iter().any(names_worker)
+            && let Some(together) = probe.together().filter(|it| !it.names_worker())
+            && probe.of_question().iter().any(Action::names_worker)
         {
             let error = together.place.error("another worker could give this `together` its yes");
             return Err(error.hint("name the worker in it, as the `probe` does"));

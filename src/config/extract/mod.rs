@@ -8,5 +8,5 @@ mod yaml;
 
 pub(crate) use self::chain::{Chain, Fact, has_group};
 
-/// The most values of JSON or YAML that are parsed at one time. Each takes 100 to 300 bytes.
+/// The most values of JSON or YAML that are parsed at one time. Parsed, each is many times its text.
 const VALUE_LIMIT: usize = 1_000_000;

@@ -52,6 +52,11 @@ pub(crate) fn has_failed(row: ValueRow) -> bool {
     row.iter().any(Cell::failed)
 }
 
+/// How many of `rows` have a cell with this mark.
+pub(crate) fn count_marked(rows: &[ValueRow], wanted: Mark) -> usize {
+    rows.iter().filter(|row| row.iter().any(|cell| mark(cell) == wanted)).count()
+}
+
 pub(crate) fn injected(cell: &Cell) -> String {
     cell.injected.as_deref().map_or_else(|| "(none)".into(), words::value)
 }
@@ -246,9 +251,7 @@ impl<'a> CheckResults<'a> {
             let value = |row: Option<&ValueRow>| {
                 row.map(|row| source(self.findings, row)).unwrap_or_default()
             };
-            let with = |wanted| {
-                rows.iter().filter(|row| row.iter().any(|cell| mark(cell) == wanted)).count()
-            };
+            let with = |wanted| count_marked(&rows, wanted);
             let all = number(rows.len());
             let result = match (with(Mark::Wrong), with(Mark::Open)) {
                 (0, 0) if is_total => Mark::Right.with("all together"),

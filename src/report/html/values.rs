@@ -45,9 +45,7 @@ pub(super) fn values(findings: &Findings) -> Option<Value> {
 fn by_check(checks: &[CheckResults]) -> Table {
     let mut table = Table::new(["step", "values"]);
     for check in checks.iter().take(LISTED_CHECKS) {
-        let with = |wanted| {
-            check.rows.iter().filter(|row| row.iter().any(|it| mark(it) == wanted)).count()
-        };
+        let with = |wanted| cells::count_marked(&check.rows, wanted);
         let all = number(check.rows.len());
         let remarkable = [
             (Mark::Wrong, "failed"),
