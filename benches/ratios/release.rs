@@ -34,7 +34,7 @@ const ON_REAL_SYSTEMS: [Case; 5] = [
     ("-t slurm", 0, 7),
     ("-t slurm --workers 1000", 0, 1),
     ("-t kubernetes", 0, 11),
-    ("-t kubernetes --workers 1000", 0, 3),
+    ("-t kubernetes --workers 1000", 0, 7),
 ];
 
 pub fn sim() -> Result<()> {
