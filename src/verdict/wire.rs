@@ -1,7 +1,10 @@
 //! Reads the fields that a history has millions of, with fewer allocations than serde's own ways.
 
+use std::cell::RefCell;
 use std::fmt;
+use std::hash::BuildHasher;
 
+use foldhash::fast::FixedState;
 use serde::de::{Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serializer};
 
@@ -22,11 +25,28 @@ pub(super) fn text<'de, D: Deserializer<'de>>(input: D) -> Result<Text, D::Error
         }
 
         fn visit_str<E: Error>(self, text: &str) -> Result<Text, E> {
-            Ok(text.into())
+            Ok(shared(text))
         }
     }
 
     input.deserialize_str(Copied)
+}
+
+/// The same names and values come again and again. With one copy of each, far less memory is touched.
+fn shared(text: &str) -> Text {
+    const LONGEST: usize = 40;
+    const PLACES: usize = 1024;
+    thread_local! {
+        static RECENT: RefCell<[Option<Text>; PLACES]> = const { RefCell::new([const { None }; PLACES]) };
+    }
+    if text.len() > LONGEST {
+        return text.into();
+    }
+    RECENT.with_borrow_mut(|recent| {
+        let place = &mut recent[FixedState::default().hash_one(text) as usize % PLACES];
+        place.take_if(|old| **old != *text);
+        place.get_or_insert_with(|| text.into()).clone()
+    })
 }
 
 /// An object, as the list of its members.

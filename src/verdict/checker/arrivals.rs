@@ -127,7 +127,14 @@ impl Checker {
     }
 
     /// Narrows the windows of the values that `look`, which ended at `at`, shows at `layer`.
-    pub(super) fn time_arrivals(&mut self, at: Micros, layer: usize, look: &Observation) {
+    /// `ids` are their slots.
+    pub(super) fn time_arrivals(
+        &mut self,
+        at: Micros,
+        layer: usize,
+        look: &Observation,
+        ids: &[SlotId],
+    ) {
         let rules = &self.layers[layer];
         if !rules.shows.is_value() {
             return;
@@ -137,10 +144,10 @@ impl Checker {
             true => (look.quiet_until, look.quiet_until),
             false => (look.previous, Some(look.began)),
         };
+        let mut ids = ids.iter().copied();
         for sighting in &look.sightings {
             let epoch = self.epoch.saturating_sub(sighting.before_mark.into());
-            for (resource, shown) in sighting.shows.iter().filter(|it| it.1 != Shown::Unknown) {
-                let id = self.expected.worker(&sighting.worker).slot(resource);
+            for ((_, shown), id) in sighting.shows.iter().zip(&mut ids) {
                 let timing = self.arrivals.timings.get(id).and_then(Option::as_ref);
                 let Some(timing) = timing.filter(|timing| timing.epoch <= epoch) else {
                     continue;
@@ -149,6 +156,7 @@ impl Checker {
                     || shows(shown, &timing.value, &self.expected.slots[id], &rules.comparison);
                 let window = match timing.windows[layer] {
                     Window::Untimed => continue,
+                    _ if *shown == Shown::Unknown => continue,
                     _ if !is_right() => Window::Awaited { after: shown_from.unwrap_or_default() },
                     Window::Awaited { after } => Window::Arrived {
                         after: after.max(unchanged_until.unwrap_or_default()),

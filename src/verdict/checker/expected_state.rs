@@ -5,21 +5,24 @@ use foldhash::{HashMap, HashSet};
 use indexmap::{IndexMap, IndexSet};
 
 use super::uncertain::Alternative;
-use crate::verdict::event::{ALL_WORKERS, LayerRules, Quantity, Shown};
+use crate::verdict::event::{ALL_WORKERS, LayerRules, Quantity, Shown, Sighting};
 use crate::verdict::{Micros, Text};
 
 /// Stands for one resource of one worker, or for one sum.
 pub(super) type SlotId = usize;
 
-/// Has a fast hasher, since every value that a layer shows is looked up in it.
-type ByName<T> = IndexMap<Text, T, RandomState>;
+/// One worker's slots, by the place of their resource in [`ExpectedState::resources`].
+type SlotIds = IndexMap<usize, SlotId, RandomState>;
 
 /// How many marks have been set. A line counts for an injection of its own epoch or before.
 pub(super) type Epoch = u32;
 
 #[derive(Default)]
 pub(super) struct ExpectedState {
-    ids: ByName<ByName<SlotId>>,
+    /// By worker. Every value that a layer shows is looked up here, so the hashers are fast ones.
+    ids: IndexMap<Text, SlotIds, RandomState>,
+    /// All slots share these names, which then stay in the processor's cache.
+    resources: IndexSet<Text, RandomState>,
     /// The slots of sums, by worker and resource.
     sum_ids: HashMap<(Quantity, Text, Text), SlotId>,
     pub(super) slots: Vec<Slot>,
@@ -103,7 +106,22 @@ impl ExpectedState {
     pub(super) fn worker(&mut self, worker: &Text) -> WorkerSlots<'_> {
         let entry = self.ids.entry(worker.clone());
         let name = entry.key().clone();
-        WorkerSlots { name, ids: entry.or_default(), slots: &mut self.slots }
+        let (resources, slots) = (&mut self.resources, &mut self.slots);
+        WorkerSlots { name, ids: entry.or_default(), resources, slots }
+    }
+
+    /// The slot of each thing that `sightings` show, in their order.
+    pub(super) fn slots_of(&mut self, quantity: Quantity, sightings: &[Sighting]) -> Vec<SlotId> {
+        let mut ids = Vec::new();
+        for Sighting { worker, shows, .. } in sightings {
+            if quantity.is_value() {
+                let mut slots = self.worker(worker);
+                ids.extend(shows.iter().map(|(resource, _)| slots.slot(resource)));
+            } else {
+                ids.extend(shows.iter().map(|(resource, _)| self.slot(quantity, worker, resource)));
+            }
+        }
+        ids
     }
 
     /// The slot that a layer which shows `quantity` has for the worker's resource.
@@ -142,18 +160,20 @@ impl ExpectedState {
 
 pub(super) struct WorkerSlots<'a> {
     name: Text,
-    ids: &'a mut ByName<SlotId>,
+    ids: &'a mut SlotIds,
+    resources: &'a mut IndexSet<Text, RandomState>,
     slots: &'a mut Vec<Slot>,
 }
 
 impl WorkerSlots<'_> {
     pub(super) fn slot(&mut self, resource: &Text) -> SlotId {
-        if let Some(id) = self.ids.get(resource) {
-            return *id;
-        }
-        self.ids.insert(resource.clone(), self.slots.len());
-        self.slots.push(Slot::new(Quantity::Value, self.name.clone(), resource.clone()));
-        self.slots.len() - 1
+        let known = self.resources.get_index_of(resource);
+        let index = known.unwrap_or_else(|| self.resources.insert_full(resource.clone()).0);
+        *self.ids.entry(index).or_insert_with(|| {
+            let resource = self.resources[index].clone();
+            self.slots.push(Slot::new(Quantity::Value, self.name.clone(), resource));
+            self.slots.len() - 1
+        })
     }
 }
 

@@ -278,7 +278,8 @@ impl Checker {
         observation: Observation,
     ) -> Result<(), &'static str> {
         let index = self.layer_index(&observation.layer).ok_or("a look names an unknown layer")?;
-        self.time_arrivals(at, index, &observation);
+        let ids = self.expected.slots_of(self.layers[index].shows, &observation.sightings);
+        self.time_arrivals(at, index, &observation, &ids);
         if observation.timing_only {
             return Ok(());
         }
@@ -309,19 +310,10 @@ impl Checker {
         let (before, failed_before) = (view.coverage, view.failed.take());
         view.advance(&observation);
 
-        let mut ids = Vec::new();
+        let mut ids = ids.into_iter();
         for sighting in observation.sightings {
             let epoch = self.epoch.saturating_sub(sighting.before_mark.into());
-            let names = sighting.shows.iter().map(|(name, _)| name);
-            if rules.shows.is_value() {
-                let mut slots = self.expected.worker(&sighting.worker);
-                ids.extend(names.map(|name| slots.slot(name)));
-            } else {
-                ids.extend(
-                    names.map(|name| self.expected.slot(rules.shows, &sighting.worker, name)),
-                );
-            }
-            for (id, (_, shown)) in ids.drain(..).zip(sighting.shows) {
+            for ((_, shown), id) in sighting.shows.into_iter().zip(&mut ids) {
                 if view.has_later_line(id, epoch) {
                     continue;
                 }
