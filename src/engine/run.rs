@@ -115,6 +115,10 @@ impl PreparedRun {
             let errors = write_own(&verdict);
             return verdict.with_errors(errors);
         }
+        // Its reports would only be removed again. The target's own can still turn it into an ERROR.
+        if report::keeps_only_history(&verdict) && write_own(&verdict).is_empty() {
+            return verdict;
+        }
         report::write_all_with(dir, verdict, write_own)
     }
 
