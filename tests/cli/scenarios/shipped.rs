@@ -276,7 +276,7 @@ fn reconfigure_does_not_count_the_logs_of_an_earlier_run() {
 fn converge_records_the_refreshes_that_hang_and_fail() {
     let done = run("-s converge");
     assert!(done.passes().verdict()["steps"][2]["failed_tries"].as_u64().unwrap() >= 2);
-    assert!(done.read("history.jsonl").contains("no answer within 500ms"));
+    assert!(done.read("history.jsonl").contains("no answer within 250ms"));
 }
 
 fn converge_fails_at_its_deadline_with_the_last_answer() {
