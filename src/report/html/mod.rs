@@ -2,7 +2,6 @@
 //!
 //! This module chooses what the page holds, and `templates/page.html` lays it out.
 
-mod buffer;
 mod context;
 mod plots;
 pub(super) mod timeline;
@@ -14,7 +13,6 @@ use indexmap::IndexSet;
 use minijinja::value::Serde;
 use minijinja::{Value, context};
 
-use self::buffer::Html;
 use self::context::{ENTRY_BYTES, elements};
 use super::document::diagnosis::Diagnoser;
 use super::document::parts::{Element, Mark, SizeLimits};
@@ -138,9 +136,9 @@ fn programs(findings: &Findings) -> Vec<Value> {
 }
 
 fn latency(findings: &Findings) -> io::Result<Value> {
-    let mut html = Html::default();
+    let mut html = String::new();
     if findings.sweep.is_empty() {
         plots::latency(&mut html, findings).map_err(io::Error::other)?;
     }
-    Ok(Value::from_safe_string(html.text))
+    Ok(Value::from_safe_string(html))
 }

@@ -6,7 +6,6 @@
 use std::collections::BTreeMap;
 use std::fmt::{self, Write};
 
-use super::buffer::Html;
 use crate::report::document::cells::Latencies;
 use crate::report::markup::Escaped;
 use crate::report::words::count;
@@ -47,7 +46,7 @@ impl TimeAxis {
     }
 
     /// Opens a row of the plot. The caller ends its `svg`.
-    fn lane(&self, html: &mut Html, (name, under): (&str, &str), height: u32) -> fmt::Result {
+    fn lane(&self, html: &mut String, (name, under): (&str, &str), height: u32) -> fmt::Result {
         let (name, under) = (Escaped(name), Escaped(under));
         write!(html, "<div>{name}<small>{under}</small></div>")?;
         write!(html, "<svg height={height} role=img aria-label=\"{name}\">")?;
@@ -57,8 +56,8 @@ impl TimeAxis {
     }
 
     /// Ends the plot with its scale.
-    fn scale(&self, html: &mut Html) -> fmt::Result {
-        html.text += "<div></div><svg height=18 aria-hidden=true>";
+    fn scale(&self, html: &mut String) -> fmt::Result {
+        *html += "<div></div><svg height=18 aria-hidden=true>";
         for (index, tick) in self.ticks().enumerate() {
             let (unit, name) = if self.tick < 500_000 { (1e3, "ms") } else { (1e6, "s") };
             let (x, time) = (self.at(tick), tick as f64 / unit);
@@ -69,7 +68,7 @@ impl TimeAxis {
     }
 }
 
-pub(super) fn latency(html: &mut Html, findings: &Findings) -> fmt::Result {
+pub(super) fn latency(html: &mut String, findings: &Findings) -> fmt::Result {
     let latencies =
         |layer| Latencies::of(findings, findings.cells.iter().filter(|cell| cell.layer == layer));
     let by_layer: Vec<_> = findings.layers.iter().cloned().map(latencies).collect();
@@ -78,13 +77,8 @@ pub(super) fn latency(html: &mut Html, findings: &Findings) -> fmt::Result {
     else {
         return Ok(());
     };
-    html.section("Latency")?;
-    html.aside(
-        "From each value's sending to its arrival. A range says between which two looks it came. \
-         Bars count values at the later of those; the dashed line is the median.",
-    )?;
     let axis = TimeAxis::up_to(slowest);
-    html.text += "<div class=\"card plot\">";
+    *html += "<div class=\"card plot\">";
     for (layer, latencies) in findings.layers.iter().zip(&by_layer) {
         let figures = match [50, 100].map(|percent| latencies.percentile(percent)) {
             [Some(median), Some(most)] => format!("median {median}, max {most}"),
@@ -104,7 +98,7 @@ pub(super) fn latency(html: &mut Html, findings: &Findings) -> fmt::Result {
         if let Some(x) = latencies.percentile(50).map(|median| axis.at(median.most)) {
             write!(html, "<line class=median x1={x:.2}% x2={x:.2}% y1=-2 y2={} />", HISTOGRAM + 2)?;
         }
-        html.text += "</svg>\n";
+        *html += "</svg>\n";
     }
     axis.scale(html)
 }
