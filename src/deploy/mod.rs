@@ -80,7 +80,7 @@ pub(crate) struct Deployment {
     on_launch: Box<OnLaunch>,
 }
 
-type OnLaunch = dyn Fn(&Rc<Instance>);
+pub(crate) type OnLaunch = dyn Fn(&Rc<Instance>);
 
 impl Deployment {
     /// Generates the tree, and starts the terminals so that they load beside all else.

@@ -12,7 +12,7 @@ use tokio::task::JoinSet;
 use crate::config::layer::Observer;
 use crate::config::scenario::{Expect, StepKind};
 use crate::deploy::instance::Instance;
-use crate::deploy::{Deployment, EventSink};
+use crate::deploy::{Deployment, EventSink, OnLaunch};
 use crate::observe::line_counter::LineCounter;
 use crate::observe::stream::Stream;
 use crate::observe::tail::{ReadUntil, Tail};
@@ -91,7 +91,13 @@ impl LogReaders {
         expect.matches.iter().map(|pattern| pattern.compile(&self.scope_of(step))).collect()
     }
 
-    pub(super) fn attach(&self, instance: &Instance) {
+    /// For the deployment to call with each new instance.
+    pub(super) fn on_launch(self: &Rc<Self>) -> Box<OnLaunch> {
+        let readers = self.clone();
+        Box::new(move |instance| readers.attach(instance))
+    }
+
+    fn attach(&self, instance: &Instance) {
         let Instance { name, component, worker, log, .. } = instance;
         for (index, layer) in self.plan.target.layers.iter().enumerate() {
             if let Observer::Tail { component: tailed, .. } = &layer.observer

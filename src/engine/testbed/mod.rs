@@ -60,34 +60,45 @@ impl Testbed {
         secrets: &Secrets,
     ) -> Result<Self, RunError> {
         orchestrator.network_error.clone().map_or(Ok(()), Err)?;
-        allow_open_files(1024 + 2 * plan.workers.len() as u64);
-        let began = start_of_run(dir);
-
+        allow_files_for(plan);
         let mut resources = RunResources::prepare(plan, dir, secrets.clone())?;
         let scratch = resources.scratch.take();
         let logs = LogReaders::new(plan.clone(), events.clone(), &resources.scope, secrets.clone());
         let logs = Rc::new(logs?);
-        let readers = logs.clone();
-        let deployment = Rc::new(Deployment::new(
+        let deployment = Deployment::new(
             plan.clone(),
             resources,
             (orchestrator.children.clone(), orchestrator.wakeups.clone()),
             events.clone(),
-            Box::new(move |instance| readers.attach(instance)),
-        )?);
+            logs.on_launch(),
+        )?;
         if let Some(cleanup) = deployment.cleanup() {
             orchestrator.set_recovery(&RecoveryTask::CleanUp(cleanup));
         }
-        Ok(Self {
+        let scratch = scratch.map(tempfile::TempDir::keep);
+        Ok(Self { scratch, ..Self::of(plan, deployment, logs, dir, events) })
+    }
+
+    /// `dir` has the run's history, which has only just been begun.
+    fn of(
+        plan: &Rc<Plan>,
+        deployment: Deployment,
+        logs: Rc<LogReaders>,
+        dir: &Path,
+        events: Rc<dyn EventSink>,
+    ) -> Self {
+        let written = std::fs::metadata(dir.join(HISTORY)).and_then(|file| file.modified());
+        let deployment = Rc::new(deployment);
+        Self {
             plan: plan.clone(),
             workers: Workers::new(deployment.clone(), events.clone(), &plan.workers),
             deployment,
             logs,
             events,
             unawaited: RefCell::default(),
-            scratch: scratch.map(tempfile::TempDir::keep),
-            began,
-        })
+            scratch: None,
+            began: written.unwrap_or_else(|_| SystemTime::now()),
+        }
     }
 
     pub(super) async fn bring_up(&self, orchestrator: &Orchestrator) -> Result<(), RunError> {
@@ -272,8 +283,7 @@ impl Testbed {
     }
 }
 
-/// `dir` has the run's history, which has only just been begun.
-fn start_of_run(dir: &Path) -> SystemTime {
-    let written = std::fs::metadata(dir.join(HISTORY)).and_then(|file| file.modified());
-    written.unwrap_or_else(|_| SystemTime::now())
+/// Each worker may hold a terminal or a connection open.
+fn allow_files_for(plan: &Plan) {
+    allow_open_files(1024 + 2 * plan.workers.len() as u64);
 }

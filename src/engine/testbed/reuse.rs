@@ -1,22 +1,19 @@
 //! Lets one run after another use a system that was kept running.
 
-use std::cell::RefCell;
 use std::path::Path;
 use std::rc::Rc;
 
 use indexmap::IndexMap;
 
-use super::{LogReaders, Testbed, start_of_run};
+use super::{LogReaders, Testbed, allow_files_for};
 use crate::action::ACTION_TIME;
 use crate::clock;
 use crate::deploy::EventSink;
 use crate::deploy::instance::Instance;
 use crate::plan::Plan;
-use crate::process::children::allow_open_files;
 use crate::verdict::Text;
 use crate::verdict::event::RunError;
 use crate::verdict::findings::Findings;
-use crate::worker::Workers;
 
 impl Testbed {
     /// The same system for a run of `plan`, which has begun its history in `dir`.
@@ -27,24 +24,13 @@ impl Testbed {
         dir: &Path,
         events: Rc<dyn EventSink>,
     ) -> Result<Self, RunError> {
-        allow_open_files(1024 + 2 * plan.workers.len() as u64);
+        allow_files_for(plan);
         let (scope, secrets) = (self.deployment.scope_under(plan), self.deployment.secrets());
         let logs = Rc::new(LogReaders::new(plan.clone(), events.clone(), &scope, secrets.clone())?);
-        let readers = logs.clone();
-        let attach = Box::new(move |instance: &Rc<Instance>| readers.attach(instance));
         let deployment =
-            Rc::new(self.deployment.hand_over(plan.clone(), events.clone(), attach)?);
+            self.deployment.hand_over(plan.clone(), events.clone(), logs.on_launch())?;
         self.logs.detach();
-        Ok(Self {
-            plan: plan.clone(),
-            workers: Workers::new(deployment.clone(), events.clone(), &plan.workers),
-            deployment,
-            logs,
-            events,
-            unawaited: RefCell::default(),
-            scratch: self.scratch.clone(),
-            began: start_of_run(dir),
-        })
+        Ok(Self { scratch: self.scratch.clone(), ..Self::of(plan, deployment, logs, dir, events) })
     }
 
     /// Starts the components in `restart` again, watches all, and takes the jobs and the workers
