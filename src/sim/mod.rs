@@ -8,7 +8,6 @@
 //! | `controller` | `--port P --state DIR` | takes, journals, passes on and serves values |
 //! | `scheduler`, `apiserver` | `--controller PORT` | subscribe, and trace each change |
 //! | `client` | | a worker or a query client, driven through stdin |
-//! | `faults SPEC` | | only validates SPEC |
 //!
 //! The three daemons also take `--fault SPEC` and `--config FILE`, and log to stderr. With
 //! `--sums on`, the scheduler also traces what is used and the totals.
@@ -50,7 +49,6 @@ pub(crate) fn main(args: &[String]) -> ExitCode {
             daemon::run(setup, |faults, _| subscriber::run(port, trace, traces_sums, faults))
         }
         Ok(SimRole::Client) => client::run(),
-        Ok(SimRole::Faults) => ExitCode::SUCCESS,
         Err(message) => {
             let _ = writeln!(io::stderr(), "{message}");
             ExitCode::from(USAGE_ERROR)

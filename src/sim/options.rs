@@ -11,25 +11,13 @@ const USAGE: &str = "\
 usage: __sim controller --port PORT --state DIR [--fault SPEC] [--config FILE]
        __sim scheduler --controller PORT [--sums on|off] [--fault SPEC] [--config FILE]
        __sim apiserver --controller PORT [--fault SPEC] [--config FILE]
-       __sim client
-       __sim faults SPEC";
+       __sim client";
 
 /// Which of the programs this process runs.
 pub(super) enum SimRole {
-    Controller {
-        port: u16,
-        state: PathBuf,
-        setup: Setup,
-    },
-    Subscriber {
-        port: u16,
-        trace: Trace,
-        traces_sums: bool,
-        setup: Setup,
-    },
+    Controller { port: u16, state: PathBuf, setup: Setup },
+    Subscriber { port: u16, trace: Trace, traces_sums: bool, setup: Setup },
     Client,
-    /// A fault list was to be validated, and is valid.
-    Faults,
 }
 
 impl SimRole {
@@ -53,7 +41,6 @@ impl SimRole {
                 Self::subscriber(&options, SimLayer::Apiserver, Trace::Apiserver)
             }
             ["client"] => Ok(Self::Client),
-            ["faults", spec] => Faults::parse(spec, SimLayer::Controller).map(|_| Self::Faults),
             _ => Err(USAGE.to_owned()),
         }
     }
