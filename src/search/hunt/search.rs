@@ -248,7 +248,8 @@ impl Hunter<'_> {
             _ if has_ended || *self.state.is_over.borrow() => None,
             (Some(Duration::ZERO), _) => Some("waiting for the last".into()),
             (Some(left), _) => {
-                Some(format!("{} left", duration(left.as_secs() * 1_000_000).replace(".0", "")))
+                let seconds = left.as_secs().max(1);
+                Some(format!("{} left", duration(seconds * 1_000_000).replace(".0", "")))
             }
             (None, most) => most.map(|most| format!("{} to go", most.saturating_sub(hunt.trials))),
         };
