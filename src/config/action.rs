@@ -9,6 +9,7 @@ use crate::template::argv::Argv;
 use crate::template::tree::Tree;
 use crate::template::{
     JsonTemplate, LinesTemplate, PatternTemplate, RequestTemplate, Template, TextTemplate,
+    group_names,
 };
 
 /// The variables that hold values which a worker reports.
@@ -331,10 +332,7 @@ impl Action {
 
     /// The names of the groups in its `ok`.
     pub(crate) fn groups(&self) -> impl Iterator<Item = &str> {
-        let groups = self.patterns.ok.iter().flat_map(|ok| ok.source().split("(?").skip(1));
-        groups.filter_map(|group| {
-            Some(group.trim_start_matches('P').strip_prefix('<')?.split_once('>')?.0)
-        })
+        self.patterns.ok.iter().flat_map(|ok| group_names(ok.source()))
     }
 
     pub(super) fn bind_to_worker(&mut self) {

@@ -2,6 +2,9 @@
 
 use crate::config::action::{Action, Reach};
 use crate::source::InputError;
+use crate::verdict::Text;
+use crate::verdict::compare::Comparison;
+use crate::verdict::event::Values;
 
 /// The variable that tells the actions of one question from those of any other.
 pub(crate) const PROBE_ID: &str = "probe";
@@ -74,4 +77,17 @@ impl Probe {
     pub(crate) fn around(&self) -> (&[Action], &[Action]) {
         (&self.actions[..self.answer], &self.actions[self.answer + 1..self.count])
     }
+}
+
+/// What `together` asks for: those of one worker's `values` that are numbers, without their units.
+/// `None` if they are too few to save a call.
+pub(crate) fn joint_values<'a>(
+    values: impl IntoIterator<Item = (&'a Text, &'a Option<Text>)>,
+    comparison: &Comparison,
+) -> Option<Values> {
+    let number = |(name, value): (&Text, &Option<Text>)| {
+        let number = comparison.injected(name, value.as_ref()?).ok()?;
+        Some((name.clone(), Some(number.to_string().into())))
+    };
+    Some(Values::from_iter(values.into_iter().filter_map(number))).filter(|all| all.len() > 1)
 }

@@ -63,7 +63,7 @@ mod tests {
 
     /// What stands after one pass over `lines`, each a file and a value, with `-` for a removal.
     fn after(lines: &[(&str, &str)]) -> String {
-        let (mut conflicts, mut shows) = (LogConflicts::default(), Shows::new());
+        let (mut conflicts, mut shows) = (LogConflicts::default(), Shows::default());
         for (file, value) in lines {
             let shown = if *value == "-" { Shown::Absent } else { Shown::Value((*value).into()) };
             shows.insert("mem".into(), shown);

@@ -19,7 +19,7 @@ use crate::verdict::Text;
 use crate::verdict::event::{ALL_WORKERS, Quantity, Shown};
 
 /// What one line or reply shows of one worker's resources.
-type Shows = IndexMap<Text, Shown>;
+type Shows = IndexMap<Text, Shown, foldhash::fast::RandomState>;
 
 /// The run's worker that `fact` is about, if any. `asked` is the one that the query named.
 fn worker_of<'a>(

@@ -15,7 +15,7 @@ pub(crate) mod tree;
 mod typed;
 
 pub(crate) use self::compiled::{Template, reads};
-pub(crate) use self::pattern::LazyRegex;
+pub(crate) use self::pattern::{LazyRegex, group_names};
 pub(crate) use self::typed::{
     JsonTemplate, LinesTemplate, PatternTemplate, RequestTemplate, TextTemplate,
 };

@@ -59,9 +59,15 @@ impl LazyRegex {
     pub(crate) fn groups(&self) -> Vec<&str> {
         match self.compiled.get() {
             Some(Ok(regex)) => regex.capture_names().flatten().collect(),
-            _ => self.source.split("(?<").skip(1).filter_map(|it| it.split('>').next()).collect(),
+            _ => group_names(&self.source).collect(),
         }
     }
+}
+
+/// The names of the groups in a pattern that is not compiled, or not yet filled in.
+pub(crate) fn group_names(pattern: &str) -> impl Iterator<Item = &str> {
+    let groups = pattern.split("(?").skip(1);
+    groups.filter_map(|it| Some(it.trim_start_matches('P').strip_prefix('<')?.split_once('>')?.0))
 }
 
 /// Compiles a pattern in which `^` and `$` are the ends of a line.

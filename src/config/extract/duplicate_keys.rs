@@ -93,7 +93,9 @@ fn combine(choices: &[Vec<Json>], build: impl Fn(Vec<Json>) -> Json) -> Result<V
 
 /// The members of an object, repeated ones too, with their values unparsed.
 pub(super) fn raw_members(text: &str) -> serde_json::Result<Vec<(String, &RawValue)>> {
-    serde_json::Deserializer::from_str(text).deserialize_map(MembersVisitor)
+    let mut object = serde_json::Deserializer::from_str(text);
+    let members = object.deserialize_map(MembersVisitor)?;
+    object.end().map(|()| members)
 }
 
 struct MembersVisitor;

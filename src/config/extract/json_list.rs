@@ -34,12 +34,16 @@ impl ListPath {
 
     /// `None` unless the keys lead to exactly one list.
     pub(super) fn find<'t>(&self, text: &'t str) -> Option<List<'t>> {
-        let mut value = serde_json::from_str::<&RawValue>(text).ok()?;
-        for key in &self.keys {
-            let members = raw_members(value.get()).ok()?;
-            let mut found = members.into_iter().filter(|(name, _)| name == key);
-            value = found.next().filter(|_| found.next().is_none())?.1;
-        }
+        let member = |object: &'t str, key: &String| {
+            let mut found = raw_members(object).ok()?.into_iter().filter(|(name, _)| name == key);
+            Some(found.next().filter(|_| found.next().is_none())?.1)
+        };
+        let value: &RawValue = match self.keys.split_first() {
+            None => serde_json::from_str(text).ok()?,
+            Some((first, rest)) => rest
+                .iter()
+                .try_fold(member(text, first)?, |object, key| member(object.get(), key))?,
+        };
         value.get().starts_with('[').then_some(List(value.get()))
     }
 }

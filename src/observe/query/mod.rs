@@ -166,10 +166,10 @@ impl<'a> Query<'a> {
         for mut sighting in sightings {
             let reported = self.reported.entry(sighting.worker.clone()).or_default();
             sighting.shows.retain(|(resource, shown)| {
-                let cell = (sighting.worker.clone(), resource.clone());
+                let cell = || (sighting.worker.clone(), resource.clone());
                 let vouching_differs = match sighting.unvouched {
-                    true => self.unvouched.insert(cell),
-                    false => self.unvouched.remove(&cell),
+                    true => self.unvouched.insert(cell()),
+                    false => !self.unvouched.is_empty() && self.unvouched.remove(&cell()),
                 };
                 has_changed(reported, resource, shown) || vouching_differs
             });

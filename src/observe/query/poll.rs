@@ -1,7 +1,8 @@
 //! Reads the reply to a poll.
 
-use std::collections::HashMap;
 use std::rc::Rc;
+
+use foldhash::HashMap;
 
 use super::{Exchange, Querier, QueryResult};
 use crate::action::reply::ReplyKind;
@@ -44,7 +45,7 @@ impl Querier<'_> {
         };
         let named = |least| group.first().filter(|_| reach >= least);
         let (only_worker, only_resource) = (named(Reach::PerWorker), named(Reach::PerCell));
-        let mut found = HashMap::<&Text, Facts>::new();
+        let mut found = HashMap::<&Text, Facts>::default();
         let (mut has_records, is_long) = (false, exchange.reply.text.len() > EVIDENCE_LIMIT);
         let mut take = |fact: Fact<'_>| {
             has_records = true;

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use tokio::sync::OnceCell;
 
 use super::{Exchange, Querier, Sending};
-use crate::config::probe::Probe;
+use crate::config::probe::{Probe, joint_values};
 use crate::verdict::Text;
 use crate::verdict::checker::Question;
 use crate::verdict::event::{RunError, Values};
@@ -14,7 +14,6 @@ use crate::verdict::event::{RunError, Values};
 #[derive(Default)]
 pub(super) struct JointCalls(HashMap<Text, JointCall>);
 
-#[derive(Default)]
 struct JointCall {
     values: Values,
     /// It is made when the first of its values has its turn. `None` if its `when` is false.
@@ -23,17 +22,17 @@ struct JointCall {
 
 impl Querier<'_> {
     pub(super) fn joint_calls(&self, groups: &[Vec<Question>]) -> JointCalls {
-        let mut calls = HashMap::<_, JointCall>::new();
+        let mut asked = HashMap::<_, Vec<_>>::new();
         if self.layer().observer.probe().is_some_and(|probe| probe.together().is_some()) {
-            let comparison = &self.plan.layers[self.layer].comparison;
             for Question { worker, resource, value, .. } in groups.iter().flatten() {
-                let number = value.as_ref().and_then(|it| comparison.injected(resource, it).ok());
-                let pair = number.map(|it| (resource.clone(), Some(it.to_string().into())));
-                calls.entry(worker.clone()).or_default().values.extend(pair);
+                asked.entry(worker).or_default().push((resource, value));
             }
         }
-        calls.retain(|_, call| call.values.len() > 1);
-        JointCalls(calls)
+        let calls = asked.into_iter().filter_map(|(worker, values)| {
+            let values = joint_values(values, &self.plan.layers[self.layer].comparison)?;
+            Some((worker.clone(), JointCall { values, exchange: OnceCell::new() }))
+        });
+        JointCalls(calls.collect())
     }
 
     /// The call that has asked for the value of `question` among others, if there is one.

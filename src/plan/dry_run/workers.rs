@@ -6,7 +6,7 @@ use minijinja::Value;
 use super::runner::{DryRunner, forbid_skipping};
 use crate::config::action::{Action, REPORTED, Reach};
 use crate::config::layer::Observer;
-use crate::config::probe::{PROBE_ID, Probe};
+use crate::config::probe::{PROBE_ID, Probe, joint_values};
 use crate::config::unsupported::Unsupported;
 use crate::plan::step::PlannedJob;
 use crate::source::{InputError, Place};
@@ -71,11 +71,9 @@ impl DryRunner<'_> {
         };
         let scope = scope.with("resources", resources);
         let calls = if action.reach == Reach::PerCell { asked.len() } else { 1 };
-        let mut numbers = Values::new();
-        for (name, value) in asked.into_iter().take(calls) {
+        for &(name, value) in asked.iter().take(calls) {
             // A probe asks with a plain number, and with 1 for a removed resource.
             let number = value.as_ref().and_then(|text| rules.comparison.injected(name, text).ok());
-            numbers.extend(number.iter().map(|it| (name.clone(), Some(it.to_string().into()))));
             let text = value.clone().unwrap_or("1".into());
             let value = number.map_or(text, |number| number.to_string().into());
             let scope = scope.with_cell(name, Some(&value));
@@ -89,7 +87,7 @@ impl DryRunner<'_> {
             }
         }
         if let Some(together) = observer.probe().and_then(Probe::together)
-            && numbers.len() > 1
+            && let Some(numbers) = joint_values(asked, &rules.comparison)
         {
             self.action(together, &scope.with_values(&numbers), show)?;
         }
