@@ -32,9 +32,19 @@ fn check_agrees_with_a_run_several_runs_and_a_sweep() {
 #[test]
 fn check_agrees_with_one_of_several_runs() {
     let sandbox = Sandbox::new();
-    blocked(&sandbox, "--settle 0 --repeat 2", "round-2/report.html");
-    sandbox.resverify(["check", "run/round-1"]).passes();
-    sandbox.resverify(["check", "run/round-2"]).errs_with("cannot write");
+    blocked(&sandbox, "--settle 0 -s default -s update", "update/report.html");
+    sandbox.resverify(["check", "run/default"]).passes();
+    sandbox.resverify(["check", "run/update"]).errs_with("cannot write");
+}
+
+#[test]
+fn a_round_that_passes_writes_no_report_but_must_be_able_to_make_the_targets_own() {
+    let sandbox = Sandbox::new();
+    sandbox.write("run/round-2/report.html/in-the-way", "");
+    sandbox.resverify(["--settle", "0", "--repeat", "2", "--dir", "run"]).passes();
+
+    let rig = Rig::new().edit("[vars]", "reports.first = '{{ result }}'\n[vars]");
+    blocked(&rig.sandbox, "-t target.toml --repeat 2", "round-2/first");
 }
 
 #[test]
