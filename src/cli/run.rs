@@ -6,8 +6,8 @@ use std::rc::Rc;
 use super::USAGE;
 use super::args::{HuntArgs, RunArgs, SweepArgs};
 use super::output::{OutputArgs, complain, show_lines};
-use crate::config::catalog;
 use crate::config::target::Network;
+use crate::config::{catalog, known};
 use crate::deploy::directory::Directory;
 use crate::engine::attach::{self, AttachRequest};
 use crate::engine::orchestrator::{Finished, Orchestrator, orchestrate};
@@ -104,6 +104,9 @@ impl<'a> Supervised<'a> {
         output: &'a OutputArgs,
     ) -> Result<Self, InputError> {
         output.refuse_known_format()?;
+        for warning in known::misspellings(&first.request.about.known, &first.plan.target) {
+            output.progress(about.label.as_deref()).say(&warning);
+        }
         let dir = dir.clone().or(first.default_dir()?);
         Ok(Self { network: first.plan.target.network, about, dir, output })
     }

@@ -3,9 +3,12 @@
 use std::num::NonZeroUsize;
 use std::path::Path;
 
+use indexmap::IndexSet;
 use schemars::JsonSchema;
 
+use super::catalog;
 use super::scalar::string_or_number;
+use super::target::Target;
 use crate::source::{
     At, FromNode, InputError, Node, SourceFile, TableBuilder, from_table, inline_schema, write_toml,
 };
@@ -79,6 +82,26 @@ inline_schema!(ValueText, { "type": ["string", "number"] });
 pub(crate) fn read(path: &Path) -> Result<Vec<KnownEntry>, InputError> {
     let file: KnownFile = Node::parse(SourceFile::open(path)?, KnownFile::KEYS)?.read()?;
     file.known.into_iter().map(entry).collect()
+}
+
+/// A warning for each name that is a typo away from one of the target's. Any other name that the
+/// target lacks may be meant for another, since several can share a file.
+pub(crate) fn misspellings(entries: &[KnownEntry], target: &Target) -> IndexSet<String> {
+    let names = |key| match key {
+        "scenario" => catalog::scenario_names(target),
+        "layer" => target.layers.iter().map(|layer| layer.name.to_string()).collect(),
+        "component" => target.specs().map(|(name, _)| name.into()).collect(),
+        _ => Vec::new(),
+    };
+    let warning = |(key, name): (&'static str, String)| {
+        let names = names(key);
+        let is_near = |it: &&String| strsim::damerau_levenshtein(&name.to_lowercase(), it) <= 1;
+        let is_right =
+            name.contains('*') || names.contains(&name) || target.left_out.contains(&name);
+        let near = names.iter().find(is_near).filter(|_| !is_right)?;
+        Some(format!("warning: `--known` names the {key} `{name}`: did you mean `{near}`?"))
+    };
+    entries.iter().flat_map(KnownEntry::fields).filter_map(warning).collect()
 }
 
 fn entry(At { value: keys, place }: At<EntryKeys>) -> Result<KnownEntry, InputError> {

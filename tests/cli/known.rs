@@ -30,6 +30,29 @@ fn a_known_failure_passes_and_shows_in_every_report() {
 }
 
 #[test]
+fn a_misspelt_name_gets_a_warning_and_one_for_another_target_does_not() {
+    let entries = [
+        "layer = 'schedular'",
+        "scenario = 'defualt'",
+        "component = 'Apiserver'",
+        "layer = 'etcd'",
+        "layer = 'scheduler*'\nresource = 'pg'",
+        "layer = 'used'\nscenario = 'update'",
+    ];
+    let known = entries.map(|keys| format!("[[known]]\n{keys}\nreason = 'r'\n")).concat();
+    let done = run_knowing(&Sandbox::new(), &known, CORRUPT);
+    let lines = done.exits(1).stderr.lines();
+    assert_eq!(
+        Vec::from_iter(lines.filter_map(|line| Some(line.split_once("`--known` names the ")?.1))),
+        [
+            "layer `schedular`: did you mean `scheduler`?",
+            "scenario `defualt`: did you mean `default`?",
+            "component `Apiserver`: did you mean `apiserver`?",
+        ]
+    );
+}
+
+#[test]
 fn the_steps_go_on_after_it_and_a_later_failure_counts() {
     let fault = "-s update --timeout 1s --grace 100ms --set fault=scheduler:corrupt:mem+apiserver:freeze mem=8";
     let sandbox = Sandbox::new();
