@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Child;
 use std::time::{Duration, Instant};
 
@@ -88,6 +88,11 @@ fn stage(dir: &Path) -> usize {
     history.lines().count() + fs::read_dir(dir).map_or(0, Iterator::count)
 }
 
+fn runs_of_hunt(sandbox: &Sandbox) -> impl Iterator<Item = PathBuf> {
+    let folders = |dir: PathBuf| dir.read_dir().into_iter().flatten().flatten().map(|it| it.path());
+    folders(sandbox.dir()).flat_map(folders)
+}
+
 fn end_runs_with(signals: &[Signal]) {
     let rig = stubborn();
     let dir = rig.sandbox.dir();
@@ -159,10 +164,8 @@ fn sigkill_at_any_moment_of_a_hunt_leaves_nothing_and_no_pass() {
         let mut hunt = sandbox.command(BINARY);
         hunt.args(["hunt", "--dir", "run", "--for", "1h", "--seed", &number.to_string()]);
         let (mut hunt, mut stages) = (start(hunt), HashMap::new());
-        let folders =
-            |dir: &Path| dir.read_dir().into_iter().flatten().flatten().map(|it| it.path());
         eventually(&case, || {
-            for trial in folders(&sandbox.dir()).flat_map(|trials| folders(&trials)) {
+            for trial in runs_of_hunt(&sandbox) {
                 // Its folder goes when it has passed.
                 let latest = stages.entry(trial.clone()).or_default();
                 *latest = stage(&trial).max(*latest);
@@ -176,6 +179,24 @@ fn sigkill_at_any_moment_of_a_hunt_leaves_nothing_and_no_pass() {
         assert_ne!(sandbox.resverify(["check", "run"]).code, 0, "{case}\n{done}");
     }
     println!("{count} hunts: the slowest left a process for {slowest:?}");
+}
+
+/// The runs of the test above are so short that they would soon end by themselves.
+#[test]
+fn sigkill_of_a_hunt_ends_a_run_that_would_go_on_for_an_hour() {
+    for Round { victim, .. } in rounds(3, 0) {
+        let (sandbox, case) = (Sandbox::new(), format!("the {victim:?}"));
+        let mut hunt = sandbox.command(BINARY);
+        hunt.args(["hunt", "--dir", "run", "--settle", "1h"]);
+        let mut hunt = start(hunt);
+        let is_checking = |run: PathBuf| {
+            fs::read_to_string(run.join("history.jsonl"))
+                .is_ok_and(|it| it.contains("check_started"))
+        };
+        eventually(&case, || runs_of_hunt(&sandbox).any(is_checking));
+        victim.signal(&mut hunt, Signal::SIGKILL);
+        await_nothing_left(&sandbox, &mut hunt, &case);
+    }
 }
 
 #[test]
