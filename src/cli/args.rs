@@ -18,7 +18,7 @@ use crate::plan::variables::Assignment;
 use crate::search::command_line::DEFAULT_TARGET;
 use crate::search::hunt::HuntOptions;
 use crate::search::several::{Axis, Variations};
-use crate::source::InputError;
+use crate::source::{InputError, is_typo};
 use crate::values::Given;
 
 const RECOVERY_HELP: &str = "How long the system may take to recover [default: the target's `recovery`, or its layers' timeout]";
@@ -260,7 +260,7 @@ impl RunArgs {
         };
         let cli = Cli::command();
         let mut names = cli.get_subcommands().map(clap::Command::get_name);
-        let Some(name) = names.find(|name| strsim::damerau_levenshtein(word, name) <= 1) else {
+        let Some(name) = names.find(|name| is_typo(word, name)) else {
             return Ok(());
         };
         let error = InputError::new(format!("`{word}` is not NAME=VALUE"));

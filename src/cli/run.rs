@@ -6,8 +6,8 @@ use std::rc::Rc;
 use super::USAGE;
 use super::args::{HuntArgs, RunArgs, SweepArgs};
 use super::output::{OutputArgs, complain, show_lines};
+use crate::config::catalog;
 use crate::config::target::Network;
-use crate::config::{catalog, known};
 use crate::deploy::directory::Directory;
 use crate::engine::attach::{self, AttachRequest};
 use crate::engine::orchestrator::{Finished, Orchestrator, orchestrate};
@@ -37,6 +37,10 @@ pub(super) fn run(args: &RunArgs) -> Result<u8, InputError> {
     let mut request = args.request(given)?;
     request.options.set.splice(..0, set.into_iter().map(|(name, text)| Assignment { name, text }));
     let batch = Batch::plan(&request, &target, &args.variations(), args.dry_run)?;
+    PreparedRun::warn_of_misspellings(
+        &batch.runs,
+        &args.output.progress(target.label().as_deref()),
+    );
     if args.dry_run {
         return Ok(show_lines(&batch.script));
     }
@@ -77,6 +81,8 @@ pub(super) fn hunt(args: &HuntArgs) -> Result<u8, InputError> {
     let mut request = args.system.request();
     args.known.add_to(&mut request)?;
     let hunt = PreparedHunt::new(request, &args.values, args.options())?;
+    let progress = args.output.progress(hunt.about().label.as_deref());
+    PreparedRun::warn_of_misspellings(std::slice::from_ref(&hunt.plain), &progress);
     let command = Supervised::new(&hunt.plain, hunt.about(), &args.system.dir, &args.output)?;
     Ok(command.run(async |orchestrator, dir| Ok((hunt.run(orchestrator, dir.path()).await, None))))
 }
@@ -104,9 +110,6 @@ impl<'a> Supervised<'a> {
         output: &'a OutputArgs,
     ) -> Result<Self, InputError> {
         output.refuse_known_format()?;
-        for warning in known::misspellings(&first.request.about.known, &first.plan.target) {
-            output.progress(about.label.as_deref()).say(&warning);
-        }
         let dir = dir.clone().or(first.default_dir()?);
         Ok(Self { network: first.plan.target.network, about, dir, output })
     }

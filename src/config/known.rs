@@ -10,7 +10,8 @@ use super::catalog;
 use super::scalar::string_or_number;
 use super::target::Target;
 use crate::source::{
-    At, FromNode, InputError, Node, SourceFile, TableBuilder, from_table, inline_schema, write_toml,
+    At, FromNode, InputError, Node, SourceFile, TableBuilder, from_table, inline_schema, is_typo,
+    write_toml,
 };
 use crate::verdict::Verdict;
 use crate::verdict::known::KnownEntry;
@@ -84,22 +85,29 @@ pub(crate) fn read(path: &Path) -> Result<Vec<KnownEntry>, InputError> {
     file.known.into_iter().map(entry).collect()
 }
 
-/// A warning for each name that is a typo away from one of the target's. Any other name that the
-/// target lacks may be meant for another, since several can share a file.
-pub(crate) fn misspellings(entries: &[KnownEntry], target: &Target) -> IndexSet<String> {
-    let names = |key| match key {
-        "scenario" => catalog::scenario_names(target),
-        "layer" => target.layers.iter().map(|layer| layer.name.to_string()).collect(),
-        "component" => target.specs().map(|(name, _)| name.into()).collect(),
-        _ => Vec::new(),
-    };
-    let warning = |(key, name): (&'static str, String)| {
-        let names = names(key);
-        let is_near = |it: &&String| strsim::damerau_levenshtein(&name.to_lowercase(), it) <= 1;
-        let is_right =
-            name.contains('*') || names.contains(&name) || target.left_out.contains(&name);
-        let near = names.iter().find(is_near).filter(|_| !is_right)?;
-        Some(format!("warning: `--known` names the {key} `{name}`: did you mean `{near}`?"))
+/// A warning for each name that is a typo away from one of the target's, or of the `scenarios` that
+/// are run. Any other unknown name may be meant for another command.
+pub(crate) fn misspellings(
+    entries: &[KnownEntry],
+    target: &Target,
+    scenarios: &[&str],
+) -> IndexSet<String> {
+    let layers = || target.layers.iter().map(|layer| layer.name.to_string());
+    let components = || target.specs().map(|(name, _)| name.to_owned());
+    let warning = |(key, text): (&str, String)| {
+        let (name, names) = match key {
+            "scenario" => {
+                let given = scenarios.iter().map(|name| name.to_string());
+                (&*text, Vec::from_iter(given.chain(catalog::scenario_names(target))))
+            }
+            "layer" => (&*text, layers().collect()),
+            "component" => (&*text, components().collect()),
+            "kind" => (text.split(':').next()?, layers().chain(components()).collect()),
+            _ => return None,
+        };
+        let is_right = name.contains('*') || names.iter().any(|it| it == name);
+        let near = names.iter().find(|it| !is_right && is_typo(name, it))?;
+        Some(format!("warning: a `{key}` of `--known` has `{name}`: did you mean `{near}`?"))
     };
     entries.iter().flat_map(KnownEntry::fields).filter_map(warning).collect()
 }

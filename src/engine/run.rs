@@ -10,6 +10,7 @@ use super::orchestrator::Orchestrator;
 use super::recorder::Recorder;
 use super::testbed::Testbed;
 use super::{KeptRun, RecoveryTask, Request, ScenarioRun, target_reports};
+use crate::config::known;
 use crate::config::target::Target;
 use crate::deploy::EventSink;
 use crate::deploy::directory::Directory;
@@ -17,6 +18,7 @@ use crate::plan::Plan;
 use crate::plan::programs::MissingProgram;
 use crate::process::keeper;
 use crate::report;
+use crate::report::progress::Progress;
 use crate::secrets::Secrets;
 use crate::source::InputError;
 use crate::verdict::event::{About, Event, RunError};
@@ -115,7 +117,8 @@ impl PreparedRun {
             let errors = write_own(&verdict);
             return verdict.with_errors(errors);
         }
-        // Its reports would only be removed again. The target's own can still turn it into an ERROR.
+        // A passing round's reports would only be removed again. The target's own are still made,
+        // since a mistake in one is an ERROR.
         if report::keeps_only_history(&verdict) && write_own(&verdict).is_empty() {
             return verdict;
         }
@@ -135,6 +138,15 @@ impl PreparedRun {
             ))
             .hint(format!("name a layer that shows values: {}", Vec::from_iter(timed).join(", ")))),
             None => Ok(()),
+        }
+    }
+
+    /// Warns of names in `--known` that look misspelt. All `runs` have the same entries.
+    pub(crate) fn warn_of_misspellings(runs: &[Self], progress: &Progress) {
+        let scenarios = Vec::from_iter(runs.iter().map(|run| run.plan.scenario.name.as_str()));
+        if let Some(Self { request, target, .. }) = runs.first() {
+            let warnings = known::misspellings(&request.about.known, target, &scenarios);
+            warnings.iter().for_each(|warning| progress.say(warning));
         }
     }
 

@@ -67,6 +67,11 @@ pub(crate) fn nearest<'a>(name: &str, valid: impl Iterator<Item = &'a str>) -> O
     scored.filter(|(score, _)| *score >= 0.5).max_by(|a, b| a.0.total_cmp(&b.0)).map(|best| best.1)
 }
 
+/// Whether the two differ by no more than case, and one letter or one swap of two.
+pub(crate) fn is_typo(typed: &str, name: &str) -> bool {
+    strsim::damerau_levenshtein(&typed.to_lowercase(), &name.to_lowercase()) <= 1
+}
+
 impl fmt::Display for InputError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let message =

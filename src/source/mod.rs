@@ -18,7 +18,7 @@ pub(crate) mod testing;
 mod to_node;
 mod write;
 
-pub(crate) use self::error::{InputError, nearest};
+pub(crate) use self::error::{InputError, is_typo, nearest};
 pub(crate) use self::file::{Folder, SourceFile};
 pub(crate) use self::from_node::{FromNode, from_table};
 pub(crate) use self::node::{Node, NodeValue};

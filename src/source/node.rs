@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use toml::de::{DeTable, DeValue};
 
 use super::error::InputError;
+use super::error::is_typo;
 use super::file::SourceFile;
 use super::place::{At, Place};
 use super::syntax_errors::reword;
@@ -112,8 +113,7 @@ impl Node {
     /// The error for `key`, whose value this is, in a table that takes only the `valid` keys.
     pub(crate) fn unknown_key(&self, key: &At<String>, valid: &[&str]) -> InputError {
         let error = InputError::unknown("key", key, valid).at(&key.place);
-        let is_typo = valid.iter().any(|valid| strsim::levenshtein(key, valid) == 1);
-        if is_typo || !self.top_keys.contains(&key.as_str()) {
+        if valid.iter().any(|valid| is_typo(key, valid)) || !self.top_keys.contains(&key.as_str()) {
             return error;
         }
         let key = &key.value;

@@ -1,6 +1,6 @@
 //! `--known`, and `check --format known`.
 
-use crate::support::{Done, Sandbox, run};
+use crate::support::{BINARY, Done, Sandbox, run};
 
 const CORRUPT: &str = "--set fault=scheduler:corrupt:mem --grace 100ms --settle 20ms mem=8 pg=2";
 const ENTRY: &str =
@@ -30,26 +30,56 @@ fn a_known_failure_passes_and_shows_in_every_report() {
 }
 
 #[test]
-fn a_misspelt_name_gets_a_warning_and_one_for_another_target_does_not() {
+fn a_misspelt_name_gets_a_warning_from_every_command_that_reads_the_file() {
     let entries = [
         "layer = 'schedular'",
         "scenario = 'defualt'",
         "component = 'Apiserver'",
+        "layer = 'totl'",
+        "kind = 'usde:too-low'",
+        // These may be meant as they are.
         "layer = 'etcd'",
         "layer = 'scheduler*'\nresource = 'pg'",
         "layer = 'used'\nscenario = 'update'",
     ];
     let known = entries.map(|keys| format!("[[known]]\n{keys}\nreason = 'r'\n")).concat();
-    let done = run_knowing(&Sandbox::new(), &known, CORRUPT);
-    let lines = done.exits(1).stderr.lines();
-    assert_eq!(
-        Vec::from_iter(lines.filter_map(|line| Some(line.split_once("`--known` names the ")?.1))),
-        [
-            "layer `schedular`: did you mean `scheduler`?",
-            "scenario `defualt`: did you mean `default`?",
-            "component `Apiserver`: did you mean `apiserver`?",
-        ]
+    let sandbox = Sandbox::new();
+    sandbox.write("known.toml", known);
+    // These leave the kept processes running.
+    let finish =
+        |args: &str| sandbox.done(sandbox.command(BINARY).args(args.split(' ')).output().unwrap());
+    finish("--keep-running --dir kept --settle 0").passes();
+    for args in ["run", "--dry-run", "hunt --trials 1 --only inject mem=8", "--attach kept"] {
+        let done = finish(&format!("{args} --known known.toml"));
+        let lines = done.exits(0).stderr.lines();
+        assert_eq!(
+            Vec::from_iter(lines.filter_map(|line| Some(line.split_once("warning: a ")?.1))),
+            [
+                "`layer` of `--known` has `schedular`: did you mean `scheduler`?",
+                "`scenario` of `--known` has `defualt`: did you mean `default`?",
+                "`component` of `--known` has `Apiserver`: did you mean `apiserver`?",
+                "`layer` of `--known` has `totl`: did you mean `total`?",
+                "`kind` of `--known` has `usde`: did you mean `used`?",
+            ],
+            "{args}"
+        );
+    }
+    sandbox.resverify(["stop", "kept"]).exits(0);
+}
+
+#[test]
+fn a_scenario_that_is_given_by_its_path_is_no_typo_of_the_targets() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "crash2.toml",
+        "steps = [{ worker = 'join' }, { inject = 'given' }, { check = true }]",
     );
+    sandbox.write("known.toml", format!("{ENTRY}scenario = 'crash2'\n"));
+    let warns = |args: &str| {
+        let done = sandbox.resverify(args.split(' ').chain(["--dry-run", "--known", "known.toml"]));
+        done.exits(0).stderr.contains("did you mean `crash`?")
+    };
+    assert_eq!(["-s default", "-s default -s ./crash2.toml"].map(warns), [true, false]);
 }
 
 #[test]

@@ -61,6 +61,7 @@ impl KeptSystem {
             run.check_takes_values()?;
         }
         PreparedRun::check_limits(std::slice::from_ref(&run))?;
+        PreparedRun::warn_of_misspellings(std::slice::from_ref(&run), progress);
 
         let restart = self.check_restart(&restart)?;
         let mut gaps = self.check_fit(&run, &own_set, &restart)?;

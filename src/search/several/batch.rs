@@ -38,7 +38,7 @@ pub(crate) struct Variations {
 /// The runs of one command.
 pub(crate) struct Batch {
     /// Never empty.
-    pub(super) runs: Vec<PreparedRun>,
+    pub(crate) runs: Vec<PreparedRun>,
     /// Each run gets a folder, even if there is only one.
     has_folders: bool,
     pub(super) parallel: usize,
