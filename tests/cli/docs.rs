@@ -1,7 +1,8 @@
 //! Runs the examples in the docs, and follows their links.
 //!
 //! In a `console` block, each line after `$ ` is a command. The lines under it must be in its
-//! output, in that order, with `...` for any text.
+//! output, in that order, with `...` for any text. A gap of two or more spaces may have any such
+//! width, since a table's columns grow with the times in them.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -75,6 +76,7 @@ fn run_page(page: &Path, wanted: Needs) -> usize {
     let folder = Path::new(BINARY).parent().unwrap().display();
     let examples: Vec<_> =
         blocks(page).into_iter().filter(|block| needs(block) == wanted).flatten().collect();
+    let gap = Regex::new(" {2,}").unwrap();
     for Example { command, expected } in &examples {
         let mut shell = sandbox.command("sh");
         shell.env("PATH", format!("{folder}:{}", std::env::var("PATH").unwrap()));
@@ -85,9 +87,10 @@ fn run_page(page: &Path, wanted: Needs) -> usize {
         let mut printed = done.stdout.lines();
         for line in expected.iter().filter(|line| !["", "..."].contains(&line.trim())) {
             let parts: Vec<_> = line.trim_end().split("...").map(regex::escape).collect();
+            let text = parts.join(".*");
+            let text = gap.replace_all(&text, " {2,}");
             // On a terminal, which the docs may show, most lines have no label.
-            let pattern =
-                Regex::new(&format!(r"^(?:\[[\w-]+\] )?{}\s*$", parts.join(".*"))).unwrap();
+            let pattern = Regex::new(&format!(r"^(?:\[[\w-]+\] )?{text}\s*$")).unwrap();
             assert!(printed.any(|printed| pattern.is_match(printed)), "no line `{line}`\n{place}");
         }
     }
