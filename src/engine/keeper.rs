@@ -40,16 +40,16 @@ impl KeptRun {
     /// Makes the runs that attach, until a signal, the last component's end or the directory's.
     /// Then it ends the rest.
     pub(super) async fn keep(mut self, orchestrator: &Orchestrator) {
-        let mut awaits_restart = false;
+        let (mut awaits_restart, mut accepted) = (false, None);
         loop {
             // The caller's directory may be deleted or unmounted meanwhile.
             let _ = std::env::set_current_dir("/");
             let (Some(client), Some(listener)) =
-                (self.next_client(orchestrator, awaits_restart).await, &self.listener)
+                (self.next_client(orchestrator, awaits_restart, accepted).await, &self.listener)
             else {
                 break;
             };
-            attach::serve(&mut self.system, orchestrator, listener, client).await;
+            accepted = attach::serve(&mut self.system, orchestrator, listener, client).await;
             // A bad build of the only component must not cost the user the system.
             awaits_restart = !orchestrator.children.reap();
         }
@@ -61,6 +61,7 @@ impl KeptRun {
         &self,
         orchestrator: &Orchestrator,
         awaits_restart: bool,
+        accepted: Option<UnixStream>,
     ) -> Option<UnixStream> {
         let dir = self.dir.lasting_path();
         let record = keeper::record(&dir);
@@ -85,6 +86,7 @@ impl KeptRun {
             () = orchestrator.children.none_left(), if !awaits_restart => None,
             // No `stop` could find this process any more.
             () = emptied => None,
+            Some(client) = std::future::ready(accepted) => Some(client),
             client = attach::accept(self.listener.as_ref()) => Some(client),
         }
     }

@@ -1,12 +1,13 @@
 //! The keeper's side: takes one client at a time, and passes messages between it and its run.
 
-use std::convert::Infallible;
 use std::fs::{self, Permissions};
 use std::io;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::time::Duration;
 
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::Signal;
 use nix::unistd::geteuid;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
@@ -54,25 +55,26 @@ pub(in crate::engine) async fn accept(listener: Option<&UnixListener>) -> UnixSt
     }
 }
 
-/// Makes the run that `client` asks for.
+/// Makes the run that `client` asks for. Gives the next client, if one has been accepted already.
 pub(in crate::engine) async fn serve(
     system: &mut KeptSystem,
     keeper: &Orchestrator,
     listener: &UnixListener,
     client: UnixStream,
-) {
+) -> Option<UnixStream> {
+    let connection = client.as_fd().try_clone_to_owned().ok();
     let (requests, replies) = client.into_split();
     let (mut requests, (replies, written)) = (BufReader::new(requests).lines(), writer(replies));
     let Ok(Ok(Some(request))) = tokio::time::timeout(REQUEST_TIME, requests.next_line()).await
     else {
-        return;
+        return None;
     };
     let Ok(request) = serde_json::from_str::<AttachRequest>(&request) else {
         let error = InputError::new("another version of resverify has kept this system");
         let _ = replies
             .send(Some(Reply::Refused(error.hint("stop it, and start it again").to_string())));
         let _ = replies.send(None);
-        return;
+        return None;
     };
     let (signals, interrupts) = Interrupts::channel();
     let interrupt = |signal| signals.send_modify(|all| all.push(signal));
@@ -91,12 +93,14 @@ pub(in crate::engine) async fn serve(
         std::future::pending().await
     };
     // Once the run is interrupted, the next client waits for its end in place of being turned away.
+    let mut next = None;
     let turn_others_away = async {
         tokio::select! {
             biased;
-            _ = orchestrator.interrupts.nth(0) => std::future::pending().await,
-            never = turn_away(listener) => never,
+            _ = orchestrator.interrupts.nth(0) => {}
+            other = turn_away(listener, connection.as_ref()) => next = Some(other),
         }
+        std::future::pending().await
     };
     let stopped = async {
         keeper.interrupts.signalled().await;
@@ -110,17 +114,28 @@ pub(in crate::engine) async fn serve(
             Err(error) => Reply::Refused(error.to_string()),
         }),
         () = pass_signals => None,
-        never = turn_others_away => match never {},
+        () = turn_others_away => None,
         () = stopped => None,
     };
     let _ = (replies.send(reply), replies.send(None));
     // The keeper may be about to end, but a client that does not read must not hold it up.
     let _ = tokio::time::timeout(STOP_TIME, written).await;
+    next
 }
 
-async fn turn_away(listener: &UnixListener) -> Infallible {
+/// Turns clients away while the one at `connection` lives, and gives the first that comes after.
+async fn turn_away(listener: &UnixListener, connection: Option<&OwnedFd>) -> UnixStream {
+    // The kernel is asked, since a busy keeper may not have read that connection's end yet.
+    let has_hung_up = |fd: &OwnedFd| {
+        let mut fds = [PollFd::new(fd.as_fd(), PollFlags::POLLHUP)];
+        poll(&mut fds, PollTimeout::ZERO).is_ok_and(|count| count > 0)
+    };
     loop {
-        let (replies, _) = writer(accept(Some(listener)).await.into_split().1);
+        let other = accept(Some(listener)).await;
+        if connection.is_some_and(has_hung_up) {
+            return other;
+        }
+        let (replies, _) = writer(other.into_split().1);
         let error = RunError::new("another run is attached to this system");
         let verdict =
             error_verdict(&About::default(), error.with_detail(["wait for its end".into()]));

@@ -234,3 +234,38 @@ fn sigkill_at_any_moment_of_an_attached_run_leaves_the_system_as_it_was() {
     println!("{count} attached runs");
     sandbox.resverify(["stop", "kept"]).exits(0);
 }
+
+#[test]
+fn a_client_that_died_while_the_keeper_was_busy_does_not_keep_the_next_out() {
+    let sandbox = Sandbox::new();
+    let command = |args: &str| {
+        let mut command = sandbox.command(BINARY);
+        command.args(args.split(' '));
+        command
+    };
+    sandbox.done(command("--keep-running --dir kept --settle 0").output().unwrap()).passes();
+    let record = fs::read_to_string(sandbox.path("kept/keeper.json")).unwrap();
+    let record: Value = serde_json::from_str(&record).unwrap();
+    let keeper = nix::unistd::Pid::from_raw(record["process"]["pid"].as_i64().unwrap() as i32);
+    let attach = || {
+        let client = start(command("--attach kept"));
+        let about = Path::new("/proc").join(client.id().to_string());
+        // It makes its event loop once it is connected, and sleeps there once its request is sent.
+        eventually("it waits for the keeper", || {
+            let mut open = about.join("fd").read_dir().unwrap().flatten();
+            open.any(|fd| {
+                fd.path().read_link().is_ok_and(|it| it.ends_with("anon_inode:[eventpoll]"))
+            }) && fs::read_to_string(about.join("stat")).unwrap().contains(") S ")
+        });
+        client
+    };
+
+    kill(keeper, Signal::SIGSTOP).unwrap();
+    let mut first = attach();
+    Victim::Group.signal(&mut first, Signal::SIGKILL);
+    first.wait().unwrap();
+    let second = attach();
+    kill(keeper, Signal::SIGCONT).unwrap();
+    sandbox.done(second.wait_with_output().unwrap()).passes();
+    sandbox.resverify(["stop", "kept"]).exits(0);
+}
