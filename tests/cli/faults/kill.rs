@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Child;
+use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill, killpg};
@@ -86,6 +86,12 @@ fn stubborn() -> Rig {
 fn stage(dir: &Path) -> usize {
     let history = fs::read_to_string(dir.join("history.jsonl")).unwrap_or_default();
     history.lines().count() + fs::read_dir(dir).map_or(0, Iterator::count)
+}
+
+fn command_in(sandbox: &Sandbox, args: &str) -> Command {
+    let mut command = sandbox.command(BINARY);
+    command.args(args.split(' '));
+    command
 }
 
 fn runs_of_hunt(sandbox: &Sandbox) -> impl Iterator<Item = PathBuf> {
@@ -202,11 +208,7 @@ fn sigkill_of_a_hunt_ends_a_run_that_would_go_on_for_an_hour() {
 #[test]
 fn sigkill_at_any_moment_of_an_attached_run_leaves_the_system_as_it_was() {
     let sandbox = Sandbox::new();
-    let command = |args: &str| {
-        let mut command = sandbox.command(BINARY);
-        command.args(args.split(' '));
-        command
-    };
+    let command = |args| command_in(&sandbox, args);
     let finish = |args| sandbox.done(command(args).output().unwrap());
     finish("--keep-running --dir kept --settle 0 mem=8").passes();
     let steps = "{ worker = 'join' }, { pause = 'apiserver' }, { inject = 'given' }, \
@@ -238,11 +240,7 @@ fn sigkill_at_any_moment_of_an_attached_run_leaves_the_system_as_it_was() {
 #[test]
 fn a_client_that_died_while_the_keeper_was_busy_does_not_keep_the_next_out() {
     let sandbox = Sandbox::new();
-    let command = |args: &str| {
-        let mut command = sandbox.command(BINARY);
-        command.args(args.split(' '));
-        command
-    };
+    let command = |args| command_in(&sandbox, args);
     sandbox.done(command("--keep-running --dir kept --settle 0").output().unwrap()).passes();
     let record = fs::read_to_string(sandbox.path("kept/keeper.json")).unwrap();
     let record: Value = serde_json::from_str(&record).unwrap();
