@@ -92,20 +92,23 @@ pub(crate) fn misspellings(
     target: &Target,
     scenarios: &[&str],
 ) -> IndexSet<String> {
-    let layers = || target.layers.iter().map(|layer| layer.name.to_string());
-    let components = || target.specs().map(|(name, _)| name.to_owned());
+    if entries.is_empty() {
+        return IndexSet::new();
+    }
+    let given = scenarios.iter().map(|name| name.to_string());
+    let scenarios = IndexSet::<_>::from_iter(given.chain(catalog::scenario_names(target)));
+    let layers = IndexSet::<_>::from_iter(target.layers.iter().map(|layer| layer.name.to_string()));
+    let components = IndexSet::<_>::from_iter(target.specs().map(|(name, _)| name.to_owned()));
+    let places = &layers | &components;
     let warning = |(key, text): (&str, String)| {
         let (name, names) = match key {
-            "scenario" => {
-                let given = scenarios.iter().map(|name| name.to_string());
-                (&*text, Vec::from_iter(given.chain(catalog::scenario_names(target))))
-            }
-            "layer" => (&*text, layers().collect()),
-            "component" => (&*text, components().collect()),
-            "kind" => (text.split(':').next()?, layers().chain(components()).collect()),
+            "scenario" => (&*text, &scenarios),
+            "layer" => (&*text, &layers),
+            "component" => (&*text, &components),
+            "kind" => (text.split(':').next()?, &places),
             _ => return None,
         };
-        let is_right = name.contains('*') || names.iter().any(|it| it == name);
+        let is_right = name.contains('*') || names.contains(name);
         let near = names.iter().find(|it| !is_right && is_typo(name, it))?;
         Some(format!("warning: a `{key}` of `--known` has `{name}`: did you mean `{near}`?"))
     };

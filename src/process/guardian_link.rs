@@ -138,7 +138,7 @@ impl Shared {
     }
 }
 
-fn is_ready(fd: BorrowedFd<'_>, events: PollFlags, milliseconds: u8) -> bool {
+pub(crate) fn is_ready(fd: BorrowedFd<'_>, events: PollFlags, milliseconds: u8) -> bool {
     poll(&mut [PollFd::new(fd, events)], milliseconds).is_ok_and(|count| count > 0)
 }
 

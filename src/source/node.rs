@@ -3,8 +3,7 @@
 use indexmap::IndexMap;
 use toml::de::{DeTable, DeValue};
 
-use super::error::InputError;
-use super::error::is_typo;
+use super::error::{InputError, is_typo};
 use super::file::SourceFile;
 use super::place::{At, Place};
 use super::syntax_errors::reword;

@@ -7,7 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::time::Duration;
 
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::poll::PollFlags;
 use nix::sys::signal::Signal;
 use nix::unistd::geteuid;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
@@ -18,7 +18,7 @@ use tokio::sync::mpsc;
 use super::{AttachRequest, KeptSystem, Reply, line};
 use crate::engine::error_verdict;
 use crate::engine::orchestrator::Orchestrator;
-use crate::process::guardian_link::Interrupts;
+use crate::process::guardian_link::{Interrupts, is_ready};
 use crate::process::keeper;
 use crate::report::progress::Progress;
 use crate::source::InputError;
@@ -126,10 +126,7 @@ pub(in crate::engine) async fn serve(
 /// Turns clients away while the one at `connection` lives, and gives the first that comes after.
 async fn turn_away(listener: &UnixListener, connection: Option<&OwnedFd>) -> UnixStream {
     // The kernel is asked, since a busy keeper may not have read that connection's end yet.
-    let has_hung_up = |fd: &OwnedFd| {
-        let mut fds = [PollFd::new(fd.as_fd(), PollFlags::POLLHUP)];
-        poll(&mut fds, PollTimeout::ZERO).is_ok_and(|count| count > 0)
-    };
+    let has_hung_up = |fd: &OwnedFd| is_ready(fd.as_fd(), PollFlags::POLLHUP, 0);
     loop {
         let other = accept(Some(listener)).await;
         if connection.is_some_and(has_hung_up) {
